@@ -8,6 +8,7 @@
 #include "memtoll/losses.hpp"
 #include "memtoll/reasons.hpp"
 #include "process/clock.hpp"
+#include "process/map_query.hpp"
 #include "process/paging.hpp"
 
 namespace memtoll::agent {
@@ -113,6 +114,7 @@ std::optional<Refusal> Client::enable_records() {
 void Client::enable_callbacks() {
   const bool first = !had_callbacks_;
   const bool counts_faults = !first || probe_fault_counters();
+  if (first && counts_faults) prepare_map_queries();
   calls.forget_open_calls();
   const CUptiResult answer = set_callbacks(true);
   if (!first) return;

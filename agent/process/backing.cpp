@@ -14,6 +14,7 @@
 #include <optional>
 
 #include "process/clock.hpp"
+#include "process/map_query.hpp"
 #include "process/uncancellable.hpp"
 
 namespace memtoll::agent {
@@ -25,10 +26,6 @@ constexpr Ns kFirstAllowance = 20 * kMillisecond;
 constexpr int kEarnedShare = 200;
 std::atomic<Ns> allowance{kFirstAllowance};
 
-struct Span {
-  std::uint64_t start = 0;
-  std::uint64_t end = 0;
-};
 thread_local std::array<Span, 8> recent_files;
 
 // A model's tensors are as a rule copied in the order of their file, with small ones in between.
@@ -58,20 +55,20 @@ Page page_at(std::uint64_t address) {
 }
 
 // Shared anonymous memory and the driver's pinned memory have names, but no file that anybody reads.
-Mapping named(std::string_view path) {
+Mapping named(std::string_view path, Span span) {
   const bool is_file = path.starts_with('/') && !path.starts_with("/dev/zero") && !path.starts_with("/dev/nvidia") &&
                        !path.starts_with("/anon_hugepage");
-  return is_file ? Mapping{Backing::file, std::string(path)} : Mapping{Backing::anonymous};
+  return is_file ? Mapping{Backing::file, std::string(path), span} : Mapping{Backing::anonymous};
 }
 
 // The kernel is asked for the name each time, since the next shard of a model often gets the same addresses.
 std::optional<Mapping> from_recent_files(std::uint64_t address) {
   for (const Span& span : recent_files) {
-    if (address < span.start || address >= span.end) continue;
+    if (!span.holds(address)) continue;
     std::array<char, 64> link{};
     std::array<char, PATH_MAX> path{};
     std::snprintf(link.data(), link.size(), "/proc/self/map_files/%" PRIx64 "-%" PRIx64, span.start, span.end);
-    if (readlink(link.data(), path.data(), path.size() - 1) > 0) return named(path.data());
+    if (readlink(link.data(), path.data(), path.size() - 1) > 0) return named(path.data(), span);
   }
   return std::nullopt;
 }
@@ -92,7 +89,7 @@ Mapping from_maps(std::uint64_t address) {
       std::shift_right(recent_files.begin(), recent_files.end(), 1);
       recent_files.front() = span;
     }
-    return named(text.substr(0, text.find('\n')));
+    return named(text.substr(0, text.find('\n')), span);
   }
   return {};
 }
@@ -119,15 +116,27 @@ Mapping search(std::uint64_t address, std::uint64_t alternative) {
   return other == Page::absent ? Mapping{} : mapping_at(alternative, other);
 }
 
+std::optional<Mapping> query(std::uint64_t address) {
+  std::array<char, PATH_MAX> room;  // NOLINT(*-member-init): the kernel fills it.
+  const std::optional<QueriedMapping> found = query_mapping(address, room);
+  if (!found) return std::nullopt;
+  return found->end == 0 ? Mapping{} : named(found->name, {found->start, found->end});
+}
+
+// Managed memory on one side reads as anonymous, so a file on the other comes first.
+Mapping query_or_search(std::uint64_t address, std::uint64_t alternative) {
+  std::optional<Mapping> first = query(address);
+  if (!first) return search(address, alternative);
+  if (first->backing == Backing::file || alternative == 0) return std::move(*first);
+  Mapping other = query(alternative).value_or(Mapping{});
+  return std::move(first->backing == Backing::unknown || other.backing == Backing::file ? other : *first);
+}
+
 void note_reading(const CallRecord& copy, const Mapping& mapping) {
   reading.span = {};
-  if (mapping.backing != Backing::file || mapping.path.size() >= reading.path.size()) return;
-  for (const Span& span : recent_files) {
-    if (copy.address < span.start || copy.address >= span.end) continue;
-    reading = {span, copy.address + copy.amount};
-    mapping.path.copy(reading.path.data(), mapping.path.size());
-    return;
-  }
+  if (!mapping.span.holds(copy.address) || mapping.path.size() >= reading.path.size()) return;
+  reading = {mapping.span, copy.address + copy.amount};
+  mapping.path.copy(reading.path.data(), mapping.path.size());
 }
 
 }  // namespace
@@ -142,7 +151,7 @@ Mapping find_mapping(const CallRecord& copy) {
   }
   // The first page of a buffer is often shared with the allocator's own header, and says less than the middle.
   const std::uint64_t middle = copy.amount / 2;
-  Mapping mapping = search(copy.address + middle, copy.destination != 0 ? copy.destination + middle : 0);
+  Mapping mapping = query_or_search(copy.address + middle, copy.destination != 0 ? copy.destination + middle : 0);
   note_reading(copy, mapping);
   return mapping;
 }

@@ -7,9 +7,17 @@
 
 namespace memtoll::agent {
 
+struct Span {
+  std::uint64_t start = 0;
+  std::uint64_t end = 0;
+
+  bool holds(std::uint64_t address) const { return address >= start && address < end; }
+};
+
 struct Mapping {
   Backing backing = Backing::unknown;
-  std::string path;
+  std::string path;  // These two are set for a file.
+  Span span;
 };
 
 // For memory that a copy has just touched. It runs on the program's thread, because the mapping may be gone a moment

@@ -19,7 +19,7 @@ from workers import AGENT, BARE, NULL, PAUSED, Figures, Worker
 HERE = Path(__file__).resolve().parent
 MIN_ROUNDS = 3
 SLICES = 12
-PATIENCE = {"load": 4, "eager": 5}  # Their rounds scatter most.
+PATIENCE = {"load": 4, "shards": 4, "eager": 5}  # Their rounds scatter most.
 # The parts of the long run, each with its workloads' shares of the events. The last comes on top of them.
 PHASES = {
     "storms": {"launch-8": 0.18, "launch-1": 0.04, "copy-1": 0.04, "copy-8": 0.04},
@@ -81,9 +81,8 @@ class Bench:
     def steady(self) -> list[Figures]:
         os.environ["BENCH_WEIGHTS"] = str(self.scratch / "weights")
         weights.write(self.scratch / "weights")
-        return self.compare_torch(
-            [*self.processes * [BARE, AGENT, PAUSED], NULL, modes.STOPPED], {"train": 3, "load": 1}
-        )
+        names = [*self.processes * [BARE, AGENT, PAUSED], NULL, modes.STOPPED]
+        return self.compare_torch(names, {"train": 3, **dict.fromkeys(weights.FILES, 1)})
 
     def launch(self) -> list[Figures]:
         repeated = self.processes * [BARE, AGENT, PAUSED, modes.PROTON]

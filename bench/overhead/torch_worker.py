@@ -4,6 +4,7 @@ BENCH_PEER names another profiler to run under. The line "stop 0" ends it, and i
 """
 
 import importlib
+import itertools
 import json
 import math
 import mmap
@@ -11,10 +12,11 @@ import os
 import sys
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from weights import LAYERS, SHAPES
+from weights import FILES, LAYERS, SHAPES, paths
 
 torch = importlib.import_module("torch")
 Step = Callable[[], object]
@@ -41,16 +43,16 @@ def training(layers: int, width: int, batch: int, length: int, dtype: Any) -> St
     return step
 
 
-def load() -> Step:
-    """Maps the file and copies it tensor by tensor, as safetensors does, again and again. A step is one layer."""
+def load(files: int) -> Step:
+    """Maps each file and copies it tensor by tensor, as safetensors does, again and again. A step is one layer."""
     tensors = [torch.empty(shape, dtype=torch.float32, device="cuda") for shape in SHAPES]
     sizes = [math.prod(shape) for shape in SHAPES]
 
     def stored_layers() -> Iterator[Any]:
-        while True:
-            with open(os.environ["BENCH_WEIGHTS"], "rb") as file:
+        for path in itertools.cycle(paths(Path(os.environ["BENCH_WEIGHTS"]), files)):
+            with path.open("rb") as file:
                 mapping = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
-            yield from torch.frombuffer(mapping, dtype=torch.float32).chunk(LAYERS)
+            yield from torch.frombuffer(mapping, dtype=torch.float32).chunk(LAYERS // files)
 
     layers = stored_layers()
 
@@ -82,7 +84,7 @@ def graph() -> Step:
 
 WORKLOADS: dict[str, Callable[[], Step]] = {
     "train": lambda: training(6, 1024, 16, 1024, torch.bfloat16),
-    "load": load,
+    **{name: partial(load, files) for name, files in FILES.items()},
     "eager": lambda: training(4, 128, 4, 32, torch.float32),
     "graph": graph,
 }

@@ -1,5 +1,6 @@
 """Host page faults inside copies. The fake touches real pages, and unmaps them as soon as the call returns."""
 
+import errno
 import mmap
 
 import pytest
@@ -12,37 +13,60 @@ PAGES = SIZE // mmap.PAGESIZE
 PAGING = "SELECT minor_faults + major_faults, backing, file FROM host_paging ORDER BY call_id"
 
 
+@pytest.fixture(params=["", "refuse ioctl result=25\n"], ids=["this kernel", "before Linux 6.11"])
+def kernel(request):
+    return request.param
+
+
 @pytest.mark.parametrize(
     "copy", ["", "src=device dst=pageable", "src=device dst=pageable kind=default", "kind=default"]
 )
-def test_fresh_pages_fault_and_touched_ones_do_not(tmp_path, copy):
+def test_fresh_pages_fault_and_touched_ones_do_not(tmp_path, kernel, copy):
     script = f"copy {copy} bytes={SIZE} host=fresh\ncopy {copy} bytes={SIZE} host=touched us=20"
-    fresh, touched = record(tmp_path, script).capture.rows(PAGING)
+    fresh, touched = record(tmp_path, kernel + script).capture.rows(PAGING)
     assert PAGES <= fresh[0] < PAGES + 64
     assert fresh[1:] == ("anonymous", None)
     assert touched[0] < 16
 
 
-def test_files_that_take_turns_at_one_address_each_get_their_name(tmp_path):
+def test_files_that_take_turns_at_one_address_each_get_their_name(tmp_path, kernel):
     shards = [tmp_path / f"shard-{number}.safetensors" for number in range(3)]
     for shard in shards:
         shard.write_bytes(b"w" * SIZE)
     script = "\n".join(f"copy bytes={SIZE} host={host}" for host in [*shards, "fresh", shards[0]])
-    names = [row[1:] for row in record(tmp_path, script).capture.rows(PAGING)]
+    names = [row[1:] for row in record(tmp_path, kernel + script).capture.rows(PAGING)]
     assert names == [*(("file", str(shard)) for shard in shards), ("anonymous", None), ("file", str(shards[0]))]
 
 
-def test_files_that_are_copied_piece_by_piece_each_get_their_name(tmp_path):
+def test_files_that_are_copied_piece_by_piece_each_get_their_name(tmp_path, kernel):
     shards = [tmp_path / f"shard-{number}.safetensors" for number in range(2)]
     for shard in shards:
         shard.write_bytes(b"w" * SIZE)
     pieces = [(shard, offset) for shard in shards for offset in range(0, SIZE, SIZE // 4)]
     script = "\n".join(f"copy bytes={SIZE // 4} mapped={SIZE} offset={at} host={shard} us=10" for shard, at in pieces)
-    assert [row[2] for row in record(tmp_path, script).capture.rows(PAGING)] == [str(shard) for shard, _ in pieces]
+    names = [row[2] for row in record(tmp_path, kernel + script).capture.rows(PAGING)]
+    assert names == [str(shard) for shard, _ in pieces]
 
 
-def test_every_one_of_many_fresh_buffers_is_known_to_be_anonymous(tmp_path):
-    capture = record(tmp_path, "repeat 2500 : copy bytes=65536 host=fresh us=10").capture
+@pytest.mark.parametrize("error", [errno.EBADF, errno.ENOTTY, errno.EINTR])
+def test_a_file_is_still_named_once_the_kernels_query_fails(tmp_path, error):
+    shard = tmp_path / "shard"
+    shard.write_bytes(b"w" * SIZE)
+    copy = f"copy bytes={SIZE} host={shard}"
+    capture = record(tmp_path, f"{copy}\nrefuse ioctl result={error}\n{copy}\n{copy}").capture
+    assert [row[2] for row in capture.rows(PAGING)] == 3 * [str(shard)]
+
+
+def test_a_file_is_named_on_either_side_of_a_copy_without_a_direction(tmp_path, kernel):
+    shard = tmp_path / "shard"
+    shard.write_bytes(b"w" * SIZE)
+    copies = [f"copy {sides} kind=default bytes={SIZE} host={shard}" for sides in ("", "src=device dst=pageable")]
+    capture = record(tmp_path, kernel + "\n".join(copies)).capture
+    assert [row[2] for row in capture.rows(PAGING)] == 2 * [str(shard)]
+
+
+def test_every_one_of_many_fresh_buffers_is_known_to_be_anonymous(tmp_path, kernel):
+    capture = record(tmp_path, kernel + "repeat 2500 : copy bytes=65536 host=fresh us=10").capture
     assert capture.rows("SELECT backing, count(*) FROM host_paging GROUP BY 1") == [("anonymous", 2500)]
 
 

@@ -1,5 +1,6 @@
 // Runs a script on the fake driver, line by line as it arrives on standard input.
 #include <fcntl.h>
+#include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -36,6 +37,15 @@ extern "C" int fcntl(int file, int command, ...) {
   return command == F_SETLK && fails("F_SETLK") ? -1 : static_cast<int>(syscall(SYS_fcntl, file, command, argument));
 }
 extern "C" [[gnu::alias("fcntl")]] int fcntl64(int file, int command, ...);
+
+// A kernel that cannot be asked about one mapping: `refuse ioctl result=25`.
+extern "C" int ioctl(int file, unsigned long request, ...) noexcept {
+  va_list rest;
+  va_start(rest, request);
+  void* argument = va_arg(rest, void*);
+  va_end(rest);
+  return fails("ioctl") ? -1 : static_cast<int>(syscall(SYS_ioctl, file, request, argument));
+}
 
 int main() {
   for (std::string line; std::getline(std::cin, line);) fake_cuda_run(line.c_str());

@@ -21,7 +21,7 @@ captured=1 (into a graph, so no GPU record):
 
 Others:
     set version=N gpus=N coherent=1 counts_faults=0 correlation=N max_file_bytes=N
-    refuse FUNCTION[:KIND] result=N times=N, hang FUNCTION      of CUPTI; or pwrite or F_SETLK, with an errno
+    refuse FUNCTION[:KIND] result=N times=N, hang FUNCTION      of CUPTI; or pwrite, ioctl or F_SETLK, with an errno
     other_client LIBRARY rude=1, load LIBRARY
     profiler start, profiler stop      a client like torch.profiler; the stop prints its copies, unless quiet=1
     start, stop, is_recording gives=N  memtoll's C API, with the answer that it must give (1 unless told); toggle

@@ -1,0 +1,63 @@
+#include "process/map_query.hpp"
+
+#include <fcntl.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cerrno>
+
+#include "process/uncancellable.hpp"
+
+namespace memtoll::agent {
+namespace {
+
+// The layout of the kernel's procmap_query, which older headers lack.
+struct Request {
+  std::uint64_t own_size = sizeof(Request);
+  std::uint64_t filter = 0;
+  std::uint64_t address = 0;
+  std::uint64_t start = 0;
+  std::uint64_t end = 0;
+  std::uint64_t permissions = 0;
+  std::uint64_t about_the_file[4]{};
+  std::uint32_t name_bytes = 0;  // The room on the way in, and the length with its null on the way out.
+  std::uint32_t build_id_bytes = 0;
+  char* name = nullptr;
+  char* build_id = nullptr;
+};
+static_assert(sizeof(Request) == 104);
+constexpr auto kMapQuery = _IOWR('f', 17, Request);
+constexpr std::uint64_t kReadWriteExecute = 7;
+
+// The program may close it, and get its number for another file. So it is never closed here: that file refuses the
+// request, as an old kernel does.
+std::atomic<int> maps{-1};
+
+}  // namespace
+
+void prepare_map_queries() {
+  const Uncancellable whole;
+  const int file = open("/proc/self/maps", O_RDONLY | O_CLOEXEC);
+  if (file < 0) return;
+  // Not in the place of a standard stream that the program has closed, and may mean to open again.
+  if (Request probe{.address = reinterpret_cast<std::uint64_t>(&maps)}; ioctl(file, kMapQuery, &probe) == 0) {
+    maps = fcntl(file, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+  }
+  close(file);
+}
+
+std::optional<QueriedMapping> query_mapping(std::uint64_t address, std::span<char> room) {
+  const int file = maps.load(std::memory_order_relaxed);
+  if (file < 0) return std::nullopt;
+  Request request{.address = address, .name_bytes = static_cast<std::uint32_t>(room.size()), .name = room.data()};
+  if (ioctl(file, kMapQuery, &request) != 0) {
+    if (errno == ENOENT) return QueriedMapping{};
+    if (errno == EBADF || errno == ENOTTY) maps = -1;
+    return std::nullopt;
+  }
+  if ((request.permissions & kReadWriteExecute) == 0) return QueriedMapping{};
+  return QueriedMapping{request.start, request.end, {room.data(), request.name_bytes != 0 ? request.name_bytes - 1 : 0}};
+}
+
+}  // namespace memtoll::agent
