@@ -44,11 +44,14 @@ std::optional<FullBuffer> Buffers::take_back(std::uint8_t* bytes, std::size_t si
   }
   if (buffer.size == 0) return std::nullopt;
   buffer.within_pause = within_pause;
+  return buffer;
+}
 
+std::optional<FullBuffer> Buffers::queue(FullBuffer buffer) {
   const std::lock_guard lock(mutex_);
   if (waiting_ + buffer.capacity > kMaxWaitingBytes) return buffer;
   waiting_ += buffer.capacity;
-  unread_ += within_pause ? 0 : 1;
+  unread_ += buffer.within_pause ? 0 : 1;
   buffer.queued = true;
   full_.push_back(std::move(buffer));
   return std::nullopt;

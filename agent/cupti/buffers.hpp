@@ -30,9 +30,10 @@ class Buffers {
 
   // It has no bound: refusing a buffer crashes CUPTI before 12.9.
   std::uint8_t* lend();
-  // Queues the records for the writer. If there is no room it returns them, for the caller to count.
-  // A buffer that another client lent is left alone.
+  // Absent if it is empty. A buffer that another client lent is left alone.
   std::optional<FullBuffer> take_back(std::uint8_t* bytes, std::size_t size);
+  // For the writer to take. If there is no room it returns the records, for the caller to count.
+  std::optional<FullBuffer> queue(FullBuffer buffer);
 
   // For the writer.
   std::deque<FullBuffer> take_full();

@@ -45,8 +45,6 @@ struct ThreadState {
 };
 constinit thread_local ThreadState this_thread;
 
-bool is_poll(ApiRole role) { return role == ApiRole::stream_poll || role == ApiRole::event_poll; }
-
 // Depth is not counted, since one missed exit would then hide every later call of the thread.
 bool is_nested(const ThreadState& state, const TracedApi& traced, const CUpti_CallbackData& data) {
   if (state.open == nullptr) return false;
@@ -54,6 +52,10 @@ bool is_nested(const ThreadState& state, const TracedApi& traced, const CUpti_Ca
 }
 
 Ns finished(Ns start) { return std::max(now(), start); }  // The clock can step back.
+
+int result_of(const CUpti_CallbackData& data) {
+  return data.functionReturnValue != nullptr ? *static_cast<const int*>(data.functionReturnValue) : 0;
+}
 
 }  // namespace
 
@@ -76,6 +78,8 @@ void CallTracer::enter(const TracedApi& traced, const CUpti_CallbackData& data) 
     state.call.destination = copy.destination;
     if (copy.touches_host && copy.amount >= kMinPagedCopyBytes) state.paging = start_paging();
   }
+  // The GPU is still busy now, and will stand idle once the wait returns.
+  if (is_wait(traced.api.traits.role) && !is_poll(traced.api.traits.role)) state.call.stack = stacks::try_to_capture();
   state.call.start = now();
 }
 
@@ -85,14 +89,25 @@ void CallTracer::exit(const TracedApi& traced, const CUpti_CallbackData& data) {
   CallRecord& call = state.call;
   call.end = finished(call.start);
   state.open = nullptr;
-  if (data.functionReturnValue != nullptr) call.result = *static_cast<const int*>(data.functionReturnValue);
+  call.result = result_of(data);
   if (is_poll(traced.api.traits.role)) return poll(call, traced, data);
 
   if (state.paging) record_paging(*state.paging, call);
   if (state.polls.row.amount != 0) end_polls();
   if (traced.api.traits.role != ApiRole::copy) describe(call, traced, data);
-  call.stack = stacks::capture(call.end - call.start);
+  if (call.stack == 0) call.stack = stacks::capture(call.end - call.start);
+  call.maybe_captured = graphs_.is_capturing();
+  if (traced.api.traits.role == ApiRole::launch && call.result == CUDA_SUCCESS) graphs_.count_launch();
   CallQueue::push(call);
+}
+
+void CallTracer::exit_graph_step(const TracedApi& traced, const CUpti_CallbackData& data) {
+  graphs_.step(traced.graph_step, result_of(data) == CUDA_SUCCESS);
+}
+
+void CallTracer::forget_open_calls() {
+  window_.fetch_add(1, std::memory_order_relaxed);
+  graphs_.forget_captures();
 }
 
 // The arguments of a call that failed may be bad pointers and dead handles. Both APIs use 600 for "not ready".

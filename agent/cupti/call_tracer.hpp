@@ -10,18 +10,20 @@ namespace memtoll::agent {
 
 class CallTracer {
  public:
-  explicit CallTracer(const Cupti& cupti) : cupti_(cupti) {}
+  explicit CallTracer(const Cupti& cupti) : cupti_(cupti), graphs_(cupti.version) {}
 
   void enter(const TracedApi& traced, const CUpti_CallbackData& data);
   void exit(const TracedApi& traced, const CUpti_CallbackData& data);
+  void exit_graph_step(const TracedApi& traced, const CUpti_CallbackData& data);
 
   // Queues the calling thread's unfinished run of polls.
   static void end_polls();
 
   // Before callbacks are turned on again: a call that was in progress at the pause has had no exit callback.
-  void forget_open_calls() { window_.fetch_add(1, std::memory_order_relaxed); }
+  void forget_open_calls();
 
   std::uint64_t mapped_host_bytes() const { return mapped_host_bytes_.load(std::memory_order_relaxed); }
+  std::uint64_t leaked_bytes() const { return graphs_.leaked_bytes(); }
 
  private:
   void describe(CallRecord& call, const TracedApi& traced, const CUpti_CallbackData& data);
@@ -31,6 +33,7 @@ class CallTracer {
   const Cupti& cupti_;
   std::atomic<std::uint64_t> mapped_host_bytes_{0};
   std::atomic<std::uint32_t> window_{0};
+  GraphWatch graphs_;
 };
 
 }  // namespace memtoll::agent

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdio>
 #include <cstring>
+#include <utility>
 
 #include "memtoll/facts.hpp"
 
@@ -76,9 +77,9 @@ OpRecord fill(const CUpti_ActivityMemset4& record) {
   return op;
 }
 
-OpRecord kernel(const CUpti_ActivityKernel9& record, bool names_valid) {
+OpRecord kernel(const CUpti_ActivityKernel9& record) {
   OpRecord op = operation(OpKind::kernel, record);
-  op.shape.name = names_valid ? record.name : nullptr;
+  op.shape.name = record.name;
   op.shape.grid = {record.gridX, record.gridY, record.gridZ};
   op.shape.block = {record.blockX, record.blockY, record.blockZ};
   op.shape.registers = record.registersPerThread;
@@ -143,10 +144,10 @@ std::string uuid_text(const CUuuid& uuid) {
   return text;
 }
 
-void note_device(const CUpti_ActivityDevice4& record, bool names_valid, Notes& notes) {
+void note_device(const CUpti_ActivityDevice4& record, Notes& notes) {
   if (record.isCudaVisible == 0) return;
   const auto device = static_cast<std::int32_t>(record.id);
-  if (names_valid && record.name != nullptr) notes.device_fact(device, fact::name, record.name);
+  if (record.name != nullptr) notes.device_fact(device, fact::name, record.name);
   notes.device_fact(device, fact::uuid, uuid_text(CUuuid{record.uuid}));
   notes.device_fact(device, fact::memory_bytes, static_cast<std::int64_t>(record.globalMemorySize));
   notes.device_fact(device, fact::copy_engines, std::int64_t{record.numMemcpyEngines});
@@ -172,7 +173,27 @@ std::uint64_t for_each_record(const Cupti& cupti, const FullBuffer& buffer, Visi
 
 }  // namespace
 
-Decoded decode(const Cupti& cupti, const FullBuffer& buffer, bool names_valid, const TracedApis* calls, GpuSink& sink,
+// A buffer holds the same few names again and again.
+void replace_names(const Cupti& cupti, FullBuffer& buffer, KeptNames* names) {
+  constexpr std::size_t kRecent = 127;
+  std::array<std::pair<const char*, const char*>, kRecent> recent{};
+  const auto replace = [&](auto& record) {
+    const char* name = record.name;
+    if (name == nullptr) return;
+    auto& [theirs, ours] = recent[reinterpret_cast<std::uintptr_t>(name) % kRecent];
+    if (std::exchange(theirs, name) != name) ours = names != nullptr ? names->keep(name) : nullptr;
+    record.name = ours;
+  };
+  for_each_record(cupti, buffer, [&](CUpti_Activity& record) {
+    if (record.kind == CUPTI_ACTIVITY_KIND_KERNEL || record.kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) {
+      replace(reinterpret_cast<CUpti_ActivityKernel9&>(record));
+    } else if (record.kind == CUPTI_ACTIVITY_KIND_DEVICE) {
+      replace(reinterpret_cast<CUpti_ActivityDevice4&>(record));
+    }
+  });
+}
+
+Decoded decode(const Cupti& cupti, const FullBuffer& buffer, const TracedApis* calls, GpuSink& sink,
                Notes& notes) {
   Decoded decoded;
   // CUPTI 13 can go on reporting the kernels of graphs after it has been told to stop.
@@ -191,7 +212,7 @@ Decoded decode(const Cupti& cupti, const FullBuffer& buffer, bool names_valid, c
         return sink.add(fill(as<CUpti_ActivityMemset4>(record)));
       case CUPTI_ACTIVITY_KIND_KERNEL:
       case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL:
-        return add_work(kernel(as<CUpti_ActivityKernel9>(record), names_valid));
+        return add_work(kernel(as<CUpti_ActivityKernel9>(record)));
       case CUPTI_ACTIVITY_KIND_GRAPH_TRACE:
         return add_work(operation(OpKind::graph, as<CUpti_ActivityGraphTrace>(record)));
       case CUPTI_ACTIVITY_KIND_MEMORY2:
@@ -203,7 +224,7 @@ Decoded decode(const Cupti& cupti, const FullBuffer& buffer, bool names_valid, c
         return;
       }
       case CUPTI_ACTIVITY_KIND_DEVICE:
-        return note_device(as<CUpti_ActivityDevice4>(record), names_valid, notes);
+        return note_device(as<CUpti_ActivityDevice4>(record), notes);
       case CUPTI_ACTIVITY_KIND_RUNTIME:
       case CUPTI_ACTIVITY_KIND_DRIVER:
         return add_call(as<CUpti_ActivityAPI>(record), calls, sink);

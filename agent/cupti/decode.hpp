@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "cupti/buffers.hpp"
+#include "cupti/kept_names.hpp"
 #include "cupti/library.hpp"
 #include "cupti/traced_apis.hpp"
 #include "store/notes.hpp"
@@ -16,10 +17,12 @@ struct Decoded {
   std::uint64_t whole_graphs = 0;  // Likewise.
 };
 
+// Points the records at copies of their names. With `names` null, CUPTI has shut down, and they get none.
+void replace_names(const Cupti& cupti, FullBuffer& buffer, KeptNames* names);
+
 // Events go to `sink`, and the facts of GPUs to `notes`.
-// With `names_valid` false, CUPTI has shut down and its strings are not touched.
 // Records of calls are read only if `calls` is given: otherwise another client has asked for them.
-Decoded decode(const Cupti& cupti, const FullBuffer& buffer, bool names_valid, const TracedApis* calls, GpuSink& sink,
+Decoded decode(const Cupti& cupti, const FullBuffer& buffer, const TracedApis* calls, GpuSink& sink,
                Notes& notes);
 
 std::uint64_t count_records(const Cupti& cupti, const FullBuffer& buffer);

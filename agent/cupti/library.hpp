@@ -12,6 +12,8 @@ namespace memtoll::agent {
 // Values of cuptiGetVersion.
 inline constexpr std::uint32_t kCupti12 = 18;
 inline constexpr std::uint32_t kCupti12_8 = 26;
+inline constexpr std::uint32_t kCupti13 = 130000;
+inline constexpr std::uint32_t kCupti13_3 = 130300;
 inline constexpr std::uint32_t kCupti14 = 140000;
 
 struct Cupti {

@@ -96,6 +96,8 @@ void Recorder::on_call(CUpti_CallbackDomain domain, CUpti_CallbackId id, const C
   } else if (traced->switches_profiler()) {
     // The runtime's call holds the driver's. A start waits for the end of the first, when CUDA is sure to be up.
     if (entering == traced->stops_profiler && listener_ != nullptr) listener_(traced->starts_profiler);
+  } else if (traced->graph_step != GraphStep::none) {
+    if (!entering) client_->calls.exit_graph_step(*traced, data);
   } else {
     entering ? client_->calls.enter(*traced, data) : client_->calls.exit(*traced, data);
   }
@@ -124,8 +126,12 @@ void Recorder::on_buffer_filled(CUcontext /*context*/, std::uint32_t /*stream*/,
                                 std::size_t /*capacity*/, std::size_t size) {
   Recorder& recorder = *the_recorder;
   guarded([&] {
-    if (auto surplus = recorder.buffers_.take_back(bytes, size)) {
-      if (!surplus->within_pause) recorder.discarded_records_ += count_records(recorder.client_->cupti, *surplus);
+    const Cupti& cupti = recorder.client_->cupti;
+    std::optional<FullBuffer> buffer = recorder.buffers_.take_back(bytes, size);
+    if (!buffer) return;
+    replace_names(cupti, *buffer, recorder.shut_down_ ? nullptr : &recorder.names_);
+    if (auto surplus = recorder.buffers_.queue(std::move(*buffer))) {
+      if (!surplus->within_pause) recorder.discarded_records_ += count_records(cupti, *surplus);
       recorder.buffers_.recycle(std::move(*surplus));
     }
   });
@@ -184,6 +190,9 @@ void Recorder::flush(std::uint32_t flags) {
   if (const std::uint64_t mapped = client_->calls.mapped_host_bytes()) {
     notes_.fact(fact::mapped_host_bytes, static_cast<std::int64_t>(mapped));
   }
+  if (const std::uint64_t leaked = leaked_bytes()) {
+    notes_.fact(fact::cupti_leaked_bytes, static_cast<std::int64_t>(leaked));
+  }
 }
 
 void Recorder::collect() {
@@ -196,7 +205,7 @@ void Recorder::consume(GpuSink* sink, std::uint64_t& records, const std::functio
     FullBuffer& buffer = collected_.front();
     const std::size_t size = buffer.size;
     const TracedApis* calls = client_->has_had_call_records() ? &client_->apis : nullptr;
-    const Decoded decoded = sink != nullptr ? decode(client_->cupti, buffer, !shut_down_, calls, *sink, notes_)
+    const Decoded decoded = sink != nullptr ? decode(client_->cupti, buffer, calls, *sink, notes_)
                                             : Decoded{.events = count_records(client_->cupti, buffer)};
     records += decoded.events;
     if (decoded.um_events != 0) uses_um_ = true;
@@ -208,7 +217,7 @@ void Recorder::consume(GpuSink* sink, std::uint64_t& records, const std::functio
 }
 
 // A client that registers buffer callbacks of its own takes every record, and CUPTI does not tell. The sign is that
-// calls keep coming and records do not. Capturing a graph looks the same for a while, so the note can be withdrawn.
+// calls keep coming and records do not. A capture that began in a pause looks the same, so the note can be withdrawn.
 void Recorder::check_delivery(std::uint64_t work_calls, std::uint64_t records, bool last_round) {
   const Buffers::State state = buffers_.state();
   unanswered_calls_ = records != 0 || state.waiting != 0 ? 0 : unanswered_calls_ + work_calls;

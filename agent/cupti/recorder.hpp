@@ -10,6 +10,7 @@
 
 #include "cupti/buffers.hpp"
 #include "cupti/client.hpp"
+#include "cupti/kept_names.hpp"
 #include "store/notes.hpp"
 #include "store/records.hpp"
 
@@ -47,6 +48,8 @@ class Recorder {
   void flush_everything();
   // Without CUPTI nobody tells, so it is then taken on trust.
   bool driver_started() const { return refusal_ || driver_started_; }
+  // By CUPTI, in the launches that were recorded.
+  std::uint64_t leaked_bytes() const { return client_ != nullptr ? client_->calls.leaked_bytes() : 0; }
 
   // For the writer. `collect` takes the buffers that CUPTI has filled, and `consume` reads them, or only counts
   // their records if `sink` is null. It adds to `records` as it goes, so that the count holds if the sink throws.
@@ -83,6 +86,7 @@ class Recorder {
   std::unique_ptr<Client> client_;  // Null until a CUPTI has accepted the agent.
   std::optional<Refusal> refusal_;
   Buffers buffers_;
+  KeptNames names_;
   std::atomic<bool> tracing_{true};
   std::atomic<bool> driver_started_{false};
   std::atomic<bool> shut_down_{false};  // By CUPTI itself, after a fatal error.

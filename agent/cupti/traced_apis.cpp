@@ -12,7 +12,8 @@ TracedApi from_name(std::string_view name) {
                    .per_thread_stream = name.find("_pt") != std::string_view::npos,
                    .resets_device = plain == "cudaDeviceReset",
                    .starts_profiler = plain == "cudaProfilerStart" || plain == "cuProfilerStart",
-                   .stops_profiler = plain == "cudaProfilerStop" || plain == "cuProfilerStop"};
+                   .stops_profiler = plain == "cudaProfilerStop" || plain == "cuProfilerStop",
+                   .graph_step = graph_step(plain)};
   if (traced.followed()) traced.read = argument_reader(name);
   return traced;
 }

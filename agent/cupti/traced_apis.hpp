@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "cupti/arguments.hpp"
+#include "cupti/graph_watch.hpp"
 #include "cupti/library.hpp"
 #include "store/records.hpp"
 
@@ -15,14 +16,14 @@ struct TracedApi {
   bool resets_device = false;
   bool starts_profiler = false;
   bool stops_profiler = false;
+  GraphStep graph_step = GraphStep::none;
 
   bool switches_profiler() const { return starts_profiler || stops_profiler; }
   // Polls are left out, since their records cannot be folded in time.
-  bool needs_record() const {
-    const ApiRole role = api.traits.role;
-    return role != ApiRole::other && role != ApiRole::stream_poll && role != ApiRole::event_poll;
+  bool needs_record() const { return api.traits.role != ApiRole::other && !is_poll(api.traits.role); }
+  bool followed() const {
+    return api.traits.role != ApiRole::other || resets_device || switches_profiler() || graph_step != GraphStep::none;
   }
-  bool followed() const { return api.traits.role != ApiRole::other || resets_device || switches_profiler(); }
 };
 
 class TracedApis {

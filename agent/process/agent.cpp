@@ -31,6 +31,7 @@ namespace {
 
 constexpr Ns kTick = 20 * kMillisecond;
 constexpr Ns kPatience = 5 * kSecond;  // At the exit, with a thread that gets nowhere.
+constexpr std::uint64_t kAlarmingLeakBytes = 64 << 20;
 
 // Absolute, because the program may change its directory.
 std::string output_folder() {
@@ -91,6 +92,15 @@ class Agent {
                   std::string(remedy(*refusal)) + ".");
   }
 
+  void tell_of_leak() {
+    if (recorder_.leaked_bytes() < kAlarmingLeakBytes || std::exchange(told_of_leak_, true)) return;
+    tell_user("memory is growing in",
+              "CUPTI has leaked " + std::to_string(kAlarmingLeakBytes >> 20) +
+                  " MiB, and will go on until the process ends.\n"
+                  "  Releases 13.0 to 13.2 leak in each launch of a thread that has made a CUDA graph.\n"
+                  "  Fix: start recording once the graphs are made, with --paused or --delay of memtoll run.");
+  }
+
   // The driver is not asked anything at the exit, when it may be half gone.
   void keep_flushing() {
     bool knows_devices = false;
@@ -99,6 +109,7 @@ class Agent {
       controller_.step();
       if (!knows_devices && recorder_.driver_started()) knows_devices = driver_.note_facts(notes_);
       recorder_.tick();
+      tell_of_leak();
     }
     recorder_.flush_everything();
   }
@@ -111,6 +122,7 @@ class Agent {
   OwnThread flusher_;
   OwnThread writer_;
   bool told_of_refusal_ = false;
+  bool told_of_leak_ = false;
   std::atomic<bool> finished_{false};
 };
 

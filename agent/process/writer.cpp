@@ -33,7 +33,7 @@ constexpr std::size_t kMostBytesInRow = 64;
 
 bool leaves_record(const CallRecord& call, bool kernels_recorded) {
   const ApiRole role = call.api->traits.role;
-  if (call.result != 0) return false;
+  if (call.result != 0 || call.maybe_captured) return false;
   if (role == ApiRole::copy) return call.amount != 0;
   return kernels_recorded && (role == ApiRole::launch || role == ApiRole::graph_launch);
 }

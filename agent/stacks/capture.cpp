@@ -96,6 +96,15 @@ void create_process() {
   pthread_atfork([] { shared.load()->catalog.mutex().lock(); }, unlock, unlock);
 }
 
+// Inlined, so that no tail call gives up the frame that is the anchor.
+[[gnu::always_inline]] inline std::uint32_t stack_at(void* anchor, Ns call_duration) noexcept {
+  try {
+    return PerThread<Memory>::get().stack_at(reinterpret_cast<std::uintptr_t>(anchor), call_duration);
+  } catch (const std::exception&) {
+    return 0;  // Out of memory.
+  }
+}
+
 }  // namespace
 
 // Unlike the guard of a local static, pthread_once starts afresh in a child that was forked in the middle of it.
@@ -108,15 +117,11 @@ Process& process() {
 void start() { process(); }
 
 [[gnu::noinline]] std::uint32_t capture(Ns call_duration) noexcept {
-  const auto anchor = reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0));
-  std::uint32_t id = 0;
-  try {
-    id = PerThread<Memory>::get().stack_at(anchor, call_duration);
-  } catch (const std::exception&) {
-    if (shared == nullptr) return 0;  // Out of memory from the start.
-  }
-  if (id == 0) shared.load()->calls_without_stack.fetch_add(1, std::memory_order_relaxed);
+  const std::uint32_t id = stack_at(__builtin_frame_address(0), call_duration);
+  if (id == 0 && shared != nullptr) shared.load()->calls_without_stack.fetch_add(1, std::memory_order_relaxed);
   return id;
 }
+
+[[gnu::noinline]] std::uint32_t try_to_capture() noexcept { return stack_at(__builtin_frame_address(0), 0); }
 
 }  // namespace memtoll::stacks

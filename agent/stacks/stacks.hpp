@@ -17,6 +17,8 @@ void start();
 // On the application thread, as a call returns: the id of its stack in raw_stack. It is 0, and the call is counted,
 // if the stack is new and the thread's time or the memory for new stacks is spent.
 std::uint32_t capture(Ns call_duration) noexcept;
+// The same as a call begins. A 0 is not counted, since capture() gets another try.
+std::uint32_t try_to_capture() noexcept;
 
 // It belongs to the writer thread, and a process has one.
 class Writer {

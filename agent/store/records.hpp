@@ -38,6 +38,7 @@ struct CallRecord {
   std::uint32_t stream = 0;
   std::uint32_t stack = 0;
   std::int32_t result = 0;
+  bool maybe_captured = false;  // Into a graph.
 };
 using CallQueue = ThreadQueue<CallRecord, 12 << 20>;
 
@@ -57,7 +58,7 @@ using PagingQueue = ThreadQueue<PagingRecord, 1 << 20>;
 
 // It has no padding, so that its bytes can be hashed.
 struct OpShape {
-  const char* name = nullptr;  // CUPTI keeps one string for each kernel.
+  const char* name = nullptr;  // One string for each kernel.
   OpKind kind = OpKind::kernel;
   Direction direction = Direction::unknown;
   MemoryKind src = MemoryKind::unknown;

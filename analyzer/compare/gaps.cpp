@@ -24,7 +24,8 @@ bool names(const NotSeen& entry, Source source) { return std::ranges::count(entr
 // A report names the sources that an entry can have emptied. A budget must know all that it can have lessened.
 NotSeen widened(NotSeen entry) {
   const std::string& code = entry.code;
-  const bool is_no_copy = code == "nccl_traffic" || code == "mapped_host_memory" || code == "other_profiler_refused";
+  const bool is_no_copy = code == "nccl_traffic" || code == "mapped_host_memory" || code == "other_profiler_refused" ||
+                          code == "cupti_leak";
   if (code == loss::bad_gpu_times) {
     entry.sources = {Source::kernels, Source::host_faults};
   } else if (code == loss::host_faults) {

@@ -122,6 +122,19 @@ void add_refused_profiler(Entries& entries, const Trace& trace) {
   }
 }
 
+void add_cupti_leak(Entries& entries, const Trace& trace) {
+  constexpr std::int64_t kWorthMentioning = 16 << 20;
+  const std::int64_t leaked = trace.facts.number(fact::cupti_leaked_bytes).value_or(0);
+  if (leaked < kWorthMentioning) return;
+  entries.push_back(
+      {.what = "the program's own use of host memory",
+       .code = "cupti_leak",
+       .reason = fmt::format("CUPTI added about {} to it. Releases 13.0 to 13.2 leak in each launch of a thread that "
+                             "has made a CUDA graph, until the process ends. No record was lost.",
+                             format_bytes(leaked)),
+       .next_step = "For a long run, start recording once the graphs are made, with --paused or --delay."});
+}
+
 SourceStatus with_all_details(const Trace& trace, const std::string& reason) {
   SourceStatus all{reason};
   for (const Source source : all_sources()) {
@@ -168,6 +181,7 @@ Entries assess(const Trace& trace, const Totals& totals, std::array<Sight, kCoun
   }
   add_kernel_traffic(entries, trace, quiet);
   add_refused_profiler(entries, trace);
+  add_cupti_leak(entries, trace);
   missing.insert(missing.end(), entries.begin(), entries.end());
   return missing;
 }

@@ -67,13 +67,6 @@ struct Sums {
   std::uint64_t mean_bytes() const { return count == 0 ? 0 : bytes / count; }
 };
 
-constexpr bool is_poll(ApiRole role) { return role == ApiRole::stream_poll || role == ApiRole::event_poll; }
-
-// Whether the host waits for the GPU in such a call.
-constexpr bool is_wait(ApiRole role) {
-  return role == ApiRole::device_wait || role == ApiRole::stream_wait || role == ApiRole::event_wait || is_poll(role);
-}
-
 struct Group : GroupKey {
   ApiTraits traits;
   Sums sums;

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "cupti/buffers.hpp"
+#include "cupti/graph_watch.hpp"
 #include "cupti/library.hpp"
 #include "cupti/search.hpp"
 #include "memtoll/api.hpp"
@@ -94,7 +95,8 @@ void enable_calls(CUpti_SubscriberHandle subscriber, std::string_view variant) {
       const char* name = nullptr;
       if (client->cupti.callback_name(domain, id, &name) != CUPTI_SUCCESS || name == nullptr) continue;
       const ApiRole role = api_traits(name).role;
-      if (role == ApiRole::other || (variant == "no-kernels" && role == ApiRole::launch)) continue;
+      const bool followed = role != ApiRole::other || graph_step(plain_api_name(name)) != GraphStep::none;
+      if (!followed || (variant == "no-kernels" && role == ApiRole::launch)) continue;
       client->cupti.enable_callback(1, subscriber, domain, id);
     }
   }

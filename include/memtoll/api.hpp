@@ -27,6 +27,13 @@ enum class ApiRole : std::uint8_t {
   advise,
 };
 
+constexpr bool is_poll(ApiRole role) { return role == ApiRole::stream_poll || role == ApiRole::event_poll; }
+
+// Whether the host waits for the GPU in such a call.
+constexpr bool is_wait(ApiRole role) {
+  return role == ApiRole::device_wait || role == ApiRole::stream_wait || role == ApiRole::event_wait || is_poll(role);
+}
+
 struct ApiTraits {
   ApiRole role = ApiRole::other;
   bool async = false;   // By its name. An "async" copy of pageable memory still blocks.

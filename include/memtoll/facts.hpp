@@ -27,6 +27,7 @@ inline constexpr std::string_view driver_version = "driver_version";            
 inline constexpr std::string_view cuda_driver_version = "cuda_driver_version";  // Such as 13000.
 inline constexpr std::string_view cupti_version = "cupti_version";
 inline constexpr std::string_view cupti_path = "cupti_path";
+inline constexpr std::string_view cupti_leaked_bytes = "cupti_leaked_bytes";  // An estimate, from the launches seen.
 
 // The machine.
 inline constexpr std::string_view host = "host";

@@ -148,3 +148,13 @@ def test_behind_a_stalled_writer_memory_is_bounded_and_every_loss_is_counted(tmp
     assert capture.value(CALLS) + capture.losses["calls"] == count
     assert capture.value("SELECT count(*) FROM kernel") + capture.losses["gpu_records"] == count
     assert b"san.so" in AGENT.read_bytes() or grown < 64 << 20  # A sanitizer adds memory of its own.
+
+
+def test_kernels_keep_their_names_if_cupti_is_finalized_behind_a_stalled_writer(tmp_path):
+    name = "a_name_that_is_too_long_to_lie_inside_its_string"
+    with live(tmp_path) as program:
+        program.run("copy")
+        program.wait_for(COPIES, 1)
+        program.send(f"hang pwrite\nsleep us=1000000\nkernel name={name}\nstop\nfinalize\nrefuse pwrite result=0")
+        program.finish()
+    assert program.capture.rows("SELECT name FROM kernel") == [(name,)]

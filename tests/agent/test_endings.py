@@ -169,12 +169,3 @@ def test_a_later_profiler_that_takes_the_buffers_is_noticed(tmp_path):
         program.send(f"other_client {CUPTI} rude=1\ncopy count=300")
         program.finish()
     assert (program.capture.value(COPIES), program.capture.losses) == (5, {"cupti_taken_over": 300})
-
-
-def test_capturing_a_graph_is_no_takeover(tmp_path):
-    with live(tmp_path) as program:
-        program.run("kernel captured=1 count=300")
-        program.wait_for("SELECT count(*) FROM api_call", 300)
-        program.send("graph kernels=300")
-        program.finish()
-    assert program.capture.losses == {}

@@ -119,6 +119,7 @@ GAPS = {
     "host_faults": (lose("host_faults"), {"max-host-faults", *FINDINGS}),
     "stacks": (lose("stacks"), set()),
     "nvtx_ranges": (lose("nvtx_ranges"), set()),
+    "cupti_leak": (facts(cupti_leaked_bytes=1 << 30), set()),
     "unclean_end": (facts(ending=""), ALL),
     "partly_paused": (facts(paused_ns=10**9), ALL),
     "cupti_missing": (hide(*SOURCES, reason="cupti_missing"), ALL),

@@ -145,6 +145,15 @@ def test_mapped_memory_explains_a_run_without_copies_or_faults(tmp_path):
     assert found["sources"] == ["copies", *UM] and "zero-copy" in found["reason"]
 
 
+def test_a_leak_of_cuptis_is_mentioned_once_it_is_large(tmp_path):
+    small, large = (Capture(tmp_path / f"{size}.sqlite", cupti_leaked_bytes=size * MIB) for size in (15, 2048))
+    for each in (small, large):
+        each.kernel(1000)
+    assert "cupti_leak" not in {found["code"] for found in small.report()["not_seen"]}
+    found = entry(large.report(), "cupti_leak")
+    assert found["sources"] == [] and "2.00 GiB" in found["reason"]
+
+
 def test_mapped_memory_is_mentioned_beside_other_reasons(capture):
     capture.facts(mapped_host_bytes=64 * MIB)
     allocate(capture, "managed")

@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <ctime>
 #include <mutex>
+#include <thread>
 
 #include "fake.hpp"
 
@@ -77,10 +78,12 @@ CUptiResult answer(const std::string& what) {
   const auto found = refusals.answers.find(what);
   if (found == refusals.answers.end() || found->second.second == 0) return CUPTI_SUCCESS;
   --found->second.second;
-  const int result = found->second.first;
-  lock.unlock();
-  while (result == kHang) pause();  // NOLINT(bugprone-infinite-loop)
-  return static_cast<CUptiResult>(result);
+  while (found->second.first == kHang) {
+    lock.unlock();
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+    lock.lock();
+  }
+  return static_cast<CUptiResult>(found->second.first);
 }
 
 }  // namespace fake

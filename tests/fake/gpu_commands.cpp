@@ -7,7 +7,6 @@
 #include <algorithm>
 #include <array>
 #include <mutex>
-#include <set>
 #include <thread>
 
 #include "call.hpp"
@@ -105,13 +104,21 @@ void fill(const Command& command) {
   call.make([&](const Work& work) { emit(std::array{call.placed(record, work)}.data()); });
 }
 
-// CUPTI keeps one string for each kernel, for good.
+// CUPTI keeps one string for each kernel, until it is finalized.
+std::mutex names_mutex;
+auto& kernel_names = *new std::map<std::string, std::string>;
+
+void finalize(const Command& /*command*/) {
+  const std::lock_guard lock(names_mutex);
+  for (auto& [name, given] : kernel_names) std::ranges::fill(given, '?');
+  kernel_names.clear();
+}
+
 CUpti_ActivityKernel10 kernel_record(const Command& command) {
-  static std::mutex mutex;
-  static auto& names = *new std::set<std::string>;
-  const std::lock_guard lock(mutex);
+  const std::string name = command.text("name", "kernel");
+  const std::lock_guard lock(names_mutex);
   CUpti_ActivityKernel10 record{.kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, .registersPerThread = 32};
-  record.name = names.insert(command.text("name", "kernel")).first->c_str();
+  record.name = kernel_names.try_emplace(name, name).first->second.c_str();
   record.gridX = static_cast<std::int32_t>(command.number("grid", 1));
   record.blockX = static_cast<std::int32_t>(command.number("block", 128));
   record.gridY = record.gridZ = record.blockY = record.blockZ = 1;
@@ -210,6 +217,7 @@ const Verbs& gpu_verbs() {
       {"free", allocation},
       {"um", um},
       {"fatal", fatal},
+      {"finalize", finalize},
   };
   return verbs;
 }

@@ -1,7 +1,8 @@
 // Pauses and resumes the agent. Copies of 1,000 bytes lie outside the recording, and those of 12,345 inside it.
-// Usage: switching api | profiler | driver | range | storm | cost
+// Usage: switching api | profiler | driver | range | storm | cost | capture | leak
 #include <cuda_profiler_api.h>
 #include <cuda_runtime_api.h>
+#include <malloc.h>
 #include <nvtx3/nvToolsExt.h>
 
 #include <algorithm>
@@ -58,15 +59,25 @@ void three_windows(std::string_view means) {
   copy(1000, 10);
 }
 
-void replay_for_ever(std::atomic<int>& ready) {
+cudaStream_t new_stream() {
   cudaStream_t stream = nullptr;
+  CHECK(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+  return stream;
+}
+
+cudaGraphExec_t make_graph(cudaStream_t stream, int nodes) {
   cudaGraph_t graph = nullptr;
   cudaGraphExec_t runnable = nullptr;
-  CHECK(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
   CHECK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeRelaxed));
-  for (int node = 0; node < 10; ++node) spin<<<1, 1, 0, stream>>>(1000);
+  while (nodes-- > 0) spin<<<1, 1, 0, stream>>>(1000);
   CHECK(cudaStreamEndCapture(stream, &graph));
   CHECK(cudaGraphInstantiate(&runnable, graph));
+  return runnable;
+}
+
+void replay_for_ever(std::atomic<int>& ready) {
+  const cudaStream_t stream = new_stream();
+  const cudaGraphExec_t runnable = make_graph(stream, 10);
   ++ready;
   while (cudaGraphLaunch(runnable, stream) == cudaSuccess &&
          cudaMemcpyAsync(device, host, 64, cudaMemcpyHostToDevice, stream) == cudaSuccess &&
@@ -110,6 +121,19 @@ void cost() {
   time_launches("after");
 }
 
+// Prints how much the heap grows in launches that follow a graph, once the agent's buffers have reached their number.
+void leak() {
+  const auto heap_after = [](int launches) {
+    while (launches-- > 0) spin<<<1, 1>>>(0);
+    CHECK(cudaDeviceSynchronize());
+    std::this_thread::sleep_for(1s);
+    return static_cast<long long>(mallinfo2().uordblks);
+  };
+  const long long before = heap_after(300'000);
+  make_graph(new_stream(), 10);
+  std::printf("%lld\n", heap_after(1'000'000) - before);
+}
+
 }  // namespace
 
 int main(int count, char** arguments) {
@@ -117,5 +141,12 @@ int main(int count, char** arguments) {
   const std::string_view mode = arguments[1];
   CHECK(cudaMalloc(&device, sizeof host));
   if (mode == "storm") return storm();
-  mode == "cost" ? cost() : three_windows(mode);
+  if (mode == "capture") {
+    std::this_thread::sleep_for(1s);  // The allocation's record is stored by then.
+    make_graph(new_stream(), 300);
+  } else if (mode == "leak") {
+    leak();
+  } else {
+    mode == "cost" ? cost() : three_windows(mode);
+  }
 }

@@ -90,6 +90,19 @@ def test_whole_graphs_and_switching_while_threads_replay_them(tmp_path):
     assert "whole_graphs" in {entry["code"] for entry in report(tmp_path)["not_seen"]}
 
 
+def test_a_graph_that_is_never_replayed_is_no_takeover(tmp_path):
+    capture = record(tmp_path, program("switching"), "capture").capture
+    assert capture.value("SELECT count(*) FROM api_call WHERE name LIKE '%Launch%'") == 300
+    assert capture.losses == {}
+
+
+def test_the_estimate_of_cuptis_leak_is_what_the_heap_gains(tmp_path):
+    run = record(tmp_path, program("switching"), "leak")
+    estimate = run.capture.info.get("cupti_leaked_bytes", 0)
+    assert abs(int(run.stdout) - estimate) < 8 << 20
+    assert ("cupti_leak" in {entry["code"] for entry in report(tmp_path)["not_seen"]}) == (estimate != 0)
+
+
 def test_delay_and_duration(tmp_path):
     """The delay counts from the start of the process, so the program moves on by what the agent says."""
     source = """

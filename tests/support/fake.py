@@ -18,10 +18,12 @@ captured=1 (into a graph, so no GPU record):
     call FUNCTION event=N address=N bytes=N advice=N flags=N
     um kind=N value=N address=N at=NS ns=NS src=N dst=N flags=N      one raw unified-memory record
     drop count=N, fatal              CUPTI drops records, or shuts down
+    finalize                         CUPTI frees the names of kernels, as when another client finalizes it
 
 Others:
     set version=N gpus=N coherent=1 counts_faults=0 correlation=N max_file_bytes=N
     refuse FUNCTION[:KIND] result=N times=N, hang FUNCTION      of CUPTI; or pwrite, ioctl or F_SETLK, with an errno
+                                     A hang lasts until `refuse FUNCTION result=0`.
     other_client LIBRARY rude=1, load LIBRARY
     profiler start, profiler stop      a client like torch.profiler; the stop prints its copies, unless quiet=1
     start, stop, is_recording gives=N  memtoll's C API, with the answer that it must give (1 unless told); toggle
