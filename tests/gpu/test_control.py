@@ -92,7 +92,7 @@ def test_whole_graphs_and_switching_while_threads_replay_them(tmp_path):
 
 def test_a_graph_that_is_never_replayed_is_no_takeover(tmp_path):
     capture = record(tmp_path, program("switching"), "capture").capture
-    assert capture.value("SELECT count(*) FROM api_call WHERE name LIKE '%Launch%'") == 300
+    assert capture.value("SELECT count(*) FROM api_call WHERE api LIKE '%Launch%'") == 300
     assert capture.losses == {}
 
 
