@@ -19,7 +19,7 @@ from workers import AGENT, BARE, NULL, PAUSED, Figures, Worker
 HERE = Path(__file__).resolve().parent
 MIN_ROUNDS = 3
 SLICES = 12
-PATIENCE = {"load": 4, "shards": 4, "eager": 5}  # Their rounds scatter most.
+PATIENCE = {"train": 3, "load": 4, "shards": 4, "eager": 5}  # Their rounds are long, or scatter most.
 # The parts of the long run, each with its workloads' shares of the events. The last comes on top of them.
 PHASES = {
     "storms": {"launch-8": 0.18, "launch-1": 0.04, "copy-1": 0.04, "copy-8": 0.04},
@@ -82,7 +82,8 @@ class Bench:
         os.environ["BENCH_WEIGHTS"] = str(self.scratch / "weights")
         weights.write(self.scratch / "weights")
         names = [*self.processes * [BARE, AGENT, PAUSED], NULL, modes.STOPPED]
-        return self.compare_torch(names, {"train": 3, **dict.fromkeys(weights.FILES, 1)})
+        # A round starts on an idle GPU with cold caches, where launches set the pace. Ten steps also outlast a flush.
+        return self.compare_torch(names, {"train": 10, "burst": 3, **dict.fromkeys(weights.FILES, 1)})
 
     def launch(self) -> list[Figures]:
         repeated = self.processes * [BARE, AGENT, PAUSED, modes.PROTON]

@@ -13,7 +13,12 @@ FLAT_BYTES = 4 * MIB
 # A peer counts if it saw this share of the agent's operations. Proton leaves out copies and memsets.
 SEEN_SHARE = 0.7
 WORKLOADS = {
-    "steady": {"train": "GPU-bound training step", "load": "model load", "shards": "model load, a file a layer"},
+    "steady": {
+        "train": "GPU-bound training step",
+        "burst": "three such steps from idle",
+        "load": "model load",
+        "shards": "model load, a file a layer",
+    },
     "launch": {"eager": "launch-bound eager step", "graph": "graph replay"},
     "storms": {
         "launch-1": "launch storm, 1 thread",

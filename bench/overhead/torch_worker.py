@@ -12,7 +12,7 @@ import os
 import sys
 import time
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +28,7 @@ def transformer(layers: int, width: int, dtype: Any) -> Any:
     return torch.nn.Sequential(*blocks)
 
 
+@cache
 def training(layers: int, width: int, batch: int, length: int, dtype: Any) -> Step:
     model = torch.nn.Sequential(
         torch.nn.Embedding(1024, width, device="cuda", dtype=dtype), transformer(layers, width, dtype)
@@ -83,7 +84,7 @@ def graph() -> Step:
 
 
 WORKLOADS: dict[str, Callable[[], Step]] = {
-    "train": lambda: training(6, 1024, 16, 1024, torch.bfloat16),
+    **dict.fromkeys(["train", "burst"], lambda: training(6, 1024, 16, 1024, torch.bfloat16)),
     **{name: partial(load, files) for name, files in FILES.items()},
     "eager": lambda: training(4, 128, 4, 32, torch.float32),
     "graph": graph,
