@@ -1,8 +1,6 @@
 #include "analyzer/model/grouper.hpp"
 
 #include <algorithm>
-#include <string_view>
-#include <type_traits>
 
 namespace memtoll {
 namespace {
@@ -24,8 +22,10 @@ void Grouper::Vote::cast(std::uint32_t choice) {
 }
 
 std::size_t Grouper::KeyHash::operator()(const GroupKey& key) const {
-  static_assert(std::has_unique_object_representations_v<GroupKey>);
-  return std::hash<std::string_view>{}({reinterpret_cast<const char*>(&key), sizeof key});
+  constexpr std::uint64_t kOdd = 0x9e37'79b9'7f4a'7c15;
+  std::uint64_t hash = std::uint64_t{key.location} << 32U | key.kernel;
+  hash = hash * kOdd + (std::uint64_t{key.api} << 32U | key.follows);
+  return hash * kOdd + static_cast<std::uint32_t>(key.device);  // The other fields have few values.
 }
 
 void Grouper::place(Step& step, const Event& event, ApiTraits api, const HostPaging* paging) {

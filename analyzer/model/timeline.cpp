@@ -8,8 +8,8 @@
 #include "analyzer/model/linker.hpp"
 #include "analyzer/model/occupancy.hpp"
 #include "analyzer/model/threads.hpp"
-#include "analyzer/support/alongside.hpp"
 #include "analyzer/support/arithmetic.hpp"
+#include "analyzer/support/stage.hpp"
 #include "analyzer/trace/events.hpp"
 #include "memtoll/facts.hpp"
 
@@ -85,13 +85,15 @@ class Builder {
     grouper_.place(step, event, api, paging ? &*paging : nullptr);
     if (with_op) occupancy_.add(step, timeline_.groups[step.group]);
 
-    timeline_.steps.push(step);
+    timeline_.longest_link = std::max({timeline_.longest_link, step.after_stream, step.after_engine, step.after_other});
+    storing_.push(step);
     if (event.background()) return;
     const Interval span{step.start, std::max(step.end, step.op_end)};
     timeline_.active = std::exchange(any_active_, true) ? hull(timeline_.active, span) : span;
   }
 
   void finish() {
+    storing_.finish();
     grouper_.finish();
     occupancy_.finish(timeline_);
   }
@@ -129,6 +131,7 @@ class Builder {
   PagingIndex paging_;
   std::vector<std::optional<ApiTraits>> traits_;
   bool any_active_ = false;
+  Stage<Step> storing_{[this](std::span<const Step> steps) { timeline_.steps.append(steps); }};
 };
 
 }  // namespace
@@ -143,8 +146,11 @@ Timeline build_timeline(const Trace& trace) {
   Timeline timeline;
   if (trace.windows.size() > 1) timeline.windows = trace.windows;
   Builder builder(trace, timeline);
-  in_two_stages<Event>([&](const auto& give) { for_each_event(trace, give); },
-                       [&](const Event& event) { builder.add(event); });
+  Stage<Event> building([&](std::span<const Event> events) {
+    for (const Event& event : events) builder.add(event);
+  });
+  for_each_event(trace, [&](const Event& event) { building.push(event); });
+  building.finish();
   builder.finish();
   return timeline;
 }

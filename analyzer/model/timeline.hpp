@@ -12,6 +12,7 @@ namespace memtoll {
 
 struct Timeline {
   Spool<Step> steps;  // In the order of their start.
+  Back longest_link = 0;
   std::vector<Group> groups;
   std::vector<Location> locations;
   Totals totals;                  // Without unified memory.

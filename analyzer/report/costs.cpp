@@ -16,28 +16,29 @@ namespace {
 class Cover {
  public:
   void add(Ns now, Interval span) {
-    while (waiting() > 0 && (earliest().first <= now || waiting() > kMaxBack)) take();
+    while (waiting_ > 0 && (earliest().first <= now || waiting_ > kMaxBack)) take();
     if (span.end <= span.start) return;
     if (span.start <= now) return cover({span.start, span.end});
     const bool in_order = queue_.empty() || queue_.back().first <= span.start;
     in_order ? queue_.push_back({span.start, span.end}) : others_.push({span.start, span.end});
+    ++waiting_;
   }
 
   Ns finish() {
-    while (waiting() > 0) take();
+    while (waiting_ > 0) take();
     return covered_;
   }
 
  private:
   using Span = std::pair<Ns, Ns>;
 
-  std::size_t waiting() const { return queue_.size() + others_.size(); }
   bool queue_leads() const { return others_.empty() || (!queue_.empty() && queue_.front() <= others_.top()); }
   const Span& earliest() const { return queue_leads() ? queue_.front() : others_.top(); }
 
   void take() {
     cover(earliest());
     queue_leads() ? queue_.pop_front() : others_.pop();
+    --waiting_;
   }
 
   void cover(Span span) {
@@ -47,6 +48,7 @@ class Cover {
 
   std::deque<Span> queue_;  // One stream's work comes in order, and needs no heap.
   std::priority_queue<Span, std::vector<Span>, std::greater<>> others_;
+  std::size_t waiting_ = 0;  // In both.
   Ns until_ = -kLongest;
   Ns covered_ = 0;
 };

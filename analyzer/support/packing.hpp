@@ -1,5 +1,5 @@
-// Neighbouring events differ little. So each word of an item is stored as its difference from the item before, in as
-// few bytes as that needs. Their counts, four bits each, come first.
+// Neighbouring events differ little. So each word of an item is stored as its XOR with the item before, in as few
+// bytes as that needs. Their counts, four bits each, come first.
 #pragma once
 #include <algorithm>
 #include <array>
@@ -37,10 +37,9 @@ class Packing {
       out += kHeaderBytes;
 #pragma GCC unroll 16
       for (std::size_t at = 0; at < kWords; ++at) {
-        const Word change = words[at] - before[at];
-        const Word folded = change << 1U ^ (0 - (change >> 63U));
-        const unsigned size = (std::bit_width(folded | 1U) + 7 - (folded == 0 ? 1 : 0)) / 8;
-        std::memcpy(out, &folded, sizeof folded);
+        const Word change = words[at] ^ before[at];
+        const unsigned size = (std::bit_width(change | 1U) + 7 - (change == 0 ? 1 : 0)) / 8;
+        std::memcpy(out, &change, sizeof change);
         out += size;
         header[at / 2] |= size << (at % 2 * 4);
       }
@@ -60,11 +59,10 @@ class Packing {
 #pragma GCC unroll 16
       for (std::size_t at = 0; at < kWords; ++at) {
         const unsigned size = header[at / 2] >> (at % 2 * 4) & 15U;
-        Word folded = 0;
-        std::memcpy(&folded, bytes, sizeof folded);
-        folded &= kMasks[size];
+        Word change = 0;
+        std::memcpy(&change, bytes, sizeof change);
+        words[at] ^= change & kMasks[size];
         bytes += size;
-        words[at] += folded >> 1U ^ (0 - (folded & 1U));
         const std::size_t place = at * sizeof(Word);
         std::memcpy(reinterpret_cast<std::byte*>(&item) + place, &words[at], std::min(sizeof(Word), sizeof(T) - place));
       }

@@ -23,8 +23,9 @@ class Spool {
 
     bool done() const { return window_.empty(); }
     const T& peek() const { return window_.front(); }
-    void advance() {
-      window_ = window_.subspan(1);
+    std::span<const T> at_hand() const { return window_; }  // The next item, and those in memory with it.
+    void advance(std::size_t items = 1) {
+      window_ = window_.subspan(items);
       if (window_.empty()) fill();
     }
 
@@ -64,7 +65,7 @@ class Spool {
   }
 
   void append(std::span<const T> items) {
-    if (recent_.size() + items.size() <= capacity_) {
+    if (spilled() == 0 && recent_.size() + items.size() <= capacity_) {
       recent_.insert(recent_.end(), items.begin(), items.end());
     } else {
       spill_recent();
@@ -78,6 +79,16 @@ class Spool {
   template <class Visit>
   void for_each(Visit&& visit) const {
     for (Cursor cursor(*this, 0, size()); !cursor.done(); cursor.advance()) visit(cursor.peek());
+  }
+
+  // The same in pieces that fit the processor's cache.
+  template <class Visit>
+  void for_each_piece(Visit&& visit) const {
+    for (Cursor cursor(*this, 0, size()); !cursor.done();) {
+      const std::span<const T> piece = cursor.at_hand().first(std::min(cursor.at_hand().size(), kBlockItems));
+      visit(piece);
+      cursor.advance(piece.size());
+    }
   }
 
  private:

@@ -45,45 +45,44 @@ class OpenRanges {
   std::vector<Range> anywhere_;
 };
 
+// Ids grow with time, but for calls that threads entered at the same moment. Those, and operations without a call, are
+// stragglers. The great majority need no sorting.
+enum class Which : std::uint8_t { stragglers, the_rest };
+
 // Gives the events in the order of their calls' ids.
-template <class Take>
+template <Which kWhich, class Take>
 void join(const Trace& trace, Take take) {
+  constexpr bool kStragglers = kWhich == Which::stragglers;
   decltype(Trace::ops)::Cursor ops(trace.ops);
+  const auto pass_orphan = [&] {
+    if (kStragglers) take({.op = ops.peek()});
+    ops.advance();
+  };
   std::vector<GpuOp> own;
+  Ns latest = -kMaxTime;
   trace.calls.for_each([&](const Call& call) {
-    for (; !ops.done() && ops.peek().call < call.id; ops.advance()) take({.op = ops.peek()});
+    while (!ops.done() && ops.peek().call < call.id) pass_orphan();
+    const bool wanted = (call.start < latest) == kStragglers;
+    latest = std::max(latest, call.start);
     own.clear();
-    for (; !ops.done() && ops.peek().call == call.id; ops.advance()) own.push_back(ops.peek());
+    for (; !ops.done() && ops.peek().call == call.id; ops.advance()) {
+      if (wanted) own.push_back(ops.peek());
+    }
+    if (!wanted) return;
     if (own.empty()) take({.call = call});
     if (own.size() > 1) {
       std::stable_sort(own.begin(), own.end(), [](const GpuOp& a, const GpuOp& b) { return a.start < b.start; });
     }
     for (const GpuOp& op : own) take({.call = call, .op = op, .continues = &op != own.data()});
   });
-  for (; !ops.done(); ops.advance()) take({.op = ops.peek()});
+  while (!ops.done()) pass_orphan();
 }
-
-// Ids grow with time, but for calls that threads entered at the same moment. Tells those, and operations without a
-// call, from the great majority, which need no sorting.
-class Stragglers {
- public:
-  bool includes(const Event& event) {
-    if (!event.has_call() || event.call.start < latest_) return true;
-    latest_ = event.call.start;
-    return false;
-  }
-
- private:
-  Ns latest_ = -kMaxTime;
-};
 
 }  // namespace
 
 void for_each_event(const Trace& trace, const std::function<void(const Event&)>& visit) {
   EventSorter late;
-  join(trace, [&, stragglers = Stragglers()](const Event& event) mutable {
-    if (stragglers.includes(event)) late.push(event);
-  });
+  join<Which::stragglers>(trace, [&](const Event& event) { late.push(event); });
   late.seal();
 
   OpenRanges ranges(trace);
@@ -92,8 +91,7 @@ void for_each_event(const Trace& trace, const std::function<void(const Event&)>&
     range == 0 ? visit(event) : visit({event.call, event.op, range, event.continues});
   };
   EventSorter::Cursor next(late);
-  join(trace, [&, stragglers = Stragglers()](const Event& event) mutable {
-    if (stragglers.includes(event)) return;
+  join<Which::the_rest>(trace, [&](const Event& event) {
     for (; !next.done() && next.peek().time() < event.time(); next.advance()) emit(next.peek());
     emit(event);
   });

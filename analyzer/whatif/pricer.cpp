@@ -13,12 +13,18 @@ Selection operator+(Selection first, const Selection& second) {
 Ns Pricer::gain(const Selection& made, const Selection& added, Outlook outlook) {
   expect(made, outlook);
   expect(made + added, outlook);
+  const std::optional<Ns>& before = ends_[key_of(made, outlook)];
+  const std::optional<Ns>& after = ends_[key_of(made + added, outlook)];
+  if (!before || !after) replay_expected();
+  return before.value_or(0) - after.value_or(0);
+}
+
+void Pricer::replay_expected() {
   std::vector<Scenario> scenarios;
   for (const Key& key : expected_) scenarios.push_back({combined(key), key.second});
   replay(timeline_, scenarios);
   for (std::size_t at = 0; at < scenarios.size(); ++at) ends_[expected_[at]] = scenarios[at].end;
   expected_.clear();
-  return ends_[key_of(made, outlook)] - ends_[key_of(made + added, outlook)];
 }
 
 void Pricer::expect(const Selection& selection, Outlook outlook) {

@@ -1,5 +1,6 @@
 #pragma once
 #include <map>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -28,12 +29,13 @@ class Pricer {
  private:
   using Key = std::pair<Selection, Outlook>;
 
+  void replay_expected();
   Key key_of(Selection selection, Outlook outlook) const;
   Change combined(const Key& key) const;
 
   const Timeline& timeline_;
   const std::vector<Proposal>& proposals_;
-  std::map<Key, Ns> ends_;
+  std::map<Key, std::optional<Ns>> ends_;  // Absent while it is only expected.
   std::vector<Key> expected_;
 };
 

@@ -4,41 +4,33 @@
 #include <array>
 #include <bit>
 #include <future>
+#include <map>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "analyzer/support/alongside.hpp"
 #include "analyzer/support/arithmetic.hpp"
-#include "analyzer/whatif/overhead.hpp"
+#include "analyzer/whatif/recording.hpp"
 
 namespace memtoll {
 namespace {
 
-constexpr Ns kNever = -kMaxTime;
-// Queued operations follow each other this closely.
-constexpr Ns kQueuedGap = 1500;
-constexpr Ns kQueuedBehind = 20 * kMicrosecond;  // At the very most.
-// An idle GPU starts an operation this long after its call returns.
-constexpr Ns kLaunchLatency = 4 * kMicrosecond;
+// Queued operations follow each other within this time at the very most.
+constexpr Ns kQueuedBehind = 20 * kMicrosecond;
 // A wait that outlasts the GPU's work by more than this waited for something unseen, which no fix is known to remove.
 constexpr Ns kLongestWakeUp = 300 * kMicrosecond;
-// The more of the recorded time is overhead, the less there is to save.
-constexpr Estimate<double> kOverheadScale{1.4, 1.0, 0.6};
 
 constexpr unsigned kMostThreads = 4;
-constexpr std::size_t kMostInOnePass = 6;  // Each holds a few MiB.
-
-// Never takes out more than half: a faster host has less overhead than was measured.
-Ns without(Ns time, Ns overhead) { return time - std::clamp<Ns>(time / 2, 0, overhead); }
+constexpr std::size_t kBytesOfOnePass = 12 << 20;
 
 Ns apply(const Cost& cost, Ns recorded, std::uint64_t bytes) {
   return to_ns(cost.scale * static_cast<double>(recorded) + cost.fixed + cost.per_byte * static_cast<double>(bytes));
 }
 
-// One group during a replay.
+// A group that a fix edits, during a replay.
 struct Plan {
   const Edit* edit = nullptr;
-  Overhead overhead;
   std::uint64_t left = 0;
   bool started = false;
   bool inbound = false;
@@ -47,32 +39,8 @@ struct Plan {
   Ns last_in_stream = kNever;  // When that step's stream had reached it.
 };
 
-// The durations of one step, and what ties its operation to its call and to its stream.
-struct Timing {
-  Ns gap_saved = 0;
-  Ns call = 0;
-  Ns op = 0;
-  Ns latency = 0;     // From the call to the operation, on an idle GPU.
-  Ns queued_gap = 0;  // From the end of what it follows. Negative where the two overlap.
-};
-
-Timing recorded_timing(const Step& step, const Overhead& overhead) {
-  // A call that waited for the GPU paid its overhead meanwhile, so none of it lies in the time after the wait.
-  const Ns exposed = step.hold == Hold::none ? overhead.in_call : std::max<Ns>(0, overhead.in_call - step.waited);
-  Timing timing{.call = without(step.own(), exposed), .op = step.op_duration()};
-  if (!step.has_op()) return timing;
-  const Ns since_call = step.op_start - step.start - step.waited;
-  const Ns since_ready = step.op_start - step.ready;
-  // The recording shows whichever of the two held it up. The other gets its usual value.
-  const bool queued =
-      step.hold == Hold::none && step.ready > step.start && since_call > step.own() + 3 * kLaunchLatency;
-  timing.latency = queued ? timing.call + kLaunchLatency : std::max<Ns>(0, without(since_call, exposed));
-  timing.queued_gap = without(queued ? since_ready : std::min(since_ready, kQueuedGap), overhead.on_gpu);
-  return timing;
-}
-
 void edit_timing(Timing& timing, const Step& step, const Edit& edit, const Plan& plan) {
-  timing.gap_saved = edit.gap_saved;
+  timing.gap -= std::clamp<Ns>(timing.gap, 0, edit.gap_saved);
   const Ns unexplained = plan.only_waits && step.hold != Hold::none ? timing.call - kLongestWakeUp : 0;
   timing.call = std::max(edit.removed ? 0 : apply(edit.call, timing.call, step.bytes), unexplained);
   timing.op = edit.removed ? 0 : apply(edit.op, timing.op, step.bytes);
@@ -86,50 +54,35 @@ void edit_timing(Timing& timing, const Step& step, const Edit& edit, const Plan&
 
 class Replay {
  public:
-  Replay(const Timeline& timeline, const Change& change, Outlook outlook)
-      : ring_(std::bit_ceil(std::min<std::size_t>(timeline.steps.size(), kMaxBack) + 1)),
-        shifted_(timeline.active.start) {
+  Replay(const Timeline& timeline, const Change& change)
+      : plan_of_(timeline.groups.size()), ring_(ring_size(timeline)), shifted_(timeline.active.start) {
     gpu_until_.fill(kNever);
-    const auto scaled = [&](Ns time) { return to_ns(static_cast<double>(time) * kOverheadScale[outlook]); };
-    for (const Group& group : timeline.groups) {
-      const Overhead overhead = overhead_of(group);
+    plans_.reserve(change.edits.size());
+    for (const auto& [id, edit] : change.edits) {
+      const Group& group = timeline.groups[id];
       plans_.push_back(
-          {.overhead = {scaled(overhead.in_call), scaled(overhead.before_call), scaled(overhead.on_gpu)},
+          {.edit = &edit,
            .left = group.sums.count,
            .inbound = group.direction == Direction::htod,
            .only_waits = is_wait(group.traits.role) || (group.small && group.direction == Direction::dtoh)});
+      plan_of_[id] = &plans_.back();
     }
-    for (const auto& [group, edit] : change.edits) plans_[group].edit = &edit;
+  }
+  Replay(Replay&&) = default;
+
+  static std::size_t bytes_for(const Timeline& timeline) {
+    return ring_size(timeline) * sizeof(Node) + timeline.groups.size() * sizeof(void*);
   }
 
-  void run(const Step& step) {
-    Plan& plan = plans_[step.group];
-    const bool last = --plan.left == 0;
-    const Edit* edit = plan.edit;
-    if (edit != nullptr &&
-        ((edit->keep_first && !plan.started) || (last && edit->removed && step.hold != Hold::none))) {
-      edit = nullptr;
+  void run(std::span<const Step> steps, std::span<const Timing> timings) {
+    for (std::size_t at = 0; at < steps.size(); ++at, ++index_) {
+      if (Plan* plan = plan_of_[steps[at].group]) {
+        run_edited(steps[at], timings[at], *plan);
+      } else {
+        Plan unused;
+        run_step(steps[at], timings[at], unused, nullptr);
+      }
     }
-    plan.started = true;
-    Timing timing = recorded_timing(step, plan.overhead);
-    if (edit != nullptr) edit_timing(timing, step, *edit, plan);
-
-    const Ns start = start_of(step, plan, timing);
-    const Waiting waiting = edit == nullptr ? Waiting::keep : edit->waiting;
-    const Ns ready = ready_time(step, plan, edit);
-    Ns resume = start;
-    if (step.hold != Hold::none && waiting != Waiting::skip) {
-      resume = std::max(start, waiting == Waiting::keep ? ready : plan.last_finish);
-    }
-    plan.last_finish = run_on_gpu(step, plan, edit, timing, resume, ready);
-
-    if (step.has_call) {
-      Ns end = resume + timing.call;
-      if (last && waiting != Waiting::keep && step.hold != Hold::none) end = std::max(end, plan.last_finish);
-      threads_[step.thread] = {step.start, step.end, start, std::min(end, kLongest)};
-      end_ = std::max(end_, end);
-    }
-    ++index_;
   }
 
   Ns end() const { return end_; }
@@ -139,36 +92,57 @@ class Replay {
     Ns end = kNever;   // Of its own operation, for the next user of the engine.
     Ns done = kNever;  // For the next step of its stream.
   };
-  struct Thread {
-    Ns recorded_start = kNever;  // Of its last call.
-    Ns recorded_end = kNever;
-    Ns start = kNever;
-    Ns end = kNever;
-  };
+
+  static std::size_t ring_size(const Timeline& timeline) { return std::bit_ceil(timeline.longest_link + 1); }
 
   Node node(Back back) const { return back == 0 ? Node{} : ring_[(index_ - back) & (ring_.size() - 1)]; }
 
-  Ns start_of(const Step& step, const Plan& plan, const Timing& timing) {
-    if (!step.has_call) return step.continues ? shifted_ : step.start + shift_;
-    if (step.thread >= threads_.size()) threads_.resize(step.thread + 1);
-    const Thread& self = threads_[step.thread];
-    Ns recorded_from = self.recorded_end;
-    Ns from = self.end;
-    if (step.woken) {
-      for (const Thread& other : threads_) {
-        if (other.recorded_start <= self.recorded_end) continue;
-        const bool returned = other.recorded_end <= step.start;
-        recorded_from = std::max(recorded_from, returned ? other.recorded_end : other.recorded_start);
-        from = std::max(from, returned ? other.end : other.start);
-      }
+  [[gnu::noinline]] void run_edited(const Step& step, Timing timing, Plan& plan) {
+    const bool first = !std::exchange(plan.started, true);
+    const bool last = --plan.left == 0;
+    const Edit& edit = *plan.edit;
+    const bool stays = (first && edit.keep_first) || (last && edit.removed && step.hold != Hold::none);
+    if (!stays) edit_timing(timing, step, edit, plan);
+    run_step(step, timing, plan, stays ? nullptr : &edit);
+  }
+
+  // Inlined, so that the many steps without an edit pay nothing for edits.
+  [[gnu::always_inline]] void run_step(const Step& step, const Timing& timing, Plan& plan, const Edit* edit) {
+    const Ns start = start_of(step, timing);
+    const Waiting waiting = edit == nullptr ? Waiting::keep : edit->waiting;
+    const Ns ready = ready_time(step, plan, edit);
+    Ns resume = start;
+    if (step.hold != Hold::none && waiting != Waiting::skip) {
+      resume = std::max(start, waiting == Waiting::keep ? ready : plan.last_finish);
     }
-    const Ns gap = without(step.start - recorded_from, plan.overhead.before_call);
-    shifted_ = from + gap - std::clamp<Ns>(gap, 0, timing.gap_saved);
+    plan.last_finish = run_on_gpu(step, plan, edit, timing, resume, ready);
+    if (!step.has_call) return;
+    Ns end = resume + timing.call;
+    if (waiting != Waiting::keep && plan.left == 0 && step.hold != Hold::none) end = std::max(end, plan.last_finish);
+    recorded_[step.thread] = {step.start, step.end};
+    replayed_[step.thread] = {start, std::min(end, kLongest)};
+    end_ = std::max(end_, end);
+  }
+
+  [[gnu::always_inline]] Ns start_of(const Step& step, const Timing& timing) {
+    if (!step.has_call) return step.continues ? shifted_ : step.start + shift_;
+    shifted_ = (step.woken || step.thread >= replayed_.size() ? woken_at(step) : replayed_[step.thread].end) + timing.gap;
     shift_ = shifted_ - step.start;
     return shifted_;
   }
 
-  Ns ready_time(const Step& step, const Plan& plan, const Edit* edit) const {
+  [[gnu::noinline]] Ns woken_at(const Step& step) {
+    recorded_.resize(std::max<std::size_t>(recorded_.size(), step.thread + 1));
+    replayed_.resize(recorded_.size());
+    Ns from = replayed_[step.thread].end;
+    if (!step.woken) return from;
+    for_each_waker(step, recorded_, [&](std::size_t other, bool returned) {
+      from = std::max(from, returned ? replayed_[other].end : replayed_[other].start);
+    });
+    return from;
+  }
+
+  [[gnu::always_inline]] Ns ready_time(const Step& step, const Plan& plan, const Edit* edit) const {
     if (step.hold == Hold::device) return gpu_until_[step.gpu];
     const Ns engine = node(step.after_engine).end - step.shared;
     if (edit != nullptr && edit->own_stream && plan.inbound) return std::max(engine, plan.last_in_stream);
@@ -176,7 +150,7 @@ class Replay {
   }
 
   // Returns when the GPU is done with the step.
-  Ns run_on_gpu(const Step& step, Plan& plan, const Edit* edit, const Timing& timing, Ns submitted, Ns ready) {
+  [[gnu::always_inline]] Ns run_on_gpu(const Step& step, Plan& plan, const Edit* edit, const Timing& timing, Ns submitted, Ns ready) {
     const Ns in_stream = std::max(node(step.after_stream).done, node(step.after_other).done);
     Node own{node(step.after_engine).end, in_stream};
     Ns finish = ready;
@@ -199,8 +173,10 @@ class Replay {
   }
 
   std::vector<Plan> plans_;
+  std::vector<Plan*> plan_of_;  // By group.
   std::vector<Node> ring_;
-  std::vector<Thread> threads_;
+  std::vector<LastCall> recorded_;
+  std::vector<LastCall> replayed_;
   std::array<Ns, kMaxGpus> gpu_until_{};
   std::size_t index_ = 0;
   Ns shifted_;    // The replayed start of the latest call.
@@ -208,27 +184,42 @@ class Replay {
   Ns end_ = kNever;
 };
 
-void replay_in_one_pass(const Timeline& timeline, std::span<Scenario> scenarios) {
+void replay_in_one_pass(const Timeline& timeline, std::span<Scenario* const> scenarios) {
+  std::map<Outlook, Recording> recordings;
   std::vector<Replay> replays;
-  for (const Scenario& scenario : scenarios) replays.emplace_back(timeline, scenario.change, scenario.outlook);
-  timeline.steps.for_each([&](const Step& step) {
-    for (Replay& replay : replays) replay.run(step);
+  for (const Scenario* scenario : scenarios) {
+    recordings.try_emplace(scenario->outlook, timeline, scenario->outlook);
+    replays.emplace_back(timeline, scenario->change);
+  }
+  timeline.steps.for_each_piece([&](std::span<const Step> steps) {
+    for (auto& [outlook, recording] : recordings) {
+      const std::span<const Timing> timings = recording.timings(steps);
+      for (std::size_t at = 0; at < replays.size(); ++at) {
+        if (scenarios[at]->outlook == outlook) replays[at].run(steps, timings);
+      }
+    }
   });
-  for (std::size_t at = 0; at < replays.size(); ++at) scenarios[at].end = replays[at].end() + scenarios[at].change.cost;
+  for (std::size_t at = 0; at < replays.size(); ++at) {
+    scenarios[at]->end = replays[at].end() + scenarios[at]->change.cost;
+  }
 }
 
 }  // namespace
 
 void replay(const Timeline& timeline, std::span<Scenario> scenarios) {
+  std::vector<Scenario*> ordered;
+  for (Scenario& scenario : scenarios) ordered.push_back(&scenario);
+  std::ranges::sort(ordered, {}, &Scenario::outlook);  // Those of one outlook share work.
   const std::size_t threads = timeline.steps.size() < kEventsWorthAThread
                                   ? 1
                                   : std::clamp(std::thread::hardware_concurrency(), 1U, kMostThreads);
-  const std::size_t each = std::min(kMostInOnePass, (scenarios.size() + threads - 1) / threads);
-  while (!scenarios.empty()) {
+  const std::size_t most = std::max<std::size_t>(kBytesOfOnePass / Replay::bytes_for(timeline), 1);
+  const std::size_t each = std::min(most, (scenarios.size() + threads - 1) / threads);
+  for (std::span<Scenario*> left(ordered); !left.empty();) {
     std::vector<std::future<void>> passes;
-    for (std::size_t thread = 0; thread < threads && !scenarios.empty(); ++thread) {
-      const auto share = scenarios.first(std::min(each, scenarios.size()));
-      scenarios = scenarios.subspan(share.size());
+    for (std::size_t thread = 0; thread < threads && !left.empty(); ++thread) {
+      const auto share = left.first(std::min(each, left.size()));
+      left = left.subspan(share.size());
       passes.push_back(alongside(thread != 0, [&timeline, share] { replay_in_one_pass(timeline, share); }));
     }
     for (std::future<void>& pass : passes) pass.get();

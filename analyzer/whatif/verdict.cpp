@@ -39,7 +39,7 @@ class Judge {
     for (std::size_t at = 0; at < proposals_.size(); ++at) (finding(at).suspected ? suspected : proven).push_back(at);
     for (const std::size_t at : proven) pricer_.expect({at});
     std::ranges::stable_sort(proven, std::greater(), [&](std::size_t at) { return pricer_.gain({}, {at}); });
-    expect_in_turn(proven);
+    expect_in_turn(proven, suspected);
     for (const std::size_t at : proven) consider(at);
     consider_leftovers_together();
 
@@ -54,16 +54,19 @@ class Judge {
 
  private:
   // What pays alone mostly pays after the others too.
-  void expect_in_turn(const Selection& ranked) {
+  void expect_in_turn(const Selection& ranked, const Selection& suspected) {
     Selection made;
-    std::vector<Selection> to_come;
     for (const std::size_t at : ranked) {
       if (clashes(made, at)) continue;
-      const bool pays = matters({at}, pricer_.gain({}, {at}));
-      to_come.push_back(made + Selection{at});
-      if (pays) made.push_back(at);
+      pricer_.expect(made + Selection{at});
+      if (!matters({at}, pricer_.gain({}, {at}))) continue;
+      for (const Outlook outlook : kOutlooks) {
+        pricer_.expect(made, outlook);
+        pricer_.expect(made + Selection{at}, outlook);
+      }
+      made.push_back(at);
     }
-    for (const Selection& selection : to_come) pricer_.expect(selection);
+    for (const std::size_t at : suspected) pricer_.expect(made + Selection{at});
   }
 
   Verdict priced_in_turn(const Selection& suspected) {

@@ -3,12 +3,8 @@
 #include <gtest/gtest.h>
 
 #include <array>
-#include <functional>
 #include <numeric>
 #include <random>
-#include <stdexcept>
-
-#include "analyzer/support/alongside.hpp"
 
 namespace memtoll {
 namespace {
@@ -60,23 +56,16 @@ TEST(Packing, TheLargestDifferencesFitTheStatedRoom) {
   EXPECT_EQ(back, items);
 }
 
-constexpr std::uint64_t kMany = 500'000;
-
-void count_up(const std::function<void(std::uint64_t)>& give) {
-  for (std::uint64_t number = 0; number < kMany; ++number) give(number);
-}
-
-TEST(TwoStages, KeepTheOrder) {
-  std::vector<std::uint64_t> taken;
-  in_two_stages<std::uint64_t>(count_up, [&](std::uint64_t number) { taken.push_back(number); });
-  std::vector<std::uint64_t> wanted(kMany);
+TEST(Spool, GivesItsItemsInPiecesToo) {
+  Spool<std::uint64_t> spool(1000);
+  std::vector<std::uint64_t> wanted(100'000);
   std::iota(wanted.begin(), wanted.end(), 0);
-  EXPECT_EQ(taken, wanted);
-}
-
-TEST(TwoStages, PassOnAFailureOfTheSecond) {
-  const auto fail = [](std::uint64_t /*number*/) { throw std::runtime_error("no room"); };
-  EXPECT_THROW(in_two_stages<std::uint64_t>(count_up, fail), std::runtime_error);
+  spool.append(std::span(wanted).first(500));
+  spool.append(std::span(wanted).subspan(500, 99'000));
+  for (const std::uint64_t number : std::span(wanted).last(500)) spool.push(number);
+  std::vector<std::uint64_t> seen;
+  spool.for_each_piece([&](auto piece) { seen.insert(seen.end(), piece.begin(), piece.end()); });
+  EXPECT_EQ(seen, wanted);
 }
 
 }  // namespace
