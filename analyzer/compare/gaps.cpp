@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "analyzer/coverage/coverage.hpp"
 #include "analyzer/coverage/wording.hpp"
 #include "analyzer/support/text.hpp"
 #include "memtoll/facts.hpp"
@@ -12,14 +13,6 @@
 
 namespace memtoll::compare {
 namespace {
-
-std::vector<Source> every_source() {
-  std::vector<Source> sources;
-  for (std::size_t at = 0; at < kCountOf<Source>; ++at) sources.push_back(static_cast<Source>(at));
-  return sources;
-}
-
-bool names(const NotSeen& entry, Source source) { return std::ranges::count(entry.sources, source) > 0; }
 
 // A report names the sources that an entry can have emptied. A budget must know all that it can have lessened.
 NotSeen widened(NotSeen entry) {
@@ -33,7 +26,7 @@ NotSeen widened(NotSeen entry) {
   } else if (code == loss::no_subscription) {
     entry.sources.insert(entry.sources.end(), {Source::api_calls, Source::host_faults});
   } else if (is_a_stretch(entry) || (entry.sources.empty() && !is_no_copy)) {
-    entry.sources = every_source();
+    entry.sources = all_sources();
   }
   return entry;
 }
@@ -106,11 +99,11 @@ Gaps find_gaps(const Report& report, const Events& read, const std::vector<NotSe
     }
   }
   const auto said = [&](Source source) {
-    return std::ranges::any_of(gaps, [&](const NotSeen& gap) { return names(gap, source); });
+    return std::ranges::any_of(gaps, [&](const NotSeen& gap) { return gap.touches(source); });
   };
   if (did_nothing(report.totals) && !said(Source::copies)) {
     gaps.push_back({.what = "any CUDA work",
-                    .sources = every_source(),
+                    .sources = all_sources(),
                     .code = "no_cuda_work",
                     .reason = "There is no call, copy or kernel to judge.",
                     .next_step = "Check that the program used the GPU, and that no filter leaves everything out."});
@@ -129,7 +122,7 @@ Gaps find_gaps(const Report& report, const Events& read, const std::vector<NotSe
                     .reason = "The time that the host waited for them is unknown.",
                     .next_step = "Record from the program's start, with `memtoll run`."});
   }
-  for (const Source source : every_source()) {
+  for (const Source source : all_sources()) {
     if (report.sources[static_cast<std::size_t>(source)] != Sight::could_not_see || said(source)) continue;
     gaps.push_back({.what = coverage::name_sources({source}),
                     .sources = {source},

@@ -20,14 +20,6 @@ using Entries = std::vector<NotSeen>;
 
 std::size_t index_of(Source source) { return static_cast<std::size_t>(source); }
 
-std::vector<Source> all_sources() {
-  std::vector<Source> sources(kCountOf<Source>);
-  for (std::size_t index = 0; index < sources.size(); ++index) sources[index] = static_cast<Source>(index);
-  return sources;
-}
-
-bool names(const NotSeen& entry, Source source) { return std::ranges::count(entry.sources, source) > 0; }
-
 bool recorded_nothing(const Trace& trace) {
   return std::ranges::none_of(all_sources(),
                               [&](Source source) { return source != Source::nvtx && trace.source(source).recorded(); });
@@ -171,7 +163,7 @@ Entries assess(const Trace& trace, const Totals& totals, std::array<Sight, kCoun
       sight = Sight::could_not_see;
     } else if (!quiet.is_empty(source)) {
       sight = Sight::seen;
-    } else if (std::ranges::any_of(missing, [&](const NotSeen& gap) { return names(gap, source); })) {
+    } else if (std::ranges::any_of(missing, [&](const NotSeen& gap) { return gap.touches(source); })) {
       sight = Sight::could_not_see;  // It may all have been in what was lost.
     } else {
       const NotSeen entry = quiet.explain(source);
@@ -188,10 +180,16 @@ Entries assess(const Trace& trace, const Totals& totals, std::array<Sight, kCoun
 
 }  // namespace
 
+std::vector<Source> all_sources() {
+  std::vector<Source> sources(kCountOf<Source>);
+  for (std::size_t index = 0; index < sources.size(); ++index) sources[index] = static_cast<Source>(index);
+  return sources;
+}
+
 int gravity(const NotSeen& entry) {
-  if (entry.state == Sight::nothing_happened) return names(entry, Source::copies) ? 2 : 0;
+  if (entry.state == Sight::nothing_happened) return entry.touches(Source::copies) ? 2 : 0;
   if (entry.what.starts_with(kEverything)) return 4;
-  return names(entry, Source::copies) || names(entry, Source::api_calls) ? 3 : 1;
+  return entry.touches(Source::copies) || entry.touches(Source::api_calls) ? 3 : 1;
 }
 
 Coverage assess_coverage(const Trace& trace, const Totals& totals) {

@@ -15,6 +15,8 @@ struct Coverage {
 // The `what` of an entry for a process of which nothing was recorded.
 inline constexpr std::string_view kEverything = "everything";
 
+std::vector<Source> all_sources();
+
 Coverage assess_coverage(const Trace& trace, const Totals& totals);
 
 // Graver entries have higher numbers.

@@ -70,6 +70,8 @@ struct Sums {
 struct Group : GroupKey {
   ApiTraits traits;
   Sums sums;
+  // Of all groups with its site, function and kernel. A wait gets a group for each kind of copy that it follows.
+  std::uint64_t calls_alike = 0;
   std::uint32_t stream = 0;       // Of its first operation.
   NameId range = 0;               // The one that most of its calls lie in.
   GroupId owner = kNoGroup;       // For a wait that only serves a copy, before or after it: that copy's group.

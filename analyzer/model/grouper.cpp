@@ -1,6 +1,7 @@
 #include "analyzer/model/grouper.hpp"
 
 #include <algorithm>
+#include <map>
 
 namespace memtoll {
 namespace {
@@ -12,6 +13,12 @@ constexpr std::size_t kLongestChainOfWaits = 8;
 MemoryKind host_memory_of(const Shape& shape) {
   if (shape.direction == Direction::htod) return shape.src;
   return shape.direction == Direction::dtoh ? shape.dst : MemoryKind::unknown;
+}
+
+void count_calls_alike(std::vector<Group>& groups) {
+  std::map<std::array<std::uint32_t, 3>, std::uint64_t> calls;
+  for (const Group& group : groups) calls[{group.location, group.api, group.kernel}] += group.sums.calls;
+  for (Group& group : groups) group.calls_alike = calls[{group.location, group.api, group.kernel}];
 }
 
 }  // namespace
@@ -144,6 +151,7 @@ void Grouper::note_order(const Step& step, const Group& group) {
 }
 
 void Grouper::finish() {
+  count_calls_alike(timeline_.groups);
   for (GroupId id = 0; id < timeline_.groups.size(); ++id) {
     Group& group = timeline_.groups[id];
     const Votes& votes = votes_[id];

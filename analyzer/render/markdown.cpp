@@ -16,7 +16,6 @@ namespace {
 constexpr std::size_t kRoomForFindings = 20'000;
 constexpr std::size_t kRoomForAList = 5'000;
 
-bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
 bool is_letter(char letter) { return std::isalnum(static_cast<unsigned char>(letter)) != 0; }
 
 // Forums find mentions, links and emoji after they have undone escapes. Only code is left alone.

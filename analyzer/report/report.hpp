@@ -1,5 +1,6 @@
 // A finished report. Renderers draw it and compute nothing.
 #pragma once
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <functional>
@@ -167,6 +168,8 @@ struct NotSeen {
   std::string reason;
   std::string next_step;
   std::optional<std::uint64_t> lost;  // Records, where it is a counted loss.
+
+  bool touches(Source source) const { return std::ranges::count(sources, source) > 0; }
 };
 
 struct ProcessSummary {

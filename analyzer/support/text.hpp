@@ -24,6 +24,8 @@ std::string printable(std::string_view text);
 // A C++ symbol as its source spells it. Any other name comes back as it is.
 std::string demangle(const std::string& symbol);
 
+constexpr bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
+
 // The part after the last slash or backslash.
 std::string_view base_name(std::string_view path);
 

@@ -14,16 +14,6 @@ constexpr std::size_t kMostCauses = 128;  // Each costs a rule a few walks over 
 
 Ns weight(const Group& group) { return group.sums.own + group.sums.gpu; }
 
-// One call can lie in several groups: a wait gets one for each kind of copy that it follows.
-std::uint64_t calls_like(const Timeline& timeline, const Group& group) {
-  std::uint64_t calls = 0;
-  for (const Group& other : timeline.groups) {
-    const bool same = other.location == group.location && other.api == group.api && other.kernel == group.kernel;
-    calls += same ? other.sums.calls : 0;
-  }
-  return calls;
-}
-
 // A site may run many times a step. The rarest call that spans the same time, and that keeps a whole ratio to the
 // site's calls, marks the steps. A hiccup splits a burst, so bursts keep no ratio, and mark no steps by themselves.
 std::uint64_t steps_of(const Timeline& timeline, const Cause& cause) {
@@ -37,7 +27,7 @@ std::uint64_t steps_of(const Timeline& timeline, const Cause& cause) {
     if (group.sums.calls < kLoop || group.sums.calls >= steps || group.is_copy()) continue;
     const Interval span = group.sums.span;
     if (share(overlap(span, cause.sums.span), length(hull(span, cause.sums.span))) <= 0.7) continue;
-    const std::uint64_t count = calls_like(timeline, group);
+    const std::uint64_t count = group.calls_alike;
     if (count < steps && (bursts || calls % count == 0)) steps = count;
   }
   return steps < kLoop || (bursts && steps == calls) ? 0 : steps;

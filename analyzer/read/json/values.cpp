@@ -3,10 +3,11 @@
 #include <algorithm>
 #include <charconv>
 
+#include "analyzer/support/text.hpp"
+
 namespace memtoll::read {
 namespace {
 
-bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
 std::string_view take_digits(std::string_view& text) {
   const std::string_view digits(text.begin(), std::ranges::find_if_not(text, is_digit));
