@@ -193,8 +193,7 @@ void replace_names(const Cupti& cupti, FullBuffer& buffer, KeptNames* names) {
   });
 }
 
-Decoded decode(const Cupti& cupti, const FullBuffer& buffer, const TracedApis* calls, GpuSink& sink,
-               Notes& notes) {
+Decoded decode(const Cupti& cupti, const FullBuffer& buffer, const TracedApis* calls, GpuSink& sink, Notes& notes) {
   Decoded decoded;
   // CUPTI 13 can go on reporting the kernels of graphs after it has been told to stop.
   const auto add_work = [&](const OpRecord& op) {

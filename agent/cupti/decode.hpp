@@ -22,8 +22,7 @@ void replace_names(const Cupti& cupti, FullBuffer& buffer, KeptNames* names);
 
 // Events go to `sink`, and the facts of GPUs to `notes`.
 // Records of calls are read only if `calls` is given: otherwise another client has asked for them.
-Decoded decode(const Cupti& cupti, const FullBuffer& buffer, const TracedApis* calls, GpuSink& sink,
-               Notes& notes);
+Decoded decode(const Cupti& cupti, const FullBuffer& buffer, const TracedApis* calls, GpuSink& sink, Notes& notes);
 
 std::uint64_t count_records(const Cupti& cupti, const FullBuffer& buffer);
 

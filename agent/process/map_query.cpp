@@ -57,7 +57,8 @@ std::optional<QueriedMapping> query_mapping(std::uint64_t address, std::span<cha
     return std::nullopt;
   }
   if ((request.permissions & kReadWriteExecute) == 0) return QueriedMapping{};
-  return QueriedMapping{request.start, request.end, {room.data(), request.name_bytes != 0 ? request.name_bytes - 1 : 0}};
+  return QueriedMapping{
+      request.start, request.end, {room.data(), request.name_bytes != 0 ? request.name_bytes - 1 : 0}};
 }
 
 }  // namespace memtoll::agent

@@ -16,7 +16,6 @@ using sites::contains;
 constexpr std::string_view kSlashes = "/\\";
 constexpr std::size_t kLongestQuote = 4096;
 
-
 std::size_t end_of_word(std::string_view text, std::size_t at) {
   return std::min(text.find_first_of(kBreaks, at), text.size());
 }

@@ -14,8 +14,8 @@
 
 namespace memtoll {
 
-// Gives what is pushed to `take`, in order and in batches. A failure of `take` comes out of a later push or of finish().
-// The thread lasts, since the kernel tends to run a short-lived one on the core of its maker.
+// Gives what is pushed to `take`, in order and in batches. A failure of `take` comes out of a later push or of
+// finish(). The thread lasts, since the kernel tends to run a short-lived one on the core of its maker.
 template <class T>
 class Stage {
  public:

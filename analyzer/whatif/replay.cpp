@@ -126,7 +126,8 @@ class Replay {
 
   [[gnu::always_inline]] Ns start_of(const Step& step, const Timing& timing) {
     if (!step.has_call) return step.continues ? shifted_ : step.start + shift_;
-    shifted_ = (step.woken || step.thread >= replayed_.size() ? woken_at(step) : replayed_[step.thread].end) + timing.gap;
+    shifted_ =
+        (step.woken || step.thread >= replayed_.size() ? woken_at(step) : replayed_[step.thread].end) + timing.gap;
     shift_ = shifted_ - step.start;
     return shifted_;
   }
@@ -150,7 +151,8 @@ class Replay {
   }
 
   // Returns when the GPU is done with the step.
-  [[gnu::always_inline]] Ns run_on_gpu(const Step& step, Plan& plan, const Edit* edit, const Timing& timing, Ns submitted, Ns ready) {
+  [[gnu::always_inline]] Ns run_on_gpu(const Step& step, Plan& plan, const Edit* edit, const Timing& timing,
+                                       Ns submitted, Ns ready) {
     const Ns in_stream = std::max(node(step.after_stream).done, node(step.after_other).done);
     Node own{node(step.after_engine).end, in_stream};
     Ns finish = ready;

@@ -8,7 +8,6 @@
 namespace memtoll::read {
 namespace {
 
-
 std::string_view take_digits(std::string_view& text) {
   const std::string_view digits(text.begin(), std::ranges::find_if_not(text, is_digit));
   text.remove_prefix(digits.size());
