@@ -49,8 +49,8 @@ std::optional<FullBuffer> Buffers::take_back(std::uint8_t* bytes, std::size_t si
 
 std::optional<FullBuffer> Buffers::queue(FullBuffer buffer) {
   const std::lock_guard lock(mutex_);
-  if (waiting_ + buffer.capacity > kMaxWaitingBytes) return buffer;
-  waiting_ += buffer.capacity;
+  if (waiting_ + buffer.held_bytes() > kMaxWaitingBytes) return buffer;
+  waiting_ += buffer.held_bytes();
   unread_ += buffer.within_pause ? 0 : 1;
   buffer.queued = true;
   full_.push_back(std::move(buffer));
@@ -64,7 +64,7 @@ std::deque<FullBuffer> Buffers::take_full() {
 
 void Buffers::recycle(FullBuffer buffer) {
   const std::lock_guard lock(mutex_);
-  if (buffer.queued) waiting_ -= buffer.capacity;
+  if (buffer.queued) waiting_ -= buffer.held_bytes();
   if (buffer.queued && !buffer.within_pause) --unread_;
   if (buffer.capacity == kSize && spare_.size() < kMaxSpares) spare_.push_back(std::move(buffer.bytes));
 }

@@ -6,6 +6,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <string>
 #include <unordered_map>
 #include <vector>
 
@@ -19,6 +20,11 @@ struct FullBuffer {
   std::size_t size = 0;
   bool queued = false;        // It counts against the bound until it is recycled.
   bool within_pause = false;  // It was lent and came back in one pause.
+  // Copies of the names that its records point to, by CUPTI's own address.
+  std::unordered_map<const char*, std::string> names;
+  std::size_t name_bytes = 0;
+
+  std::size_t held_bytes() const { return capacity + name_bytes; }
 };
 
 // Its lock is held only to move a pointer, and never across a call to CUPTI.

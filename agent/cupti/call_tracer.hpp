@@ -23,7 +23,7 @@ class CallTracer {
   void forget_open_calls();
 
   std::uint64_t mapped_host_bytes() const { return mapped_host_bytes_.load(std::memory_order_relaxed); }
-  std::uint64_t leaked_bytes() const { return graphs_.leaked_bytes(); }
+  GraphWatch& graphs() { return graphs_; }
 
  private:
   void describe(CallRecord& call, const TracedApi& traced, const CUpti_CallbackData& data);

@@ -4,7 +4,6 @@
 #include <array>
 #include <cstdio>
 #include <cstring>
-#include <utility>
 
 #include "memtoll/facts.hpp"
 
@@ -79,7 +78,7 @@ OpRecord fill(const CUpti_ActivityMemset4& record) {
 
 OpRecord kernel(const CUpti_ActivityKernel9& record) {
   OpRecord op = operation(OpKind::kernel, record);
-  op.shape.name = record.name;
+  op.name = record.name;
   op.shape.grid = {record.gridX, record.gridY, record.gridZ};
   op.shape.block = {record.blockX, record.blockY, record.blockZ};
   op.shape.registers = record.registersPerThread;
@@ -173,16 +172,14 @@ std::uint64_t for_each_record(const Cupti& cupti, const FullBuffer& buffer, Visi
 
 }  // namespace
 
-// A buffer holds the same few names again and again.
-void replace_names(const Cupti& cupti, FullBuffer& buffer, KeptNames* names) {
-  constexpr std::size_t kRecent = 127;
-  std::array<std::pair<const char*, const char*>, kRecent> recent{};
+void copy_names(const Cupti& cupti, FullBuffer& buffer, bool still_valid) {
   const auto replace = [&](auto& record) {
-    const char* name = record.name;
-    if (name == nullptr) return;
-    auto& [theirs, ours] = recent[reinterpret_cast<std::uintptr_t>(name) % kRecent];
-    if (std::exchange(theirs, name) != name) ours = names != nullptr ? names->keep(name) : nullptr;
-    record.name = ours;
+    const char* theirs = record.name;
+    record.name = nullptr;
+    if (theirs == nullptr || !still_valid) return;
+    const auto [entry, added] = buffer.names.try_emplace(theirs, theirs);
+    if (added) buffer.name_bytes += sizeof *entry + entry->second.size();
+    record.name = entry->second.c_str();
   };
   for_each_record(cupti, buffer, [&](CUpti_Activity& record) {
     if (record.kind == CUPTI_ACTIVITY_KIND_KERNEL || record.kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) {

@@ -3,7 +3,6 @@
 #include <cstdint>
 
 #include "cupti/buffers.hpp"
-#include "cupti/kept_names.hpp"
 #include "cupti/library.hpp"
 #include "cupti/traced_apis.hpp"
 #include "store/notes.hpp"
@@ -17,8 +16,9 @@ struct Decoded {
   std::uint64_t whole_graphs = 0;  // Likewise.
 };
 
-// Points the records at copies of their names. With `names` null, CUPTI has shut down, and they get none.
-void replace_names(const Cupti& cupti, FullBuffer& buffer, KeptNames* names);
+// Points the records at the buffer's own copies of their names, since CUPTI's go when a client finalizes it.
+// With `still_valid` false they have gone already, and the records get none.
+void copy_names(const Cupti& cupti, FullBuffer& buffer, bool still_valid);
 
 // Events go to `sink`, and the facts of GPUs to `notes`.
 // Records of calls are read only if `calls` is given: otherwise another client has asked for them.

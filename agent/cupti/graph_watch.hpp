@@ -21,7 +21,7 @@ class GraphWatch {
 
   // While any stream is captured, a call may have gone into a graph, and then leaves no GPU record.
   bool is_capturing() const { return open_captures_.load(std::memory_order_relaxed) != 0; }
-  // After a pause, in which they may have ended.
+  // After a pause or a reset, in which they may have ended.
   void forget_captures() { open_captures_ = 0; }
 
   // CUPTI 13.0 to 13.2 leak host memory in each plain launch of a thread that has instantiated a graph of kernels.

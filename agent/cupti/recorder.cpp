@@ -93,6 +93,7 @@ void Recorder::on_call(CUpti_CallbackDomain domain, CUpti_CallbackId id, const C
   const bool entering = data.callbackSite == CUPTI_API_ENTER;
   if (traced->resets_device) {
     if (entering) client_->cupti.flush_all(0);
+    client_->calls.graphs().forget_captures();
   } else if (traced->switches_profiler()) {
     // The runtime's call holds the driver's. A start waits for the end of the first, when CUDA is sure to be up.
     if (entering == traced->stops_profiler && listener_ != nullptr) listener_(traced->starts_profiler);
@@ -129,7 +130,7 @@ void Recorder::on_buffer_filled(CUcontext /*context*/, std::uint32_t /*stream*/,
     const Cupti& cupti = recorder.client_->cupti;
     std::optional<FullBuffer> buffer = recorder.buffers_.take_back(bytes, size);
     if (!buffer) return;
-    replace_names(cupti, *buffer, recorder.shut_down_ ? nullptr : &recorder.names_);
+    copy_names(cupti, *buffer, !recorder.shut_down_);
     if (auto surplus = recorder.buffers_.queue(std::move(*buffer))) {
       if (!surplus->within_pause) recorder.discarded_records_ += count_records(cupti, *surplus);
       recorder.buffers_.recycle(std::move(*surplus));
@@ -217,14 +218,18 @@ void Recorder::consume(GpuSink* sink, std::uint64_t& records, const std::functio
 }
 
 // A client that registers buffer callbacks of its own takes every record, and CUPTI does not tell. The sign is that
-// calls keep coming and records do not. A capture that began in a pause looks the same, so the note can be withdrawn.
-void Recorder::check_delivery(std::uint64_t work_calls, std::uint64_t records, bool last_round) {
+// calls keep coming and records do not. Capturing a graph looks the same until it ends, so the note can be withdrawn.
+void Recorder::check_delivery(const Round& round, bool last) {
   const Buffers::State state = buffers_.state();
-  unanswered_calls_ = records != 0 || state.waiting != 0 ? 0 : unanswered_calls_ + work_calls;
-  const std::uint64_t possibly_held = last_round && all_flushed_ ? 0 : state.lent * kMostRecordsInBuffer;
-  taken_over_ = !shut_down_ && unanswered_calls_ > kToleratedCalls + possibly_held;
+  const bool answered = round.records != 0 || state.waiting != 0;
+  unanswered_calls_ = answered ? 0 : unanswered_calls_ + round.work_calls;
+  const bool capturing = doubtful_calls_ + round.doubtful_calls != 0 && client_->calls.graphs().is_capturing();
+  doubtful_calls_ = answered || !capturing ? 0 : doubtful_calls_ + round.doubtful_calls;
+  const std::uint64_t missing = unanswered_calls_ + doubtful_calls_;
+  const std::uint64_t possibly_held = last && all_flushed_ ? 0 : state.lent * kMostRecordsInBuffer;
+  taken_over_ = !shut_down_ && missing > kToleratedCalls + possibly_held;
   if (ever_displaced_) return notes_.loss(loss::cupti_taken_over, std::nullopt);
-  notes_.loss(loss::cupti_taken_over, taken_over_ ? unanswered_calls_ : 0);
+  notes_.loss(loss::cupti_taken_over, taken_over_ ? missing : 0);
 }
 
 }  // namespace memtoll::agent

@@ -10,7 +10,6 @@
 
 #include "cupti/buffers.hpp"
 #include "cupti/client.hpp"
-#include "cupti/kept_names.hpp"
 #include "store/notes.hpp"
 #include "store/records.hpp"
 
@@ -49,7 +48,7 @@ class Recorder {
   // Without CUPTI nobody tells, so it is then taken on trust.
   bool driver_started() const { return refusal_ || driver_started_; }
   // By CUPTI, in the launches that were recorded.
-  std::uint64_t leaked_bytes() const { return client_ != nullptr ? client_->calls.leaked_bytes() : 0; }
+  std::uint64_t leaked_bytes() const { return client_ != nullptr ? client_->calls.graphs().leaked_bytes() : 0; }
 
   // For the writer. `collect` takes the buffers that CUPTI has filled, and `consume` reads them, or only counts
   // their records if `sink` is null. It adds to `records` as it goes, so that the count holds if the sink throws.
@@ -59,8 +58,13 @@ class Recorder {
   // Whether calls without stacks would go unmentioned by the state of the sources.
   bool has_had_callbacks() const { return client_->has_had_callbacks(); }
   std::size_t waiting_bytes() { return buffers_.state().waiting; }
-  // For the writer, after each round: how many calls of it gave the GPU work, and how many records it held.
-  void check_delivery(std::uint64_t work_calls, std::uint64_t records, bool last_round);
+  struct Round {
+    std::uint64_t work_calls = 0;      // Those that gave the GPU work.
+    std::uint64_t doubtful_calls = 0;  // Those that did, unless they went into a graph.
+    std::uint64_t records = 0;
+  };
+  // For the writer, after each round.
+  void check_delivery(const Round& round, bool last);
 
  private:
   static void CUPTIAPI on_callback(void* self, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data);
@@ -86,7 +90,6 @@ class Recorder {
   std::unique_ptr<Client> client_;  // Null until a CUPTI has accepted the agent.
   std::optional<Refusal> refusal_;
   Buffers buffers_;
-  KeptNames names_;
   std::atomic<bool> tracing_{true};
   std::atomic<bool> driver_started_{false};
   std::atomic<bool> shut_down_{false};  // By CUPTI itself, after a fatal error.
@@ -108,8 +111,9 @@ class Recorder {
   bool dumps_at_once_ = false;
   std::uint64_t foreign_buffers_ = 0;
 
-  std::deque<FullBuffer> collected_;  // These two belong to the writer.
+  std::deque<FullBuffer> collected_;  // These belong to the writer.
   std::uint64_t unanswered_calls_ = 0;
+  std::uint64_t doubtful_calls_ = 0;
 };
 
 }  // namespace memtoll::agent

@@ -37,6 +37,7 @@ std::atomic<int> maps{-1};
 }  // namespace
 
 void prepare_map_queries() {
+  if (maps >= 0) return;
   const Uncancellable whole;
   const int file = open("/proc/self/maps", O_RDONLY | O_CLOEXEC);
   if (file < 0) return;

@@ -13,7 +13,7 @@ struct QueriedMapping {
   std::string_view name;  // As in /proc/self/maps, but with no escapes.
 };
 
-// Opens the descriptor that the queries use, and keeps it if the kernel answers. Call it once.
+// Opens the descriptor that the queries use, and keeps it if the kernel answers.
 void prepare_map_queries();
 
 // Absent if the kernel does not answer. The name lies in `room`.

@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <cstring>
 #include <exception>
@@ -33,9 +35,15 @@ constexpr std::size_t kMostBytesInRow = 64;
 
 bool leaves_record(const CallRecord& call, bool kernels_recorded) {
   const ApiRole role = call.api->traits.role;
-  if (call.result != 0 || call.maybe_captured) return false;
+  if (call.result != 0) return false;
   if (role == ApiRole::copy) return call.amount != 0;
   return kernels_recorded && (role == ApiRole::launch || role == ApiRole::graph_launch);
+}
+
+// The errors of which cuda.h says that all later work fails too. The runtime uses the same numbers.
+bool ends_context(std::int32_t result) {
+  constexpr std::array kErrors{226, 700, 702, 710, 714, 715, 716, 717, 718, 719, 721, 810, 911};
+  return result != 0 && std::ranges::binary_search(kErrors, result);
 }
 
 }  // namespace
@@ -170,7 +178,8 @@ void Writer::drain(Counts& counts) {
   const bool kernels_recorded = notes_.is_recorded(Source::kernels);
   CallQueue::drain([&](const CallRecord& call) {
     ++counts.calls;
-    counts.work_calls += leaves_record(call, kernels_recorded) ? 1 : 0;
+    if (leaves_record(call, kernels_recorded)) ++(call.maybe_captured ? counts.doubtful_calls : counts.work_calls);
+    if (ends_context(call.result) && cuda_error_ == 0) notes_.fact(fact::cuda_error, cuda_error_ = call.result);
     if (tables_) tables_->calls.add(call);
     if (tables_) pace(kMostBytesInRow);
   });
@@ -195,7 +204,7 @@ void Writer::note_state(const Counts& counts, bool last) {
   if (tables_ && tables_->gpu.bare_calls() != 0 && recorder_.has_had_callbacks()) {
     notes_.loss(loss::no_subscription, tables_->gpu.bare_calls());
   }
-  recorder_.check_delivery(counts.work_calls, counts.gpu_records, last);
+  recorder_.check_delivery({counts.work_calls, counts.doubtful_calls, counts.gpu_records}, last);
   notes_.loss(loss::calls, CallQueue::dropped());
   notes_.loss(loss::host_faults, PagingQueue::dropped());
   notes_.loss(loss::stacks, stacks::Writer::lost());

@@ -27,6 +27,7 @@ class Writer {
   struct Counts {
     std::uint64_t calls = 0;
     std::uint64_t work_calls = 0;  // Those that gave the GPU something to do.
+    std::uint64_t doubtful_calls = 0;
     std::uint64_t gpu_records = 0;
     std::uint64_t others = 0;
   };
@@ -55,6 +56,7 @@ class Writer {
   Ns clock_offset_ = 0;
   std::string failure_;
   std::uint64_t unwritten_rows_ = 0;
+  std::int64_t cuda_error_ = 0;
 };
 
 }  // namespace memtoll::agent

@@ -24,7 +24,9 @@ GpuTables::GpuTables(sqlite::Database& database, Strings& strings, CallTables& c
 void GpuTables::add(const OpRecord& op) {
   const std::int64_t call = calls_.call_id(op.correlation);
   if (op.shape.kind == OpKind::copy) calls_.copy_went(call, op.shape.direction);
-  const std::int64_t shape = shapes_.id(op.shape, [&](std::int64_t id) { insert_shape(id, op.shape); });
+  OpShape named = op.shape;
+  if (op.name != nullptr) named.name = strings_.id(op.name);
+  const std::int64_t shape = shapes_.id(named, [&](std::int64_t id) { insert_shape(id, named); });
   const bool timed = op.start > 0 && op.end >= op.start;
   ops_.add({call, timed ? op.start - origin_ : BulkInsert::kNull, timed ? op.end - op.start : BulkInsert::kNull, shape,
             cell(op.bytes)});
@@ -32,10 +34,9 @@ void GpuTables::add(const OpRecord& op) {
 
 void GpuTables::insert_shape(std::int64_t id, const OpShape& shape) {
   if (shape.kind == OpKind::kernel || shape.kind == OpKind::graph) {
-    insert_kernel_shape_.run(id, word(shape.kind), shape.device, shape.context, shape.stream, shape.graph,
-                             shape.name != nullptr ? strings_.id(shape.name) : 0, shape.grid[0], shape.grid[1],
-                             shape.grid[2], shape.block[0], shape.block[1], shape.block[2], shape.registers,
-                             shape.static_shared, shape.dynamic_shared);
+    insert_kernel_shape_.run(id, word(shape.kind), shape.device, shape.context, shape.stream, shape.graph, shape.name,
+                             shape.grid[0], shape.grid[1], shape.grid[2], shape.block[0], shape.block[1],
+                             shape.block[2], shape.registers, shape.static_shared, shape.dynamic_shared);
   } else {
     insert_memory_shape_.run(id, word(shape.kind), shape.device, shape.context, shape.stream, shape.graph,
                              word(shape.direction), word(shape.src), word(shape.dst), shape.src_device,

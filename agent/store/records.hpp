@@ -58,7 +58,7 @@ using PagingQueue = ThreadQueue<PagingRecord, 1 << 20>;
 
 // It has no padding, so that its bytes can be hashed.
 struct OpShape {
-  const char* name = nullptr;  // One string for each kernel.
+  std::int64_t name = 0;  // In raw_string. The writer sets it.
   OpKind kind = OpKind::kernel;
   Direction direction = Direction::unknown;
   MemoryKind src = MemoryKind::unknown;
@@ -78,7 +78,8 @@ struct OpShape {
 
 struct OpRecord {
   OpShape shape;
-  Ns start = 0;  // 0 if unknown.
+  const char* name = nullptr;  // Of a kernel. It lasts as long as its buffer.
+  Ns start = 0;                // 0 if unknown.
   Ns end = 0;
   std::uint64_t bytes = 0;
   std::uint32_t correlation = 0;

@@ -56,13 +56,24 @@ Entries gaps(const Trace& trace) {
   if (const Ns paused = trace.facts.number(fact::paused_ns).value_or(0); paused > 0) {
     entries.push_back(pauses(trace, paused));
   }
+  const std::optional<std::int64_t> error = trace.facts.number(fact::cuda_error);
+  const bool exited = trace.format != Format::memtoll || trace.facts.text(fact::ending) == "clean";
   if (trace.live) {
     entries.push_back({.what = "the rest of the run",
                        .sources = {Source::copies, Source::kernels, Source::api_calls},
                        .code = "still_recording",
                        .reason = "The process is still running. This is what it has written so far.",
                        .next_step = "Run `memtoll report` again when it has ended."});
-  } else if (trace.format == Format::memtoll && trace.facts.text(fact::ending) != "clean") {
+  } else if (error) {
+    entries.push_back(
+        {.what = "the end of the run",
+         .sources = {Source::copies, Source::kernels, Source::api_calls},
+         .code = "unclean_end",
+         .reason = fmt::format("The process did not end cleanly: CUDA failed with error {}, after which all work in "
+                               "that context fails. What was on the GPU then may be missing{}.",
+                               *error, exited ? "" : ", and so may the process's last second"),
+         .next_step = "What came before is sound. Mend the error, and record again."});
+  } else if (!exited) {
     entries.push_back({.what = "the end of the run",
                        .sources = {Source::copies, Source::kernels, Source::api_calls},
                        .code = "unclean_end",

@@ -19,7 +19,8 @@ from workers import AGENT, BARE, NULL, PAUSED, Figures, Worker
 HERE = Path(__file__).resolve().parent
 MIN_ROUNDS = 3
 SLICES = 12
-PATIENCE = {"train": 3, "load": 4, "shards": 4, "eager": 5}  # Their rounds are long, or scatter most.
+# Their rounds are long, or scatter most.
+PATIENCE = {"train": 4, "burst": 2, "readback": 4, "load": 4, "shards": 4, "eager": 3}
 # The parts of the long run, each with its workloads' shares of the events. The last comes on top of them.
 PHASES = {
     "storms": {"launch-8": 0.18, "launch-1": 0.04, "copy-1": 0.04, "copy-8": 0.04},
@@ -52,6 +53,8 @@ class Bench:
                 list(pool.map(lambda worker: worker.receive(75), crew))
                 for worker in crew:
                     worker.pin()
+                    if worker.mode == modes.STALLED:
+                        worker.stall()
                 yield crew
             finally:
                 list(pool.map(Worker.finish, crew))
@@ -83,7 +86,7 @@ class Bench:
         weights.write(self.scratch / "weights")
         names = [*self.processes * [BARE, AGENT, PAUSED], NULL, modes.STOPPED]
         # A round starts on an idle GPU with cold caches, where launches set the pace. Ten steps also outlast a flush.
-        return self.compare_torch(names, {"train": 10, "burst": 3, **dict.fromkeys(weights.FILES, 1)})
+        return self.compare_torch(names, {"train": 10, "burst": 3, "readback": 10, **dict.fromkeys(weights.FILES, 1)})
 
     def launch(self) -> list[Figures]:
         repeated = self.processes * [BARE, AGENT, PAUSED, modes.PROTON]
@@ -91,7 +94,7 @@ class Bench:
         return self.compare_torch([*repeated, *single, modes.STOPPED], {"eager": 2, "graph": 40})
 
     def storms(self) -> list[Figures]:
-        names = [*self.processes * [BARE, AGENT, PAUSED, NULL], modes.NO_CALLBACKS, modes.STOPPED]
+        names = [*self.processes * [BARE, AGENT, PAUSED, NULL], modes.NO_CALLBACKS, modes.STOPPED, modes.STALLED]
         counts = dict.fromkeys(["launch-1", "copy-1", "launch-8", "copy-8"], 4000)
         return self.compare(names, self.storm_program, counts)
 

@@ -3,10 +3,10 @@
 import math
 from collections.abc import Callable, Iterator
 from functools import partial
-from statistics import geometric_mean, median, quantiles
+from statistics import geometric_mean, mean, median, quantiles
 
 from parts import PHASES
-from workers import AGENT, AGENT_WHOLE, BARE, NULL, PAUSED, PROFILER, PROTON, PROTON_SHARED, Figures
+from workers import AGENT, AGENT_WHOLE, BARE, NULL, PAUSED, PROFILER, PROTON, PROTON_SHARED, STALLED, STOPPED, Figures
 
 MIB = 1 << 20
 FLAT_BYTES = 4 * MIB
@@ -16,6 +16,7 @@ WORKLOADS = {
     "steady": {
         "train": "GPU-bound training step",
         "burst": "three such steps from idle",
+        "readback": "the step with loss.item()",
         "load": "model load",
         "shards": "model load, a file a layer",
     },
@@ -44,6 +45,8 @@ def fault(worker: Figures, crew: list[Figures]) -> str | None:
         return "it recorded nothing"
     if mode == PAUSED and seen != 0:
         return "it left no capture" if seen is None else "it was not paused"
+    if mode == STALLED and not worker.get("losses"):
+        return "it lost nothing, so it was not stalled for long enough"
     if mode.startswith("null") and "null client: discarded" not in worker["stderr"]:
         return "it was not loaded"
     if mode in (PROFILER, PROTON, PROTON_SHARED):
@@ -70,6 +73,11 @@ def ratios(workers: list[Figures], others: list[Figures], workload: str) -> list
 
 def excess(crew: list[Figures], workload: str, mode: str, base: str = BARE) -> float:
     return median(ratios(sound(crew, mode), sound(crew, base), workload)) - 1
+
+
+def excess_in_all(crew: list[Figures], workload: str, mode: str) -> float:
+    """Over all rounds together. It scatters more than the median, but includes what happens in few rounds."""
+    return mean(times(crew, mode, workload)) / mean(times(crew, BARE, workload)) - 1
 
 
 def noise(crew: list[Figures], workload: str, mode: str, base: str = BARE) -> float:
@@ -118,6 +126,11 @@ def own_memory(crew: list[Figures]) -> Outcome:
     return f"{agent - null:.1f} MiB ({agent - bare:.1f} MiB over bare)", verdict(agent - null, 64)
 
 
+def peak_memory(crew: list[Figures]) -> Outcome:
+    agent, null = (max(worker["peak_bytes"] for worker in sound(crew, mode)) / MIB for mode in (AGENT, NULL))
+    return f"{agent - null:.1f} MiB", verdict(agent - null, 64)
+
+
 def growth(taken: list[Figures], key: str) -> int:
     third = len(taken) // 3
     return int(max(sample[key] for sample in taken[-third:]) - max(sample[key] for sample in taken[:third]))
@@ -146,10 +159,13 @@ def targets(part: str, crew: list[Figures]) -> Iterator[Target]:
                 yield from against_peers(crew, workload, f"{title}, whole graphs", AGENT_WHOLE)
         else:
             yield title, "10% over the null client", partial(at_most, crew, workload, AGENT, NULL, 0.1)
-        yield f"{title}, paused", "0.5% over bare", partial(at_most, crew, workload, PAUSED, BARE, 0.005)
+        for state, mode in ("paused", PAUSED), ("stopped", STOPPED):
+            yield f"{title}, {state}", "0.5% over bare", partial(at_most, crew, workload, mode, BARE, 0.005)
     if part == "storms":
         yield "storms", "nothing dropped", partial(nothing_dropped, crew)
-    if part in ("launch", "storms"):
+    if part == "launch":
+        yield "peak memory under PyTorch", "64 MiB over the null client", partial(peak_memory, crew)
+    if part in WORKLOADS:
         yield f"capture of `{part}`", "64 bytes an event", partial(capture_size, crew)
     if part == "memory":
         yield "the agent's peak memory", "64 MiB over the null client", partial(own_memory, crew)
@@ -175,8 +191,9 @@ def time_rows(crew: list[Figures], workloads: list[str]) -> Iterator[list[str]]:
         for workload in workloads:
             low, middle, high = quantiles(times(crew, mode, workload), n=4)
             shown = f"{middle * 1e3:.2f} ms" if middle >= 1e-3 else f"{middle * 1e6:.2f} µs"
-            over = f" ({excess(crew, workload, mode):+.1%})" if mode != BARE and BARE in working else ""
-            cells.append(f"{shown} ± {(high - low) / 2 / middle:.1%}{over}")
+            cells.append(f"{shown} ± {(high - low) / 2 / middle:.1%}")
+            if mode != BARE and BARE in working:
+                cells[-1] += f" ({excess(crew, workload, mode):+.1%}, {excess_in_all(crew, workload, mode):+.1%})"
         yield cells
 
 
@@ -208,6 +225,6 @@ def render(parts: dict[str, list[Figures]]) -> str:
     blocks.append(table(["Case", "Target", "Measured", "Holds"], target_rows(parts)))
     for part, titles in WORKLOADS.items():
         if part in parts:
-            blocks.append(table(["Median (over bare)", *titles.values()], time_rows(parts[part], list(titles))))
+            blocks.append(table(["Median (over bare, and in all)", *titles.values()], time_rows(parts[part], list(titles))))
     blocks.append("\n".join(dict.fromkeys(line for part, crew in parts.items() for line in remarks(part, crew))))
     return "\n\n".join(blocks)

@@ -29,19 +29,30 @@ def transformer(layers: int, width: int, dtype: Any) -> Any:
 
 
 @cache
-def training(layers: int, width: int, batch: int, length: int, dtype: Any) -> Step:
+def training(layers: int, width: int, batch: int, length: int, dtype: Any) -> Callable[[], Any]:
     model = torch.nn.Sequential(
         torch.nn.Embedding(1024, width, device="cuda", dtype=dtype), transformer(layers, width, dtype)
     )
     optimizer = torch.optim.AdamW(model.parameters(), lr=1e-5, fused=True)
     tokens = torch.randint(1024, (batch, length)).pin_memory()
 
-    def step() -> None:
+    def step() -> Any:
         optimizer.zero_grad()
-        model(tokens.to("cuda", non_blocking=True)).float().square().mean().backward()
+        loss = model(tokens.to("cuda", non_blocking=True)).float().square().mean()
+        loss.backward()
         optimizer.step()
+        return loss
 
     return step
+
+
+def large_training() -> Callable[[], Any]:
+    return training(6, 1024, 16, 1024, torch.bfloat16)
+
+
+def with_readback() -> Step:
+    step = large_training()
+    return lambda: step().item()
 
 
 def load(files: int) -> Step:
@@ -84,7 +95,9 @@ def graph() -> Step:
 
 
 WORKLOADS: dict[str, Callable[[], Step]] = {
-    **dict.fromkeys(["train", "burst"], lambda: training(6, 1024, 16, 1024, torch.bfloat16)),
+    "train": large_training,
+    "burst": large_training,
+    "readback": with_readback,
     **{name: partial(load, files) for name, files in FILES.items()},
     "eager": lambda: training(4, 128, 4, 32, torch.float32),
     "graph": graph,

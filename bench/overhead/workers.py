@@ -15,7 +15,7 @@ from typing import Any
 Figures = dict[str, Any]
 
 BARE, AGENT, PAUSED, NULL = "bare", "memtoll", "memtoll, paused", "null client"
-STOPPED, AGENT_WHOLE = "memtoll, stopped", "memtoll, whole graphs"
+STOPPED, STALLED, AGENT_WHOLE = "memtoll, stopped", "memtoll, writer stalled", "memtoll, whole graphs"
 PROFILER, PROTON, PROTON_SHARED = "torch.profiler", "Proton", "Proton, PyTorch's CUPTI"
 NO_CALLBACKS, NO_KERNELS = "null, no callbacks", "null, no kernels"
 
@@ -27,6 +27,7 @@ def settings(mode: str, build: Path) -> dict[str, str]:
     return {
         BARE: {},
         AGENT: agent,
+        STALLED: agent,
         PAUSED: {**agent, "MEMTOLL_PAUSED": "1"},
         STOPPED: {**agent, "MEMTOLL_DURATION": "1ms"},
         AGENT_WHOLE: {**agent, "MEMTOLL_WHOLE_GRAPHS": "1"},
@@ -42,7 +43,7 @@ def settings(mode: str, build: Path) -> dict[str, str]:
 def read_capture(path: Path) -> Figures:
     with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as database:
         return {
-            "operations": database.execute("SELECT count(*) FROM raw_op").fetchone()[0],
+            "operations": database.execute("SELECT count(duration) FROM raw_op").fetchone()[0],
             "losses": dict(database.execute("SELECT name, count FROM loss")),
             "unseen": dict(database.execute("SELECT name, reason FROM source WHERE NOT recorded")),
             "info": dict(database.execute("SELECT key, value FROM info")),
@@ -57,6 +58,7 @@ class Worker:
         self.folder = Path(tempfile.mkdtemp(dir=scratch))
         self.figures: Figures = {"mode": mode, "rounds": {}, "events": 0}
         self.unread = b""
+        self.lock: sqlite3.Connection | None = None
         inherited = {name: value for name, value in os.environ.items() if not name.endswith("_INJECTION64_PATH")}
         own = {"MEMTOLL_OUTPUT": str(self.folder), "OMP_NUM_THREADS": "1", "PYTHONHASHSEED": "0"}
         with (self.folder / "stderr").open("wb") as log:
@@ -106,6 +108,13 @@ class Worker:
         if self.alive:
             os.sched_setaffinity(self.process.pid, {max(os.sched_getaffinity(0))})
 
+    def stall(self) -> None:
+        """Keeps the agent from writing until `finish`, by holding its capture's lock."""
+        time.sleep(1)
+        for path in self.folder.glob("*.sqlite"):
+            self.lock = sqlite3.connect(path, timeout=30, check_same_thread=False)
+            self.lock.execute("BEGIN IMMEDIATE")
+
     def memory(self) -> dict[str, int]:
         status = Path(f"/proc/{self.process.pid}/status").read_text()
         return {name: int(size) << 10 for name, size in re.findall(r"(VmRSS|VmHWM|RssAnon):\s+(\d+)", status)}
@@ -123,6 +132,10 @@ class Worker:
         """Ends the process, and adds what its tool saw to the figures."""
         assert self.process.stdin is not None
         self.figures["cpu_seconds"] = self.agent_cpu_seconds()
+        if self.alive:
+            self.figures["peak_bytes"] = self.memory().get("VmHWM")
+        if self.lock:
+            self.lock.close()
         peer = self.mode in (PROFILER, PROTON, PROTON_SHARED)
         if peer:
             self.figures.update(self.ask("stop", 0, patience=40))

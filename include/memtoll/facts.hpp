@@ -9,6 +9,7 @@ inline constexpr std::string_view time_origin_ns = "time_origin_ns";      // Sin
 inline constexpr std::string_view process_start_ns = "process_start_ns";  // Negative if before the origin.
 inline constexpr std::string_view last_seen_ns = "last_seen_ns";          // The last commit, or the exit.
 inline constexpr std::string_view ending = "ending";                      // "clean" once the process has exited so.
+inline constexpr std::string_view cuda_error = "cuda_error";              // The first that left a context unusable.
 inline constexpr std::string_view paused_ns = "paused_ns";                // In all. Absent if it never paused.
 inline constexpr std::string_view pid = "pid";
 inline constexpr std::string_view parent_pid = "parent_pid";

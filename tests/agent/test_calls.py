@@ -130,3 +130,12 @@ def test_mapped_host_memory_is_summed(tmp_path):
         call cudaHostAlloc bytes=4000 flags=1
     """
     assert record(tmp_path, script).capture.info["mapped_host_bytes"] == 120
+
+
+def test_a_wait_has_its_stack_like_any_other_call(tmp_path):
+    waits = ["cudaDeviceSynchronize", "cudaStreamSynchronize", "cuEventSynchronize"]
+    capture = record(tmp_path, "\n".join(["copy", *(f"call {wait}" for wait in waits)])).capture
+    outermost = "SELECT api, max(depth), module FROM api_call JOIN stack_frame USING (stack_id) GROUP BY call_id"
+    assert [(api, module.rsplit("/")[-1]) for api, _, module in capture.rows(outermost)] == [
+        (api, "fake_cuda") for api in ["cudaMemcpy", *waits]
+    ]

@@ -153,8 +153,9 @@ def test_behind_a_stalled_writer_memory_is_bounded_and_every_loss_is_counted(tmp
 def test_kernels_keep_their_names_if_cupti_is_finalized_behind_a_stalled_writer(tmp_path):
     name = "a_name_that_is_too_long_to_lie_inside_its_string"
     with live(tmp_path) as program:
-        program.run("copy")
-        program.wait_for(COPIES, 1)
+        program.run("\n".join(["copy", *(f"kernel name={number:01000}" for number in range(5000))]))
+        program.wait_for("SELECT count(*) FROM kernel", 5000)
         program.send(f"hang pwrite\nsleep us=1000000\nkernel name={name}\nstop\nfinalize\nrefuse pwrite result=0")
         program.finish()
-    assert program.capture.rows("SELECT name FROM kernel") == [(name,)]
+    names = [name for (name,) in program.capture.rows("SELECT name FROM kernel ORDER BY start_ns")]
+    assert names == [*(f"{number:01000}" for number in range(5000)), name]

@@ -115,6 +115,12 @@ def test_a_cuda_error_and_then_an_abort(tmp_path):
     assert program.capture.value(COPIES) == 100 and "ending" not in program.capture.info
 
 
+@pytest.mark.parametrize(("result", "fact"), [(700, 700), (710, 710), (2, None), (600, None)])
+def test_an_error_that_ends_the_context_is_noted_though_the_program_exits(tmp_path, result, fact):
+    capture = record(tmp_path, f"copy\ncall cudaDeviceSynchronize result={result}\nexit 3", status=3).capture
+    assert (capture.info["ending"], capture.info.get("cuda_error")) == ("clean", fact)
+
+
 def test_a_cancelled_thread_is_not_ended_inside_the_agent(tmp_path):
     run = record(tmp_path, "init\ncancelled : copy bytes=4194304 host=fresh ; stop ; start\nexit 7", status=7)
     assert run.capture.rows("SELECT backing FROM host_paging") == [("anonymous",)]

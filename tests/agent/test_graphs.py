@@ -26,6 +26,8 @@ def test_nor_is_one_that_began_in_a_pause_once_it_is_replayed(tmp_path):
 @pytest.mark.parametrize(
     "before",
     [
+        BEGIN,
+        f"{BEGIN}\ncall cudaDeviceReset",
         f"{BEGIN}\n{END}",
         f"{BEGIN}\n{END} result=901",
         f"{BEGIN} result=1",
@@ -41,6 +43,7 @@ def test_a_takeover_after_a_capture_is_noticed(tmp_path, before):
 @pytest.mark.parametrize(("version", "leaked"), [(26, None), (130001, 3200), (130201, 3200), (130300, None)])
 def test_the_leak_is_counted_for_plain_launches_of_the_thread_that_made_a_graph(tmp_path, version, leaked):
     script = f"""set version={version}
+        {BEGIN} ; call cudaDeviceReset
         {INSTANTIATE} result=1
         kernel count=7
         {INSTANTIATE}

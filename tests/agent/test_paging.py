@@ -2,14 +2,19 @@
 
 import errno
 import mmap
+import os
+import re
+from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
-from support.fake import needs_fake, record
+from support.fake import live, needs_fake, record
 
 pytestmark = needs_fake
 SIZE = 4 << 20
 PAGES = SIZE // mmap.PAGESIZE
+KERNEL_RELEASE = [int(part) for part in re.findall(r"\d+", os.uname().release)[:2]]
 PAGING = "SELECT minor_faults + major_faults, backing, file FROM host_paging ORDER BY call_id"
 
 
@@ -57,12 +62,24 @@ def test_a_file_is_still_named_once_the_kernels_query_fails(tmp_path, error):
     assert [row[2] for row in capture.rows(PAGING)] == 3 * [str(shard)]
 
 
-def test_a_file_is_named_on_either_side_of_a_copy_without_a_direction(tmp_path, kernel):
+@pytest.mark.skipif(KERNEL_RELEASE < [6, 11], reason="this kernel cannot be asked about one mapping")
+def test_the_query_names_a_private_file_that_a_copy_has_written_to(tmp_path):
+    """The pages themselves are anonymous by then, and they are all that an older kernel shows."""
     shard = tmp_path / "shard"
     shard.write_bytes(b"w" * SIZE)
-    copies = [f"copy {sides} kind=default bytes={SIZE} host={shard}" for sides in ("", "src=device dst=pageable")]
-    capture = record(tmp_path, kernel + "\n".join(copies)).capture
-    assert [row[2] for row in capture.rows(PAGING)] == 2 * [str(shard)]
+    capture = record(tmp_path, f"copy src=device dst=pageable kind=default bytes={SIZE} host={shard}").capture
+    assert [row[2] for row in capture.rows(PAGING)] == [str(shard)]
+
+
+def test_refused_callbacks_cost_no_descriptor_at_each_start(tmp_path):
+    with live(tmp_path) as program:
+        program.run("refuse cuptiEnableCallback result=999\ncopy\nrepeat 5 : stop ; start")
+        files = []
+        for link in Path(f"/proc/{program.process.pid}/fd").iterdir():
+            with suppress(FileNotFoundError):
+                files.append(link.readlink().name)
+        program.finish()
+    assert files and files.count("maps") <= 1
 
 
 def test_every_one_of_many_fresh_buffers_is_known_to_be_anonymous(tmp_path, kernel):

@@ -145,6 +145,13 @@ def test_mapped_memory_explains_a_run_without_copies_or_faults(tmp_path):
     assert found["sources"] == ["copies", *UM] and "zero-copy" in found["reason"]
 
 
+@pytest.mark.parametrize("ending", ["clean", ""])
+def test_a_cuda_error_is_an_unclean_end(capture, ending):
+    capture.facts(cuda_error=700, ending=ending)
+    [found] = [each for each in capture.report()["not_seen"] if each["code"] == "unclean_end"]
+    assert "error 700" in found["reason"] and ("last second" in found["reason"]) == (ending == "")
+
+
 def test_a_leak_of_cuptis_is_mentioned_once_it_is_large(tmp_path):
     small, large = (Capture(tmp_path / f"{size}.sqlite", cupti_leaked_bytes=size * MIB) for size in (15, 2048))
     for each in (small, large):
