@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdio>
+#include <cstdlib>
 #include <cstring>
 
 #include "memtoll/facts.hpp"
@@ -154,6 +155,9 @@ void note_device(const CUpti_ActivityDevice4& record, Notes& notes) {
   notes.device_fact(device, fact::memory_bandwidth, static_cast<std::int64_t>(record.globalMemoryBandwidth * 1000));
 }
 
+// The header of CUPTI 13 says that the client must free them. A release that has not been tried keeps its few bytes.
+bool hands_over_device_names(const Cupti& cupti) { return cupti.version >= kCupti13 && cupti.version < kCupti13_3; }
+
 template <class Record>
 const Record& as(const CUpti_Activity& record) {
   return reinterpret_cast<const Record&>(record);
@@ -185,7 +189,10 @@ void copy_names(const Cupti& cupti, FullBuffer& buffer, bool still_valid) {
     if (record.kind == CUPTI_ACTIVITY_KIND_KERNEL || record.kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) {
       replace(reinterpret_cast<CUpti_ActivityKernel9&>(record));
     } else if (record.kind == CUPTI_ACTIVITY_KIND_DEVICE) {
-      replace(reinterpret_cast<CUpti_ActivityDevice4&>(record));
+      auto& device = reinterpret_cast<CUpti_ActivityDevice4&>(record);
+      const char* theirs = device.name;
+      replace(device);
+      if (still_valid && hands_over_device_names(cupti)) std::free(const_cast<char*>(theirs));
     }
   });
 }

@@ -20,7 +20,7 @@ HERE = Path(__file__).resolve().parent
 MIN_ROUNDS = 3
 SLICES = 12
 # Their rounds are long, or scatter most.
-PATIENCE = {"train": 4, "burst": 2, "readback": 4, "load": 4, "shards": 4, "eager": 3}
+PATIENCE = {"train": 5, "readback": 3, "short": 3, "load": 4, "shards": 4, "eager": 3}
 # The parts of the long run, each with its workloads' shares of the events. The last comes on top of them.
 PHASES = {
     "storms": {"launch-8": 0.18, "launch-1": 0.04, "copy-1": 0.04, "copy-8": 0.04},
@@ -71,6 +71,7 @@ class Bench:
             for worker in order.sample(crew, len(crew)):
                 if answer := worker.ask(workload, count):
                     worker.figures["rounds"].setdefault(workload, []).append(answer["seconds"] / count)
+                    worker.figures.setdefault("launching", {}).setdefault(workload, []).append(answer.get("launching"))
 
     def compare(self, names: list[str], command: list[str], counts: dict[str, int]) -> list[Figures]:
         with self.crew(names, command) as crew:
@@ -85,8 +86,8 @@ class Bench:
         os.environ["BENCH_WEIGHTS"] = str(self.scratch / "weights")
         weights.write(self.scratch / "weights")
         names = [*self.processes * [BARE, AGENT, PAUSED], NULL, modes.STOPPED]
-        # A round starts on an idle GPU with cold caches, where launches set the pace. Ten steps also outlast a flush.
-        return self.compare_torch(names, {"train": 10, "burst": 3, "readback": 10, **dict.fromkeys(weights.FILES, 1)})
+        # A round starts on an idle GPU with cold caches, where launches set the pace. Each outlasts a flush.
+        return self.compare_torch(names, {"train": 5, "readback": 5, "short": 10, **dict.fromkeys(weights.FILES, 1)})
 
     def launch(self) -> list[Figures]:
         repeated = self.processes * [BARE, AGENT, PAUSED, modes.PROTON]

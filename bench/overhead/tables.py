@@ -15,8 +15,8 @@ SEEN_SHARE = 0.7
 WORKLOADS = {
     "steady": {
         "train": "GPU-bound training step",
-        "burst": "three such steps from idle",
         "readback": "the step with loss.item()",
+        "short": "the step on short sequences",
         "load": "model load",
         "shards": "model load, a file a layer",
     },
@@ -203,6 +203,11 @@ def remarks(part: str, crew: list[Figures]) -> Iterator[str]:
             yield f"- `{part}`, {worker['mode']}: left out, {why}"
         elif worker.get("losses"):
             yield f"- `{part}`, {worker['mode']}: lost {worker['losses']}"
+    bare = [worker for worker in crew if worker["mode"] == BARE and not fault(worker, crew)]
+    for workload in ("train", "short") if part == "steady" and bare else ():
+        host = median(seconds for worker in bare for seconds in worker["launching"][workload])
+        share = host / median(times(crew, BARE, workload))
+        yield f"- {WORKLOADS[part][workload]}: the host launches it in {host * 1e3:.1f} ms, {share:.0%} of the step."
     agents = [worker for worker in crew if worker["mode"] == AGENT and not fault(worker, crew)]
     if agents and part in ("storms", "memory"):
         for thread in sorted(agents[0]["cpu_seconds"]):
@@ -225,6 +230,7 @@ def render(parts: dict[str, list[Figures]]) -> str:
     blocks.append(table(["Case", "Target", "Measured", "Holds"], target_rows(parts)))
     for part, titles in WORKLOADS.items():
         if part in parts:
-            blocks.append(table(["Median (over bare, and in all)", *titles.values()], time_rows(parts[part], list(titles))))
+            header = ["Median (over bare, and in all)", *titles.values()]
+            blocks.append(table(header, time_rows(parts[part], list(titles))))
     blocks.append("\n".join(dict.fromkeys(line for part, crew in parts.items() for line in remarks(part, crew))))
     return "\n\n".join(blocks)

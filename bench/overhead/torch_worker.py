@@ -29,11 +29,15 @@ def transformer(layers: int, width: int, dtype: Any) -> Any:
 
 
 @cache
-def training(layers: int, width: int, batch: int, length: int, dtype: Any) -> Callable[[], Any]:
+def learner(layers: int, width: int, dtype: Any) -> tuple[Any, Any]:
     model = torch.nn.Sequential(
         torch.nn.Embedding(1024, width, device="cuda", dtype=dtype), transformer(layers, width, dtype)
     )
-    optimizer = torch.optim.AdamW(model.parameters(), lr=1e-5, fused=True)
+    return model, torch.optim.AdamW(model.parameters(), lr=1e-5, fused=True)
+
+
+def training(layers: int, width: int, batch: int, length: int, dtype: Any) -> Callable[[], Any]:
+    model, optimizer = learner(layers, width, dtype)
     tokens = torch.randint(1024, (batch, length)).pin_memory()
 
     def step() -> Any:
@@ -46,8 +50,9 @@ def training(layers: int, width: int, batch: int, length: int, dtype: Any) -> Ca
     return step
 
 
-def large_training() -> Callable[[], Any]:
-    return training(6, 1024, 16, 1024, torch.bfloat16)
+def large_training(batch: int = 2) -> Callable[[], Any]:
+    """The same tokens in fewer sequences give the GPU more work, and the host no more."""
+    return training(6, 1024, batch, 16384 // batch, torch.bfloat16)
 
 
 def with_readback() -> Step:
@@ -96,8 +101,8 @@ def graph() -> Step:
 
 WORKLOADS: dict[str, Callable[[], Step]] = {
     "train": large_training,
-    "burst": large_training,
     "readback": with_readback,
+    "short": partial(large_training, 16),
     **{name: partial(load, files) for name, files in FILES.items()},
     "eager": lambda: training(4, 128, 4, 32, torch.float32),
     "graph": graph,
@@ -135,12 +140,15 @@ def start_proton() -> Callable[[], int]:
     return stop
 
 
-def timed(step: Step, count: int) -> float:
+def timed(step: Step, count: int) -> dict[str, float]:
+    """The first step finds the GPU's queue empty, so the time that it takes to return is the host's alone."""
     start = time.perf_counter()
-    for _ in range(count):
+    step()
+    launching = time.perf_counter() - start
+    for _ in range(count - 1):
         step()
     torch.cuda.synchronize()
-    return time.perf_counter() - start
+    return {"seconds": time.perf_counter() - start, "launching": launching}
 
 
 def answer(**fields: float) -> None:
@@ -163,7 +171,7 @@ def main() -> None:
         if name == "stop":
             answer(operations=stop() if stop else 0)
         else:
-            answer(seconds=timed(steps[name], int(count)))
+            answer(**timed(steps[name], int(count)))
 
 
 if __name__ == "__main__":

@@ -125,6 +125,10 @@ void fake::add_record(const CUpti_Activity& record, bool complete) {
     if (buffer.bytes == nullptr) fail("a buffer was refused, which crashes CUPTI before 12.9");
   }
   std::memcpy(buffer.bytes + buffer.size, &record, size);
+  if (record.kind == CUPTI_ACTIVITY_KIND_DEVICE && fake::driver().cupti_version >= 130000) {
+    auto& device = *reinterpret_cast<CUpti_ActivityDevice5*>(buffer.bytes + buffer.size);
+    device.name = strdup(device.name);  // For the client to free.
+  }
   buffer.size += size;
   buffer.complete = buffer.complete && complete;
 }
