@@ -98,7 +98,7 @@ class Agent {
               "CUPTI has leaked " + std::to_string(kAlarmingLeakBytes >> 20) +
                   " MiB, and will go on until the process ends.\n"
                   "  Releases 13.0 to 13.2 leak in each launch of a thread that has made a CUDA graph.\n"
-                  "  Fix: start recording once the graphs are made, with --paused or --delay of memtoll run.");
+                  "  Fix: put off the first start until the graphs are made, with --paused or --delay of memtoll run.");
   }
 
   // The driver is not asked anything at the exit, when it may be half gone.

@@ -132,10 +132,11 @@ void add_cupti_leak(Entries& entries, const Trace& trace) {
   entries.push_back(
       {.what = "the program's own use of host memory",
        .code = "cupti_leak",
-       .reason = fmt::format("CUPTI added about {} to it. Releases 13.0 to 13.2 leak in each launch of a thread that "
-                             "has made a CUDA graph, until the process ends. No record was lost.",
-                             format_bytes(leaked)),
-       .next_step = "For a long run, start recording once the graphs are made, with --paused or --delay."});
+       .reason =
+           fmt::format("CUPTI added at least {} to it. Releases 13.0 to 13.2 leak in each launch of a thread that "
+                       "has made a CUDA graph, until the process ends. No record was lost.",
+                       format_bytes(leaked)),
+       .next_step = "For a long run, put off the first start until the graphs are made: use --paused or --delay."});
 }
 
 SourceStatus with_all_details(const Trace& trace, const std::string& reason) {
