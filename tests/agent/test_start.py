@@ -185,3 +185,9 @@ def test_the_library_exports_its_entry_points_alone():
         "memtoll_start",
         "memtoll_stop",
     ]
+
+
+def test_the_names_of_gpus_are_stored_and_freed(tmp_path):
+    """Under AddressSanitizer, a name that is not freed fails the exit."""
+    capture = record(tmp_path, "set excuses_leaks=0 gpus=2\ncopy\nrepeat 3 : stop ; start").capture
+    assert capture.rows("SELECT value FROM device WHERE key = 'name'") == 2 * [("Fake GPU",)]

@@ -31,6 +31,7 @@ struct State {
   bool calls_muted = false;  // Once their kind has been turned off, single functions give no records.
   Buffer open;
   std::vector<Buffer> held;
+  std::vector<const char*> device_names;  // Kept in LeakSanitizer's sight: a buffer may never reach its client.
 };
 State& state = *new State;
 
@@ -128,6 +129,7 @@ void fake::add_record(const CUpti_Activity& record, bool complete) {
   if (record.kind == CUPTI_ACTIVITY_KIND_DEVICE && fake::driver().cupti_version >= 130000) {
     auto& device = *reinterpret_cast<CUpti_ActivityDevice5*>(buffer.bytes + buffer.size);
     device.name = strdup(device.name);  // For the client to free.
+    if (fake::driver().excuses_leaks) state.device_names.push_back(device.name);
   }
   buffer.size += size;
   buffer.complete = buffer.complete && complete;

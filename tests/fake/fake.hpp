@@ -48,6 +48,7 @@ struct Driver {
   std::atomic<int> gpus{1};
   std::atomic<bool> coherent{false};
   std::atomic<bool> counts_faults{true};
+  std::atomic<bool> excuses_leaks{true};
   std::atomic<bool> records_calls{false};  // Once a client has asked for any.
   std::atomic<bool> whole_graphs{false};
   std::atomic<bool> launched_graph{false};

@@ -26,6 +26,7 @@ void set(const Command& command) {
   state.gpus = static_cast<int>(command.number("gpus", state.gpus));
   state.coherent = command.number("coherent", state.coherent ? 1 : 0) != 0;
   state.counts_faults = command.number("counts_faults", state.counts_faults ? 1 : 0) != 0;
+  state.excuses_leaks = command.number("excuses_leaks", state.excuses_leaks ? 1 : 0) != 0;
   if (const rlim_t size = command.number("max_file_bytes"))
     setrlimit(RLIMIT_FSIZE, std::array{rlimit{size, size}}.data());
 }

@@ -21,7 +21,7 @@ captured=1 (into a graph, so no GPU record):
     finalize                         CUPTI frees the names of kernels, as when another client finalizes it
 
 Others:
-    set version=N gpus=N coherent=1 counts_faults=0 correlation=N max_file_bytes=N
+    set version=N gpus=N coherent=1 counts_faults=0 excuses_leaks=0 correlation=N max_file_bytes=N
     refuse FUNCTION[:KIND] result=N times=N, hang FUNCTION      of CUPTI; or pwrite, ioctl or F_SETLK, with an errno
                                      A hang lasts until `refuse FUNCTION result=0`.
     other_client LIBRARY rude=1, load LIBRARY
