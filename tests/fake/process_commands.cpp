@@ -48,6 +48,10 @@ void background(const Command& command) {
 
 // The child leaves by _exit unless its commands end it, as Python's workers do.
 void fork_and_wait(const Command& command) {
+#ifdef __SANITIZE_ADDRESS__
+  // GCC 12's allocator can leave a lock held in the child. The agent's threads take it while their call paths are new.
+  if (driver().started) std::this_thread::sleep_for(std::chrono::milliseconds(450));
+#endif
   const pid_t child = fork();
   if (child == 0) {
     run(command.body);
