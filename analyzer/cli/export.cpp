@@ -68,10 +68,8 @@ int run(const Options& options) {
   Output output(options.output, options.inputs.paths);
   find_inputs(options.inputs.paths);  // It refuses what has a report but no events.
   Slices slices;
-  const Report report =
-      read_report(options.inputs, [&](const Trace& trace, const Timeline&, const Report& own, auto&&...) {
-        slices.add(trace, program_name(own.processes.front()));
-      });
+  const Report report = read_report(
+      options.inputs, [&](const Analysis& own) { slices.add(own.trace, program_name(own.report.processes.front())); });
   slices.all.seal();
   const std::vector<std::string> notes = notes_on(report, slices);
 

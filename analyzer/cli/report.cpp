@@ -53,8 +53,8 @@ void show_straggler(const Report& report, InputOptions inputs, const std::set<st
   for (const ProcessSummary& process : report.processes) {
     if (!is_straggler(process.facts) || !read.contains(process.path)) continue;
     inputs.paths = {process.path};
-    read_report(inputs, [&](const Trace& trace, const Timeline& timeline, const Report& own, const Evidence& evidence) {
-      if (is_straggler(trace.facts)) gallery.put_first(html::sketch_of(trace, timeline, own, evidence));
+    read_report(inputs, [&](const Analysis& own) {
+      if (is_straggler(own.trace.facts)) gallery.put_first(html::sketch_of(own));
     });
     return;
   }
@@ -66,10 +66,10 @@ std::string html_report(const Options& options) {
   std::optional<Redactor> redactor = redactor_for(options);
   html::Gallery gallery;
   std::set<std::string> read;
-  Report report = read_report(options.inputs, [&](const Trace& trace, const auto&... rest) {
-    read.insert(trace.path);
-    gallery.consider(trace, rest...);
-    if (redactor) redactor->learn(trace);
+  Report report = read_report(options.inputs, [&](const Analysis& own) {
+    read.insert(own.trace.path);
+    gallery.consider(own);
+    if (redactor) redactor->learn(own.trace);
   });
   show_straggler(report, options.inputs, read, gallery);
   gallery.link(report);

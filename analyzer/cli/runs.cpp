@@ -35,8 +35,8 @@ void require_processes(const InputOptions& options, const Report& report) {
 
 compare::Run read_run(const InputOptions& options, const CallsSink& sink) {
   compare::Events events;
-  Report report = read_report(options, [&](const Trace& trace, const Timeline& timeline, const Report& own) {
-    const std::vector<compare::Calls> calls = events.add(trace, timeline, own);
+  Report report = read_report(options, [&](const Analysis& own) {
+    const std::vector<compare::Calls> calls = events.add(own);
     if (sink) sink(calls);
   });
   require_processes(options, report);

@@ -6,11 +6,12 @@
 #include <utility>
 
 #include "analyzer/compare/gaps.hpp"
+#include "analyzer/model/timeline.hpp"
+#include "analyzer/report/analyze.hpp"
 #include "analyzer/report/costs.hpp"
 #include "analyzer/report/ranks.hpp"
-#include "analyzer/report/run_rules.hpp"
 #include "analyzer/support/arithmetic.hpp"
-#include "analyzer/um/activity.hpp"
+#include "analyzer/whatif/proposal.hpp"
 
 namespace memtoll::compare {
 namespace {
@@ -58,8 +59,9 @@ void merge(std::map<std::string, Finding>& all, const Finding& more) {
   accumulate(match.waited, more.waited);
 }
 
-void add_matches(const Subject& subject, std::vector<Calls>& by_group, std::map<std::string, Finding>& matches) {
-  for (const Proposal& proposal : run_rules(subject)) {
+void add_matches(const std::vector<Proposal>& proposals, std::vector<Calls>& by_group,
+                 std::map<std::string, Finding>& matches) {
+  for (const Proposal& proposal : proposals) {
     merge(matches, proposal.finding);
     for (const auto& [group, edit] : proposal.change.high.edits) by_group[group].rules.emplace(proposal.finding.rule);
   }
@@ -96,14 +98,16 @@ Ns active_time(const Report& report) {
 
 }  // namespace
 
-std::vector<Calls> Events::add(const Trace& trace, const Timeline& timeline, const Report& report) {
+std::vector<Calls> Events::add(const Analysis& process) {
+  const Trace& trace = process.trace;
+  const Timeline& timeline = process.timeline;
   ++processes;
   const Ns origin = origin_of(trace.facts);
   if (length(timeline.active) > 0) {
     ++working;
     last_event = std::max(last_event, origin + timeline.active.end);
   }
-  for (const Finding& finding : report.findings) {
+  for (const Finding& finding : process.report.findings) {
     if (!finding.suspected) first_finding = std::min(first_finding, origin + finding.span.start);
   }
   std::vector<Calls> own;
@@ -113,7 +117,7 @@ std::vector<Calls> Events::add(const Trace& trace, const Timeline& timeline, con
     if (group.has_op && group.kind == OpKind::graph) untraced_graphs += group.sums.count;
     if (group.is_copy() && group.api == 0) copies_without_calls += group.sums.count;
   }
-  add_matches({trace, timeline, um::study(trace, timeline)}, own, matches);
+  add_matches(process.proposals, own, matches);
   for (GroupId id = 0; id < own.size(); ++id) {  // A wait that only serves a copy goes with that copy.
     const GroupId copy = timeline.groups[id].follows;
     if (copy != kNoGroup) own[id].rules.insert(own[copy].rules.begin(), own[copy].rules.end());

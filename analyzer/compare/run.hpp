@@ -13,7 +13,7 @@
 #include "memtoll/api.hpp"
 
 namespace memtoll {
-struct Timeline;
+struct Analysis;
 }
 
 namespace memtoll::compare {
@@ -54,7 +54,7 @@ struct Events {
   Ns last_event = std::numeric_limits<Ns>::min();
 
   // Takes in one process, and returns its own calls.
-  std::vector<Calls> add(const Trace& trace, const Timeline& timeline, const Report& report);
+  std::vector<Calls> add(const Analysis& process);
 };
 
 struct Run {

@@ -6,12 +6,12 @@
 
 namespace memtoll::html {
 
-void Gallery::consider(const Trace& trace, const Timeline& timeline, const Report& report, const Evidence& evidence) {
-  const auto worth = std::pair(report.saving.expected, length(timeline.active));
+void Gallery::consider(const Analysis& process) {
+  const auto worth = std::pair(process.report.saving.expected, length(process.timeline.active));
   const auto place = std::ranges::find_if(
       sketches_, [&](const Sketch& sketch) { return std::pair(sketch.saving, length(sketch.span)) < worth; });
   if (place == sketches_.end() && sketches_.size() == kMostSketches) return;
-  Sketch sketch = sketch_of(trace, timeline, report, evidence);
+  Sketch sketch = sketch_of(process);
   if (sketch.events == 0) return;
   sketches_.insert(place, std::move(sketch));
   if (sketches_.size() > kMostSketches) sketches_.pop_back();

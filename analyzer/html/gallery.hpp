@@ -11,7 +11,7 @@ class Gallery {
   static constexpr std::size_t kMostSketches = 8;
 
   // An Onlooker. It keeps those that save most, and of equals the longest.
-  void consider(const Trace& trace, const Timeline& timeline, const Report& report, const Evidence& evidence);
+  void consider(const Analysis& process);
 
   // Whether the process is there. If so, it now comes first.
   bool put_first(const Who& who);

@@ -151,14 +151,15 @@ Sample Sketch::thinned(std::size_t room) const {
   return sampler.finish();
 }
 
-Sketch sketch_of(const Trace& trace, const Timeline& timeline, const Report& report, const Evidence& evidence) {
-  const std::vector<const Finding*> findings = all_findings(report);
-  Marks marks(trace, timeline, findings, evidence);
+Sketch sketch_of(const Analysis& process) {
+  const Trace& trace = process.trace;
+  const std::vector<const Finding*> findings = all_findings(process.report);
+  Marks marks(trace, process.timeline, findings, process.evidence);
   Sketch sketch{.who = {trace.facts.number(fact::rank), trace.facts.number(fact::pid)},
                 .host = trace.facts.text(fact::host),
-                .saving = report.saving.expected,
+                .saving = process.report.saving.expected,
                 .span = marks.span(),
-                .windows = timeline.windows};
+                .windows = process.timeline.windows};
   if (length(sketch.span) <= 0) return sketch;
   for (const Finding* finding : findings) {
     sketch.findings.push_back({cause_of(*finding), finding->what, addresses_of(*finding), finding->span});

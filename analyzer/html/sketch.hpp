@@ -52,7 +52,6 @@ struct Sketch {
   Sample thinned(std::size_t room) const;
 };
 
-// `report` is that of this process alone.
-Sketch sketch_of(const Trace& trace, const Timeline& timeline, const Report& report, const Evidence& evidence);
+Sketch sketch_of(const Analysis& process);
 
 }  // namespace memtoll::html

@@ -41,8 +41,10 @@ Report analyze(Trace& trace, const Onlooker& onlooker) {
                               .active = timeline.active,
                               .gpu_busy = timeline.gpu_busy});
   auto costs = alongside(timeline.steps.size() >= kEventsWorthAThread, [&] { measure_costs(trace, timeline, report); });
-  Verdict verdict = judge(timeline, partly ? timeline.recorded_length(timeline.active) : length(lifetime),
-                          run_rules({trace, timeline, um::study(trace, timeline)}));
+  Proposals proposals = run_rules({trace, timeline, um::study(trace, timeline)});
+  const Proposals unpriced = onlooker ? proposals : Proposals();
+  Verdict verdict =
+      judge(timeline, partly ? timeline.recorded_length(timeline.active) : length(lifetime), std::move(proposals));
   costs.get();
 
   report.saving = verdict.saving;
@@ -52,7 +54,7 @@ Report analyze(Trace& trace, const Onlooker& onlooker) {
   Coverage coverage = assess_coverage(trace, report.totals);
   report.sources = coverage.sources;
   report.not_seen = std::move(coverage.not_seen);
-  onlooker(trace, timeline, report, verdict.evidence);
+  if (onlooker) onlooker({trace, timeline, unpriced, report, verdict.evidence});
   return report;
 }
 

@@ -7,7 +7,7 @@ namespace memtoll {
 // A finding that has yet to be priced. The replay of its change gives its saving, and so decides whether it is
 // reported, named as not worth fixing, or dropped as noise.
 struct Proposal {
-  Finding finding;  // Without its rule and its saving.
+  Finding finding;  // Without its saving. run_rules() fills in its rule.
   Estimate<Change> change;
   Ns at_stake = 0;        // The time that makes it look bad. If that is long and the saving small, the report says so.
   Ns ceiling = kMaxTime;  // No fix of this kind can save more.
