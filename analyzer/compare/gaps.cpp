@@ -18,7 +18,7 @@ namespace {
 NotSeen widened(NotSeen entry) {
   const std::string& code = entry.code;
   const bool is_no_copy = code == "nccl_traffic" || code == "mapped_host_memory" || code == "other_profiler_refused" ||
-                          code == "cupti_leak";
+                          code == "cupti_leak" || code == "cupti_untested";
   if (code == loss::bad_gpu_times) {
     entry.sources = {Source::kernels, Source::host_faults};
   } else if (code == loss::host_faults) {

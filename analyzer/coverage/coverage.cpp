@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "analyzer/coverage/caveats.hpp"
 #include "analyzer/coverage/quiet.hpp"
 #include "analyzer/coverage/wording.hpp"
 #include "analyzer/report/costs.hpp"
@@ -49,9 +50,9 @@ NotSeen pauses(const Trace& trace, Ns paused) {
           .next_step = "To see another part of the run, record that part."};
 }
 
-// Losses, pauses and an early end. Each names the sources that it can have touched.
+// Caveats, losses, pauses and an early end. Each names the sources that it can have touched.
 Entries gaps(const Trace& trace) {
-  Entries entries;
+  Entries entries = coverage::caveats(trace);
   for (const auto& [name, loss] : trace.losses) entries.push_back(coverage::word_loss(name, loss));
   if (const Ns paused = trace.facts.number(fact::paused_ns).value_or(0); paused > 0) {
     entries.push_back(pauses(trace, paused));

@@ -101,6 +101,11 @@ def whole_graph(c):
     c.call("cudaGraphLaunch", line=30)
 
 
+def newer_cupti(c):
+    c.facts(cupti_version=140100)
+    c.source("copies", detail="CUPTI 140100 is newer than this memtoll.")
+
+
 GAPS = {
     "cupti_dropped": (lose("cupti_dropped"), ALL),
     "gpu_records": (lose("gpu_records"), ALL),
@@ -120,6 +125,9 @@ GAPS = {
     "stacks": (lose("stacks"), set()),
     "nvtx_ranges": (lose("nvtx_ranges"), set()),
     "cupti_leak": (facts(cupti_leaked_bytes=1 << 30), set()),
+    "cupti_untested": (newer_cupti, set()),
+    "copies_in_part": (lambda c: c.source("copies", detail="Peer copies are missing."), ALL - {"max-um-faults"}),
+    "stacks_in_part": (lambda c: c.source("stacks", detail="Python frames cannot be read."), set()),
     "unclean_end": (facts(ending=""), ALL),
     "partly_paused": (facts(paused_ns=10**9), ALL),
     "cupti_missing": (hide(*SOURCES, reason="cupti_missing"), ALL),

@@ -161,6 +161,14 @@ def test_a_leak_of_cuptis_is_mentioned_once_it_is_large(tmp_path):
     assert found["sources"] == [] and "2.00 GiB" in found["reason"]
 
 
+@pytest.mark.parametrize("source", ["copies", "api_calls", "stacks"])
+def test_a_gap_in_a_recorded_source_is_told(capture, source):
+    capture.source(source, detail="This part is missing.")
+    found = entry(capture.report(), f"{source}_in_part")
+    assert (found["state"], found["sources"]) == ("could_not_see", [source])
+    assert found["reason"].endswith("This part is missing.")
+
+
 def test_mapped_memory_is_mentioned_beside_other_reasons(capture):
     capture.facts(mapped_host_bytes=64 * MIB)
     allocate(capture, "managed")

@@ -23,3 +23,8 @@ def memtoll(*arguments, status=0, **options):
 
 def report(*arguments):
     return json.loads(memtoll("report", "--format", "json", *arguments).stdout)
+
+
+def unseen(*arguments):
+    """The report's entries under "Not seen", by code."""
+    return {entry["code"]: entry for entry in report(*arguments)["not_seen"]}

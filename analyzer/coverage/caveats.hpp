@@ -1,0 +1,11 @@
+// What the agent said of the sources that it recorded all the same.
+#pragma once
+#include <vector>
+
+#include "analyzer/report/report.hpp"
+
+namespace memtoll::coverage {
+
+std::vector<NotSeen> caveats(const Trace& trace);
+
+}  // namespace memtoll::coverage
