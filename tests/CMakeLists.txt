@@ -14,6 +14,11 @@ gtest_discover_tests(memtoll_unit_tests DISCOVERY_MODE PRE_TEST)
 # Helper programs and fakes live in <build>/testing, away from what users run.
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/testing")
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/testing")
+if(MEMTOLL_SANITIZE)  # Apart, so that the sanitizers see it without a build of the whole analyzer.
+  add_executable(stage_tests unit/stage_test.cpp)
+  target_include_directories(stage_tests PRIVATE "${PROJECT_SOURCE_DIR}")
+  target_link_libraries(stage_tests PRIVATE GTest::gtest_main)
+endif()
 file(GLOB folders CONFIGURE_DEPENDS */CMakeLists.txt)
 foreach(folder IN LISTS folders)
   get_filename_component(folder "${folder}" DIRECTORY)

@@ -9,11 +9,11 @@
 #include "memtoll/losses.hpp"
 #include "memtoll/reasons.hpp"
 #include "process/clock.hpp"
+#include "process/pace.hpp"
 
 namespace memtoll::agent {
 namespace {
 
-constexpr Ns kFlushPeriod = 200 * kMillisecond;
 constexpr Ns kNotableDelay = 500 * kMillisecond;
 constexpr std::uint64_t kLoansBetweenFlushes = 16;  // Under load, this bounds what CUPTI holds.
 constexpr int kFlushesAfterLoan = 10;               // In a pause. By then another client may have the buffer.

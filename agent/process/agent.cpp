@@ -23,13 +23,13 @@
 #include "process/facts.hpp"
 #include "process/message.hpp"
 #include "process/own_thread.hpp"
+#include "process/pace.hpp"
 #include "process/writer.hpp"
 #include "stacks/stacks.hpp"
 
 namespace memtoll::agent {
 namespace {
 
-constexpr Ns kTick = 20 * kMillisecond;
 constexpr Ns kPatience = 5 * kSecond;  // At the exit, with a thread that gets nowhere.
 constexpr std::uint64_t kAlarmingLeakBytes = 64 << 20;
 
@@ -105,7 +105,7 @@ class Agent {
   void keep_flushing() {
     bool knows_devices = false;
     for (const std::string& mistake : settings().mistakes) tell_user("ignoring a setting in", mistake);
-    for (tell_of_refusal(); flusher_.sleep(kTick); tell_of_refusal()) {
+    for (tell_of_refusal(); flusher_.sleep(kFlusherNap); tell_of_refusal()) {
       controller_.step();
       if (!knows_devices && recorder_.driver_started()) knows_devices = driver_.note_facts(notes_);
       recorder_.tick();

@@ -17,6 +17,7 @@
 #include "process/clock.hpp"
 #include "process/facts.hpp"
 #include "process/message.hpp"
+#include "process/pace.hpp"
 #include "stacks/stacks.hpp"
 #include "store/call_tables.hpp"
 #include "store/gpu_tables.hpp"
@@ -24,8 +25,6 @@
 namespace memtoll::agent {
 namespace {
 
-constexpr Ns kNap = 20 * kMillisecond;
-constexpr Ns kCommitPeriod = 200 * kMillisecond;
 constexpr Ns kNotableClockStep = kMillisecond;
 constexpr double kUrgentQueueShare = 0.1;
 constexpr std::size_t kUrgentBufferBytes = 2 << 20;
@@ -79,7 +78,7 @@ void Writer::run(OwnThread& thread) {
     return 0;
   };
   sqlite3_progress_handler(file_->database().get(), kStepsOfProgress, on_progress, &thread);
-  for (bool busy = false; thread.sleep(busy ? 0 : kNap); busy = round_is_due() && round(false)) remote_->look();
+  for (bool busy = false; thread.sleep(busy ? 0 : kWriterNap); busy = round_is_due() && round(false)) remote_->look();
 
   int tries = 0;
   while (!round(true) && ++tries < kTriesAtExit) thread.progress();
@@ -101,7 +100,7 @@ bool Writer::open(OwnThread& thread) {
     remote_ = std::make_unique<Remote>(file_->path());
     const auto wait = [this, &thread] {
       remote_->look();
-      return thread.sleep(kNap);
+      return thread.sleep(kWriterNap);
     };
     if (const auto bytes = settings().max_size) {
       limit_ = std::make_unique<SizeLimit>(*file_, notes_, *bytes, origin_, wait);

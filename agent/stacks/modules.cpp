@@ -35,7 +35,7 @@ std::string build_id_in(std::span<const unsigned char> notes, std::size_t alignm
   return {};
 }
 
-LoadedModule describe(const dl_phdr_info& info) {
+LoadedModule describe_module(const dl_phdr_info& info) {
   LoadedModule loaded{.module = {.path = info.dlpi_name != nullptr ? info.dlpi_name : ""},
                       .bias = info.dlpi_addr,
                       .start = UINTPTR_MAX};
@@ -72,7 +72,7 @@ int visit(dl_phdr_info* info, std::size_t /*size*/, void* state) {
   scan.loads = info->dlpi_adds;
   scan.unloads = info->dlpi_subs;
   try {
-    scan.modules.push_back(describe(*info));
+    scan.modules.push_back(describe_module(*info));
     return 0;
   } catch (const std::bad_alloc&) {  // The loader holds its lock, so nothing may be thrown through it.
     scan.modules.clear();

@@ -9,6 +9,7 @@ import pytest
 
 from support.capture import captures_in
 from support.fake import CUPTI, live, needs_fake, record, wait_until
+from support.product import unseen
 
 pytestmark = needs_fake
 COPIES = "SELECT count(*) FROM memcpy WHERE api IS NOT NULL"
@@ -25,8 +26,17 @@ def test_an_abrupt_end(tmp_path, ending, status):
         program.send(ending)
         assert program.finish(status) == ""
     assert program.capture.value(COPIES) == 100
-    assert "ending" not in program.capture.info
+    assert "unclean_end" in unseen(tmp_path)
     assert program.capture.rows("SELECT end_ns FROM recording") == [(None,)]
+
+
+def test_work_is_flushed_and_committed_within_a_second(tmp_path):
+    """On a clock that moves only when told. agent/process/pace.hpp bounds the worst case, with the threads' naps."""
+    with live(tmp_path) as program:
+        for copies in range(1, 6):
+            program.run("copy\npass_time us=450000\npass_time us=450000")
+            program.wait_for(COPIES, copies)
+    assert program.capture.value(COPIES) == 5 and "ending" not in program.capture.info
 
 
 def killed_at_random(folder):

@@ -6,11 +6,17 @@ from support.fake import needs_fake, record
 from support.product import report
 
 pytestmark = needs_fake
+READBACKS = "copy src=device dst=pageable bytes=8388608 us=2000 count=50"
+
+
+def test_with_sound_times_there_is_a_finding(tmp_path):
+    record(tmp_path, READBACKS)
+    assert [finding["rule"] for finding in report(tmp_path)["findings"]] == ["pageable-copy"]
 
 
 @pytest.mark.parametrize("fault", ["timed=0", "reversed=1", "skew_us=-50000", "skew_us=50000", "skew_us=3600000000"])
 def test_copies_back(tmp_path, fault):
-    record(tmp_path, f"copy src=device dst=pageable bytes=8388608 us=2000 count=50 {fault}")
+    record(tmp_path, f"{READBACKS} {fault}")
     result = report(tmp_path)
     assert (result["totals"]["copies"], result["findings"]) == (50, [])
     assert [entry["lost"] for entry in result["not_seen"] if entry["code"] == "bad_gpu_times"] == [50]

@@ -1,19 +1,16 @@
 """Python's ways to start workers, as DataLoader and torchrun use them, on the fake driver."""
 
+import re
+import subprocess
 import sys
 
 import pytest
 
 from support.capture import run_recorded
 from support.fake import DRIVER, ENVIRONMENT, needs_fake
-from support.product import AGENT
+from support.product import AGENT, ROOT, unseen
 
-pytestmark = [
-    needs_fake,
-    pytest.mark.skipif(
-        not AGENT.exists() or b"san.so" in AGENT.read_bytes(), reason="Python cannot load a sanitizer late"
-    ),
-]
+pytestmark = needs_fake
 SOURCE = f"""
 import ctypes, glob, multiprocessing, os, subprocess, sys, time
 
@@ -46,9 +43,26 @@ if __name__ == "__main__":
 """
 
 
+def sanitizer_environment():
+    """A sanitizer must be loaded first, and C++'s library with it. What Python keeps at its exit looks like a leak."""
+    needed = subprocess.run(["ldd", AGENT], capture_output=True, text=True, check=True).stdout
+    runtime = re.search(r"/\S*/lib[at]san\.so\S*", needed)
+    if not runtime:
+        return {}
+    return {
+        "LD_PRELOAD": f"{runtime[0]} libstdc++.so.6",
+        "ASAN_OPTIONS": "detect_leaks=0",
+        "TSAN_OPTIONS": f"suppressions='{ROOT}/tests/agent/thread_sanitizer.txt'",
+    }
+
+
 @pytest.mark.parametrize("method", ["fork", "forkserver", "spawn"])
 def test_each_worker_that_uses_cuda_gets_a_capture(tmp_path, method):
     (tmp_path / "main.py").write_text(SOURCE)
-    run = run_recorded([sys.executable, tmp_path / "main.py", method], tmp_path / "out", ENVIRONMENT)
-    assert run.stdout == "[1, 2]\n[0, 0]\n"
+    command = [sys.executable, tmp_path / "main.py", method]
+    run = run_recorded(command, tmp_path / "out", ENVIRONMENT | sanitizer_environment())
+    assert (run.stdout, run.stderr) == ("[1, 2]\n[0, 0]\n", "")
     assert sorted(capture.value("SELECT count(*) FROM memcpy") for capture in run.captures) == [1, 2, 3]
+    # Only a spawned worker runs the exit handlers.
+    end = unseen(tmp_path / "out").get("unclean_end", {}).get("what")
+    assert end == (None if method == "spawn" else "the end of the run in 2 of 3 processes")

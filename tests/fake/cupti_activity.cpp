@@ -234,6 +234,7 @@ CUptiResult cuptiActivityFlushAll(std::uint32_t flags) {
   if (forced) {
     for (const Buffer& buffer : std::exchange(state.held, {})) hand_over(buffer);
   }
+  fake::driver().flushed_at = fake::driver().held_clock.load();
   return CUPTI_SUCCESS;
 }
 

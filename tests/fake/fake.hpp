@@ -54,6 +54,8 @@ struct Driver {
   std::atomic<bool> launched_graph{false};
   std::atomic<bool> graphs_stay_traced{false};  // Their kernels are reported though the kind is off.
   std::atomic<bool> system_thread_ids{false};
+  std::atomic<std::int64_t> held_clock{0};          // What CLOCK_MONOTONIC reads, unless it is 0.
+  std::atomic<std::int64_t> flushed_at{0};          // On that clock.
   std::atomic<std::uint64_t (*)()> clock{nullptr};  // What a client has registered.
 };
 Driver& driver();

@@ -1,4 +1,5 @@
 // Runs a script on the fake driver, line by line as it arrives on standard input.
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
@@ -7,6 +8,7 @@
 
 #include <cerrno>
 #include <cstdarg>
+#include <ctime>
 #include <iostream>
 
 #include "fake.hpp"
@@ -45,6 +47,15 @@ extern "C" int ioctl(int file, unsigned long request, ...) noexcept {
   void* argument = va_arg(rest, void*);
   va_end(rest);
   return fails("ioctl") ? -1 : static_cast<int>(syscall(SYS_ioctl, file, request, argument));
+}
+
+// A monotonic clock that only `pass_time` moves, once that has been used.
+extern "C" int clock_gettime(clockid_t clock, timespec* time) noexcept {
+  static const auto real = reinterpret_cast<decltype(&clock_gettime)>(dlsym(RTLD_NEXT, "clock_gettime"));
+  const std::int64_t held = clock == CLOCK_MONOTONIC ? fake::driver().held_clock.load() : 0;
+  if (held == 0) return real(clock, time);
+  *time = {.tv_sec = held / 1'000'000'000, .tv_nsec = held % 1'000'000'000};
+  return 0;
 }
 
 int main() {

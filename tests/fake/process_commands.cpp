@@ -70,6 +70,16 @@ void cancelled(const Command& command) {
   }).join();
 }
 
+// The naps only end a hang.
+void pass_time(const Command& command) {
+  const auto time = std::chrono::steady_clock::now() + std::chrono::microseconds(command.number("us"));
+  driver().held_clock = std::chrono::nanoseconds(time.time_since_epoch()).count();
+  for (int naps = 0; driver().flushed_at != driver().held_clock; ++naps) {
+    if (naps == 6000) fail("no flush came in that time");
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  }
+}
+
 void say(const Command& command) {
   std::puts(command.subject.c_str());
   std::fflush(stdout);
@@ -117,6 +127,7 @@ const Verbs& process_verbs() {
       {"background", background},
       {"fork", fork_and_wait},
       {"cancelled", cancelled},
+      {"pass_time", pass_time},
       {"say", say},
       {"sleep", [](C c) { std::this_thread::sleep_for(std::chrono::microseconds(c.number("us"))); }},
       {"load", [](C c) { load(c.subject); }},

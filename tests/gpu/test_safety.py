@@ -333,8 +333,5 @@ def test_one_agent_on_each_release_of_cupti(tmp_path, release):
     sizes = sorted(int(line.split()[5]) for line in run.stdout.splitlines())
     assert len(sizes) == 6
     assert (capture.info["cupti_version"] >= 130000) == (release == 13)
-    if release == 12 and "copies" in capture.unseen:
-        assert "memtoll: not recording" in run.stderr
-        pytest.skip(f"the program ran on, but CUPTI refused: {outcome}")
     found = capture.rows("SELECT bytes FROM memcpy WHERE api IS NOT NULL AND start_ns IS NOT NULL ORDER BY 1")
     assert ([size for (size,) in found], capture.losses, run.stderr) == (sizes, {}, "")

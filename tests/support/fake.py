@@ -29,6 +29,7 @@ Others:
     start, stop, is_recording gives=N  memtoll's C API, with the answer that it must give (1 unless told); toggle
     cupti_state                        prints what is turned on
     repeat N : COMMANDS, threads N : COMMANDS, background : COMMANDS, fork : COMMANDS, cancelled : COMMANDS
+    pass_time us=N                     moves the monotonic clock, holds it there, and waits for a flush
     push NAME, pop, say WORD, sleep us=N, chdir FOLDER
     exit N, _exit N, abort, signal N, exec PROGRAM
 
