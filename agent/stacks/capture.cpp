@@ -2,6 +2,7 @@
 
 #include <cerrno>
 #include <exception>
+#include <mutex>
 #include <optional>
 #include <vector>
 
@@ -50,7 +51,11 @@ class Memory {
   }
 
   std::uint32_t learn_native(std::uintptr_t anchor, const NativeCache::Answer& miss) {
-    const Unwound stack = unwind(anchor, native_.reach(anchor), process_.python.eval_function());
+    const std::size_t reach = native_.reach(anchor);
+    // An unwinder for glibc before 2.35 takes the loader's lock, which no fork may leave held in its child.
+    std::unique_lock no_fork(process_.catalog.mutex());
+    const Unwound stack = unwind(anchor, reach, process_.python.eval_function());
+    no_fork.unlock();
     const std::uint32_t chain = process_.catalog.native_chain(stack.pcs);
     if (native_.full()) {
       native_.clear();

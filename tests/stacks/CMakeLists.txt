@@ -25,6 +25,9 @@ foreach(host native_host nvtx_host)
   target_link_libraries(${host} PRIVATE memtoll_probe memtoll_cuda_headers Threads::Threads ${CMAKE_DL_LIBS})
   target_compile_options(${host} PRIVATE -O2 -g -fno-optimize-sibling-calls)
 endforeach()
+if(NOT MEMTOLL_SANITIZE)  # A sanitizer stands in for the same functions.
+  target_sources(native_host PRIVATE loader_watch.cpp)
+endif()
 
 add_executable(stacks_bench "${PROJECT_SOURCE_DIR}/bench/stacks/native.cpp")
 target_include_directories(stacks_bench PRIVATE "${PROJECT_SOURCE_DIR}")

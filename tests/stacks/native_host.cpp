@@ -18,6 +18,7 @@
 #include <thread>
 #include <vector>
 
+#include "loader_watch.hpp"
 #include "probe.h"
 
 #define OWN_FRAME extern "C" [[gnu::noinline]]
@@ -105,6 +106,7 @@ void signals() {
 
 // Another thread is learning stacks at each fork.
 void forks() {
+  linger_in_loader = true;
   std::jthread busy([](const std::stop_token& stop) {
     for (unsigned number = 0; !stop.stop_requested(); ++number) {
       std::string path;
@@ -113,8 +115,9 @@ void forks() {
     }
   });
   for (int round = 0; round < 30; ++round) {
+    while (threads_in_loader == 0) std::this_thread::yield();
     const pid_t child = fork();
-    if (child == 0) _exit(follow("ww", kLong) != 0 ? 0 : 1);
+    if (child == 0) _exit(threads_in_loader == 0 && follow("ww", kLong) != 0 ? 0 : 1);
     int status = 1;
     waitpid(child, &status, 0);
     show("status", status);
