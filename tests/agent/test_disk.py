@@ -12,7 +12,7 @@ import pytest
 
 from support.capture import captures_in, merged_environment
 from support.fake import ENVIRONMENT, HOST, live, needs_fake, record, wait_until
-from support.product import AGENT, MEMTOLL, unseen
+from support.product import AGENT, MEMTOLL, not_seen, report
 
 pytestmark = needs_fake
 COPIES = "SELECT count(*) FROM memcpy"
@@ -127,7 +127,8 @@ def test_a_disk_that_hangs_does_not_keep_the_process(tmp_path):
         program.send("hang pwrite\ncopy count=1000\nexit 7")
         assert "the output folder does not answer" in program.finish(7)
     assert program.capture.value(COPIES) == 1
-    assert "unclean_end" in unseen(tmp_path)
+    assert "ending" not in program.capture.info
+    assert "unclean_end" in not_seen(report(tmp_path))
 
 
 def resident_bytes(process):
@@ -147,7 +148,8 @@ def test_behind_a_stalled_writer_memory_is_bounded_and_every_loss_is_counted(tmp
     capture = program.capture
     assert capture.value(CALLS) + capture.losses["calls"] == count
     assert capture.value("SELECT count(*) FROM kernel") + capture.losses["gpu_records"] == count
-    assert {code: unseen(tmp_path)[code]["lost"] for code in capture.losses} == capture.losses
+    told = not_seen(report(tmp_path))
+    assert {code: told[code]["lost"] for code in capture.losses} == capture.losses
     assert b"san.so" in AGENT.read_bytes() or grown < 64 << 20  # A sanitizer adds memory of its own.
 
 

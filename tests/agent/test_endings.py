@@ -9,7 +9,7 @@ import pytest
 
 from support.capture import captures_in
 from support.fake import CUPTI, live, needs_fake, record, wait_until
-from support.product import unseen
+from support.product import not_seen, report
 
 pytestmark = needs_fake
 COPIES = "SELECT count(*) FROM memcpy WHERE api IS NOT NULL"
@@ -26,7 +26,8 @@ def test_an_abrupt_end(tmp_path, ending, status):
         program.send(ending)
         assert program.finish(status) == ""
     assert program.capture.value(COPIES) == 100
-    assert "unclean_end" in unseen(tmp_path)
+    assert "ending" not in program.capture.info
+    assert "unclean_end" in not_seen(report(tmp_path))
     assert program.capture.rows("SELECT end_ns FROM recording") == [(None,)]
 
 

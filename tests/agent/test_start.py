@@ -9,7 +9,7 @@ import pytest
 
 from support.capture import captures_in
 from support.fake import CUPTI, HOST, live, needs_fake, record, wait_until
-from support.product import AGENT, unseen
+from support.product import AGENT, not_seen, report
 
 pytestmark = needs_fake
 SEARCH = {"MEMTOLL_CUPTI": None}
@@ -71,7 +71,7 @@ def test_one_refused_part_leaves_the_rest(tmp_path):
     capture = record(tmp_path, script).capture
     assert capture.unseen == {"kernels": "cupti_failed", "nvtx": "nvtx_not_injected"}
     assert "Peer copies are missing" in capture.value("SELECT detail FROM source WHERE name = 'copies'")
-    assert "Peer copies are missing" in unseen(tmp_path)["copies_in_part"]["reason"]
+    assert "Peer copies are missing" in not_seen(report(tmp_path))["copies_in_part"]["reason"]
     assert (capture.value("SELECT count(*) FROM memcpy"), capture.losses) == (1, {})
 
 
@@ -87,13 +87,13 @@ def test_an_unknown_newer_cupti_is_used_and_named(tmp_path):
         capture.value("SELECT detail FROM source WHERE name = 'copies'") == "CUPTI 140100 is newer than this memtoll."
     )
     assert capture.value("SELECT count(*) FROM memcpy") == 1
-    gaps = unseen(tmp_path)
+    gaps = not_seen(report(tmp_path))
     assert "CUPTI 14.1 is newer" in gaps["cupti_untested"]["reason"] and "copies_in_part" not in gaps
 
 
 def test_a_newer_cupti_that_refuses_peer_copies_gets_both_entries(tmp_path):
     record(tmp_path, "set version=150000\nrefuse cuptiActivityEnable:22 result=14\nkernel")
-    gaps = unseen(tmp_path)
+    gaps = not_seen(report(tmp_path))
     assert "CUPTI 15.0" in gaps["cupti_untested"]["reason"] and "newer" not in gaps["copies_in_part"]["reason"]
     assert "no_copies" not in gaps
 

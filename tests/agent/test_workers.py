@@ -8,7 +8,7 @@ import pytest
 
 from support.capture import run_recorded
 from support.fake import DRIVER, ENVIRONMENT, needs_fake
-from support.product import AGENT, ROOT, unseen
+from support.product import AGENT, ROOT, not_seen, report
 
 pytestmark = needs_fake
 SOURCE = f"""
@@ -64,5 +64,5 @@ def test_each_worker_that_uses_cuda_gets_a_capture(tmp_path, method):
     assert (run.stdout, run.stderr) == ("[1, 2]\n[0, 0]\n", "")
     assert sorted(capture.value("SELECT count(*) FROM memcpy") for capture in run.captures) == [1, 2, 3]
     # Only a spawned worker runs the exit handlers.
-    end = unseen(tmp_path / "out").get("unclean_end", {}).get("what")
+    end = not_seen(report(tmp_path / "out")).get("unclean_end", {}).get("what")
     assert end == (None if method == "spawn" else "the end of the run in 2 of 3 processes")

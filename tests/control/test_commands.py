@@ -5,10 +5,10 @@ import subprocess
 import pytest
 
 from support.capture import captures_in, merged_environment
-from support.control import INSIDE, OUTSIDE, PAUSED, SIZES, not_seen, play, windows
+from support.control import INSIDE, OUTSIDE, PAUSED, SIZES, play, windows
 from support.fake import CUPTI, HOST, live, needs_fake, wait_until
 from support.launch import start
-from support.product import MEMTOLL, memtoll, report
+from support.product import MEMTOLL, memtoll, not_seen, report
 
 pytestmark = needs_fake
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from support.control import INSIDE, PAUSED, not_seen, play
+from support.control import INSIDE, PAUSED, play
 from support.fake import needs_fake
-from support.product import memtoll, report
+from support.product import memtoll, not_seen, report
 
 pytestmark = needs_fake
 WHOLE = {"MEMTOLL_WHOLE_GRAPHS": 1}

@@ -3,7 +3,7 @@
 import pytest
 
 from support.cases import analyze, only
-from support.control import not_seen
+from support.product import not_seen
 from support.timeline import nanoseconds
 
 HOUR = 3600e6

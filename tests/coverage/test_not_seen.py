@@ -148,7 +148,7 @@ def test_mapped_memory_explains_a_run_without_copies_or_faults(tmp_path):
 @pytest.mark.parametrize("ending", ["clean", ""])
 def test_a_cuda_error_is_an_unclean_end(capture, ending):
     capture.facts(cuda_error=700, ending=ending)
-    [found] = [each for each in capture.report()["not_seen"] if each["code"] == "unclean_end"]
+    found = entry(capture.report(), "unclean_end")
     assert "error 700" in found["reason"] and ("last second" in found["reason"]) == (ending == "")
 
 

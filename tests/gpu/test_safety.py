@@ -128,7 +128,7 @@ def test_a_cuda_error(tmp_path, ending, status):
         run = running.finish(status)
     assert said(run) in (["error 715", "ending"], ["error 719", "ending"])  # An illegal instruction, a failed launch.
     assert_all_but_the_last_second(run, made(run)[-1])
-    assert "unclean_end" in {entry["code"] for entry in report(run.capture.path)["not_seen"]}
+    assert "unclean_end" in not_seen(run.capture)
     if ending == "trap-abort":
         assert_unclean(run.capture)
     else:

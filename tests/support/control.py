@@ -20,7 +20,3 @@ def windows(capture):
     """How many copies lie in each."""
     query = "SELECT (SELECT count(*) FROM memcpy m WHERE m.start_ns BETWEEN r.start_ns AND r.end_ns) FROM recording r"
     return [count for (count,) in capture.rows(query)]
-
-
-def not_seen(report):
-    return {entry["code"]: entry for entry in report["not_seen"]}

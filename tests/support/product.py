@@ -25,6 +25,6 @@ def report(*arguments):
     return json.loads(memtoll("report", "--format", "json", *arguments).stdout)
 
 
-def unseen(*arguments):
-    """The report's entries under "Not seen", by code."""
-    return {entry["code"]: entry for entry in report(*arguments)["not_seen"]}
+def not_seen(result):
+    """A report's entries under "Not seen", by code."""
+    return {entry["code"]: entry for entry in result["not_seen"]}
