@@ -50,6 +50,26 @@ NotSeen pauses(const Trace& trace, Ns paused) {
           .next_step = "To see another part of the run, record that part."};
 }
 
+NotSeen unclean_end(std::optional<std::int64_t> cuda_error, bool exited) {
+  NotSeen entry{.what = "the end of the run",
+                .sources = {Source::copies, Source::kernels, Source::api_calls},
+                .code = "unclean_end",
+                .reason = "The process did not end cleanly: "};
+  if (cuda_error) {
+    entry.reason += fmt::format(
+        "CUDA failed with error {}, after which all work in that context fails. What was on the GPU then may be "
+        "missing{}.",
+        *cuda_error, exited ? "" : ", and so may the process's last second");
+    entry.next_step = "What came before is sound. Mend the error, and record again.";
+  } else {
+    entry.reason +=
+        "it was killed, crashed, or left by _exit or exec, as Python's workers do. Its last second may be missing, and "
+        "so may GPU work that CUPTI held behind a running kernel.";
+    entry.next_step = "The rest is sound. To see the end too, let the process exit normally.";
+  }
+  return entry;
+}
+
 // Caveats, losses, pauses and an early end. Each names the sources that it can have touched.
 Entries gaps(const Trace& trace) {
   Entries entries = coverage::caveats(trace);
@@ -65,23 +85,8 @@ Entries gaps(const Trace& trace) {
                        .code = "still_recording",
                        .reason = "The process is still running. This is what it has written so far.",
                        .next_step = "Run `memtoll report` again when it has ended."});
-  } else if (error) {
-    entries.push_back(
-        {.what = "the end of the run",
-         .sources = {Source::copies, Source::kernels, Source::api_calls},
-         .code = "unclean_end",
-         .reason = fmt::format("The process did not end cleanly: CUDA failed with error {}, after which all work in "
-                               "that context fails. What was on the GPU then may be missing{}.",
-                               *error, exited ? "" : ", and so may the process's last second"),
-         .next_step = "What came before is sound. Mend the error, and record again."});
-  } else if (!exited) {
-    entries.push_back({.what = "the end of the run",
-                       .sources = {Source::copies, Source::kernels, Source::api_calls},
-                       .code = "unclean_end",
-                       .reason = "The process did not end cleanly: it was killed, crashed, or left by _exit or exec, "
-                                 "as Python's workers do. Its last second may be missing, and so may GPU work that "
-                                 "CUPTI held behind a running kernel.",
-                       .next_step = "The rest is sound. To see the end too, let the process exit normally."});
+  } else if (error || !exited) {
+    entries.push_back(unclean_end(error, exited));
   }
   return entries;
 }
