@@ -9,6 +9,7 @@ target_link_libraries(memtoll_agent PRIVATE memtoll_common memtoll_cuda_headers)
 
 # Threads and callbacks outlive any dlclose, hence nodelete.
 target_link_options(memtoll_agent PRIVATE "LINKER:--version-script=${exports}" LINKER:-z,nodelete LINKER:--gc-sections)
+target_link_options(memtoll_agent PRIVATE LINKER:--wrap=dl_iterate_phdr)  # For process/loader_gate.cpp.
 if(NOT MEMTOLL_SANITIZE)  # A sanitizer's runtime needs the shared C++ library.
   target_link_options(memtoll_agent PRIVATE -static-libstdc++ -static-libgcc LINKER:--no-undefined)
 endif()

@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include <algorithm>
+#include <memory>
 #include <mutex>
 #include <set>
 #include <vector>
@@ -40,10 +41,15 @@ struct Interned {
 std::mutex interned_mutex;
 Interned* interned = nullptr;  // Never freed: the program holds handles until it has gone.
 
-[[gnu::constructor]] void hold_lock_across_fork() {
-  const auto unlock = [] { interned_mutex.unlock(); };
-  pthread_atfork([] { interned_mutex.lock(); }, unlock, unlock);
+// A child that was forked in the middle of a change starts a new set. Holding the lock across the fork instead would
+// hang a program whose own fork handler waits for a thread that registers a name.
+void start_afresh_if_locked() {
+  if (interned_mutex.try_lock()) return interned_mutex.unlock();
+  std::construct_at(&interned_mutex);
+  interned = nullptr;
 }
+
+[[gnu::constructor]] void watch_forks() { pthread_atfork(nullptr, nullptr, start_afresh_if_locked); }
 
 struct Pushed {
   Domain domain = nullptr;

@@ -1,4 +1,4 @@
-// The agent's life in a process: the driver's call to it, its two threads, a fork, and the exit.
+// The agent's life in a process: the driver's call to it, its threads, a fork, and the exit.
 // It sets no signal handler. What a signal or _exit would lose is small, because the writer commits all the time.
 #include <pthread.h>
 #include <unistd.h>

@@ -1,12 +1,14 @@
 #include <pthread.h>
+#include <unistd.h>
 
 #include <cerrno>
 #include <exception>
-#include <mutex>
+#include <memory>
 #include <optional>
 #include <vector>
 
 #include "process/clock.hpp"
+#include "process/loader_gate.hpp"
 #include "process/uncancellable.hpp"
 #include "stacks/budget.hpp"
 #include "stacks/native_cache.hpp"
@@ -24,8 +26,8 @@ constexpr std::size_t kMaxKnown = std::size_t{1} << 16;  // In each of a thread'
 class Memory {
  public:
   std::uint32_t stack_at(std::uintptr_t anchor, Ns call_duration) {
-    if (epoch_ != process_.catalog.epoch()) {
-      epoch_ = process_.catalog.epoch();
+    if (epoch_ != process_.modules.epoch()) {
+      epoch_ = process_.modules.epoch();
       native_.clear();
     }
     const NativeCache::Answer native = native_.find(anchor);
@@ -39,7 +41,7 @@ class Memory {
   [[gnu::noinline]] std::uint32_t learn_within_budget(std::uintptr_t anchor, const NativeCache::Answer& native,
                                                       std::uint64_t python, Ns call_duration) {
     const Ns start = agent::read_clock(CLOCK_MONOTONIC);
-    if (!budget_.allows(start, call_duration)) return 0;
+    if (!budget_.allows(start, call_duration) || getpid() != process_.owner) return 0;
     const agent::Uncancellable whole;
     const int saved = errno;
     const std::uint32_t native_chain = native.id != 0 ? native.id : learn_native(anchor, native);
@@ -51,12 +53,11 @@ class Memory {
   }
 
   std::uint32_t learn_native(std::uintptr_t anchor, const NativeCache::Answer& miss) {
-    const std::size_t reach = native_.reach(anchor);
-    // An unwinder for glibc before 2.35 takes the loader's lock, which no fork may leave held in its child.
-    std::unique_lock no_fork(process_.catalog.mutex());
-    const Unwound stack = unwind(anchor, reach, process_.python.eval_function());
-    no_fork.unlock();
-    const std::uint32_t chain = process_.catalog.native_chain(stack.pcs);
+    if (!process_.modules.refresh()) return 0;
+    const std::shared_ptr<ModuleMap> modules = process_.modules.latest();
+    const agent::LoaderStandIn stand_in(modules->headers());
+    const Unwound stack = unwind(anchor, native_.reach(anchor), process_.python.eval_function());
+    const std::uint32_t chain = process_.catalog.native_chain(*modules, stack.pcs);
     if (native_.full()) {
       native_.clear();
     } else if (chain != 0) {
@@ -85,7 +86,7 @@ class Memory {
   }
 
   Process& process_ = process();
-  std::uint64_t epoch_ = process_.catalog.epoch();
+  std::uint64_t epoch_ = process_.modules.epoch();
   Budget budget_;
   NativeCache native_;
   HashTable python_frames_;
@@ -94,12 +95,6 @@ class Memory {
 };
 
 std::atomic<Process*> shared = nullptr;
-
-void create_process() {
-  shared = new Process;
-  const auto unlock = [] { shared.load()->catalog.mutex().unlock(); };
-  pthread_atfork([] { shared.load()->catalog.mutex().lock(); }, unlock, unlock);
-}
 
 // Inlined, so that no tail call gives up the frame that is the anchor.
 [[gnu::always_inline]] inline std::uint32_t stack_at(void* anchor, Ns call_duration) noexcept {
@@ -115,7 +110,7 @@ void create_process() {
 // Unlike the guard of a local static, pthread_once starts afresh in a child that was forked in the middle of it.
 Process& process() {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
-  pthread_once(&once, create_process);
+  pthread_once(&once, [] { shared = new Process; });
   return *shared;
 }
 

@@ -16,11 +16,6 @@ constexpr std::size_t kMaxChainWords = std::size_t{1} << 21;
 
 }  // namespace
 
-void Catalog::refresh_modules() {
-  loaded_.refresh();
-  epoch_.store(loaded_.unloads(), std::memory_order_relaxed);
-}
-
 std::uint32_t Catalog::module_id(LoadedModule& loaded) {
   if (loaded.id != 0) return loaded.id;
   Module module{real_path(loaded), loaded.module.build_id};
@@ -40,8 +35,8 @@ std::uint32_t Catalog::add_frame(std::uint64_t hash, std::variant<NativeFrame, P
   return id;
 }
 
-std::uint32_t Catalog::add_native_frame(std::uintptr_t pc) {
-  LoadedModule* const loaded = loaded_.find(pc);
+std::uint32_t Catalog::add_native_frame(ModuleMap& modules, std::uintptr_t pc) {
+  LoadedModule* const loaded = modules.find(pc);
   const NativeFrame frame = loaded != nullptr ? NativeFrame{module_id(*loaded), pc - loaded->bias} : NativeFrame{0, pc};
   return add_frame(mix(mix(0, frame.module), frame.address), frame);
 }
@@ -59,10 +54,9 @@ std::uint32_t Catalog::add_chain(std::span<const std::uint32_t> frames) {
   return id;
 }
 
-std::uint32_t Catalog::native_frame(std::uintptr_t pc) {
+std::uint32_t Catalog::native_frame(ModuleMap& modules, std::uintptr_t pc) {
   const std::lock_guard lock(mutex_);
-  refresh_modules();
-  return add_native_frame(pc);
+  return add_native_frame(modules, pc);
 }
 
 std::uint32_t Catalog::python_frame(PythonLine line) {
@@ -72,12 +66,11 @@ std::uint32_t Catalog::python_frame(PythonLine line) {
   return add_frame(hash, std::move(line));
 }
 
-std::uint32_t Catalog::native_chain(std::span<const std::uintptr_t> pcs) {
+std::uint32_t Catalog::native_chain(ModuleMap& modules, std::span<const std::uintptr_t> pcs) {
   std::vector<std::uint32_t> frames;
   frames.reserve(pcs.size());
   const std::lock_guard lock(mutex_);
-  refresh_modules();
-  for (const std::uintptr_t pc : pcs) frames.push_back(add_native_frame(pc));
+  for (const std::uintptr_t pc : pcs) frames.push_back(add_native_frame(modules, pc));
   return add_chain(frames);
 }
 
@@ -99,7 +92,6 @@ std::uint32_t Catalog::stack(std::uint32_t native_chain, std::uint32_t python_ch
 
 Catalog::News Catalog::take_news() {
   const std::lock_guard lock(mutex_);
-  refresh_modules();
   return std::exchange(news_, {});
 }
 

@@ -1,6 +1,5 @@
 // Gives ids to the stacks, frames and modules of the process, and keeps the new ones until they are stored.
 #pragma once
-#include <atomic>
 #include <cstdint>
 #include <map>
 #include <mutex>
@@ -33,33 +32,24 @@ class Catalog {
     std::vector<Numbered<std::pair<std::uint32_t, std::uint32_t>>> stacks;  // Two chains each.
   };
 
-  std::uint32_t native_frame(std::uintptr_t pc);
+  std::uint32_t native_frame(ModuleMap& modules, std::uintptr_t pc);
   std::uint32_t python_frame(PythonLine line);
 
   // A chain is a list of frames: the native or the Python half of a stack. Many stacks share each.
-  std::uint32_t native_chain(std::span<const std::uintptr_t> pcs);
+  std::uint32_t native_chain(ModuleMap& modules, std::span<const std::uintptr_t> pcs);
   std::uint32_t chain(std::span<const std::uint32_t> frames);
   std::uint32_t stack(std::uint32_t native_chain, std::uint32_t python_chain);
 
   News take_news();
   std::vector<std::uint32_t> frames_of(std::uint32_t chain);
 
-  // Changes when a library was unloaded: a return address may then have come to mean other code.
-  std::uint64_t epoch() const { return epoch_.load(std::memory_order_relaxed); }
-
-  // Held across fork(), so that the child inherits neither this lock nor the loader's, which is taken under it.
-  std::mutex& mutex() { return mutex_; }
-
  private:
-  void refresh_modules();
   std::uint32_t module_id(LoadedModule& loaded);
-  std::uint32_t add_native_frame(std::uintptr_t pc);
+  std::uint32_t add_native_frame(ModuleMap& modules, std::uintptr_t pc);
   std::uint32_t add_frame(std::uint64_t hash, std::variant<NativeFrame, PythonLine> frame);
   std::uint32_t add_chain(std::span<const std::uint32_t> frames);
 
-  std::atomic<std::uint64_t> epoch_ = 0;
   std::mutex mutex_;
-  ModuleMap loaded_;
   std::map<Module, std::uint32_t> module_ids_;
   HashTable frame_ids_;
   HashTable chain_ids_;

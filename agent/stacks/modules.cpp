@@ -1,7 +1,5 @@
 #include "stacks/modules.hpp"
 
-#include <link.h>
-
 #include <algorithm>
 #include <cinttypes>
 #include <cstdio>
@@ -10,6 +8,8 @@
 #include <new>
 #include <span>
 #include <string_view>
+
+#include "process/loader_gate.hpp"
 
 namespace memtoll::stacks {
 namespace {
@@ -40,6 +40,7 @@ LoadedModule describe_module(const dl_phdr_info& info) {
                       .bias = info.dlpi_addr,
                       .start = UINTPTR_MAX};
   const std::span segments(info.dlpi_phdr, info.dlpi_phnum);
+  loaded.segments.assign(segments.begin(), segments.end());
   // A tool such as patchelf can leave a note that no segment loads.
   const auto is_mapped = [&](const ElfW(Phdr) & note) {
     return std::ranges::any_of(segments, [&](const ElfW(Phdr) & load) {
@@ -64,6 +65,7 @@ struct Scan {
   std::uint64_t loads = 0;
   std::uint64_t unloads = 0;
   std::vector<LoadedModule> modules;  // Empty if the counts still hold.
+  bool failed = false;
 };
 
 int visit(dl_phdr_info* info, std::size_t /*size*/, void* state) {
@@ -75,21 +77,32 @@ int visit(dl_phdr_info* info, std::size_t /*size*/, void* state) {
     scan.modules.push_back(describe_module(*info));
     return 0;
   } catch (const std::bad_alloc&) {  // The loader holds its lock, so nothing may be thrown through it.
-    scan.modules.clear();
+    scan.failed = true;
     return 1;
   }
 }
 
 }  // namespace
 
-void ModuleMap::refresh() {
-  Scan scan{.loads = loads_, .unloads = unloads_};
-  dl_iterate_phdr(visit, &scan);
-  if (scan.modules.empty()) return;
+std::shared_ptr<ModuleMap> ModuleMap::read(const std::shared_ptr<ModuleMap>& known) noexcept try {
+  Scan scan{.loads = known->loads_, .unloads = known->unloads_};
+  agent::ask_loader_after_forks(visit, &scan);
+  if (scan.failed) return nullptr;
+  if (scan.modules.empty()) return known;
   std::ranges::sort(scan.modules, {}, &LoadedModule::start);
-  modules_ = std::move(scan.modules);
-  loads_ = scan.loads;
-  unloads_ = scan.unloads;
+  auto map = std::make_shared<ModuleMap>();
+  map->modules_ = std::move(scan.modules);
+  map->loads_ = scan.loads;
+  map->unloads_ = scan.unloads;
+  for (const LoadedModule& loaded : map->modules_) {
+    map->headers_.push_back({.dlpi_addr = loaded.bias,
+                             .dlpi_name = loaded.module.path.c_str(),
+                             .dlpi_phdr = loaded.segments.data(),
+                             .dlpi_phnum = static_cast<ElfW(Half)>(loaded.segments.size())});
+  }
+  return map;
+} catch (const std::bad_alloc&) {
+  return nullptr;
 }
 
 LoadedModule* ModuleMap::find(std::uintptr_t pc) {

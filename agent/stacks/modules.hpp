@@ -1,6 +1,10 @@
 // The binaries that are loaded into the process.
 #pragma once
+#include <link.h>
+
 #include <cstdint>
+#include <memory>
+#include <span>
 #include <string>
 #include <tuple>
 #include <vector>
@@ -19,21 +23,25 @@ struct LoadedModule {
   std::uintptr_t bias = 0;  // What was added to its ELF addresses.
   std::uintptr_t start = 0;
   std::uintptr_t end = 0;
-  std::uint32_t id = 0;  // For the caller's use. 0 after each change of the map.
+  std::vector<ElfW(Phdr)> segments;
+  std::uint32_t id = 0;  // For the catalog's use. Nothing else in a map ever changes.
 };
 
 class ModuleMap {
  public:
-  // Catches up with the loader. Cheap if nothing was loaded or unloaded.
-  void refresh();
+  // Waits for the loader's lock. Gives `known` again if nothing was loaded or unloaded, and null without memory.
+  static std::shared_ptr<ModuleMap> read(const std::shared_ptr<ModuleMap>& known) noexcept;
 
   // Null for code that was made at run time.
   LoadedModule* find(std::uintptr_t pc);
 
+  std::span<const dl_phdr_info> headers() const { return headers_; }
+  // Only good for telling a change: after a dlmopen, glibc's count can fall.
   std::uint64_t unloads() const { return unloads_; }
 
  private:
   std::vector<LoadedModule> modules_;  // By address.
+  std::vector<dl_phdr_info> headers_;  // They point into those.
   std::uint64_t loads_ = 0;
   std::uint64_t unloads_ = 0;
 };

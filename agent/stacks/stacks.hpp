@@ -10,12 +10,12 @@
 
 namespace memtoll::stacks {
 
-// Looks for Python, which takes the loader's lock. Call it before CUDA's callbacks begin, as they may run under
-// CUDA's own locks. Otherwise the first use of anything below does it.
+// Looks for Python, which takes the loader's lock, and starts a thread. Call it before CUDA's callbacks begin, as they
+// may run under CUDA's own locks. Otherwise the first use of anything below does it.
 void start();
 
 // On the application thread, as a call returns: the id of its stack in raw_stack. It is 0, and the call is counted,
-// if the stack is new and the thread's time or the memory for new stacks is spent.
+// if the stack is new and the thread's time or the memory for new stacks is spent, or the loader does not answer.
 std::uint32_t capture(Ns call_duration) noexcept;
 // The same as a call begins. A 0 is not counted, since capture() gets another try.
 std::uint32_t try_to_capture() noexcept;

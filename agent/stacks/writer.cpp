@@ -13,6 +13,7 @@ Writer::Writer(sqlite::Database& database, agent::Strings& strings)
       code_(database.prepare("INSERT OR IGNORE INTO raw_code VALUES (?, ?)")) {}
 
 void Writer::write() {
+  process().modules.refresh();  // A thread with only known stacks would never learn of an unloaded library.
   Catalog& catalog = process().catalog;
   const Catalog::News news = catalog.take_news();
   for (const auto& [id, module] : news.modules) module_.run(id, module.path, module.build_id);
@@ -34,7 +35,8 @@ void Writer::write() {
 
 void Writer::add_code(std::uint64_t pc) {
   if (pc == 0 || stored_code_.contains(pc)) return;
-  const std::uint32_t frame = process().catalog.native_frame(pc);
+  process().modules.refresh();  // Without an answer, the last list names all but the newest libraries.
+  const std::uint32_t frame = process().catalog.native_frame(*process().modules.latest(), pc);
   if (frame == 0) return;
   code_.run(pc, frame);
   stored_code_.insert(pc);

@@ -120,7 +120,6 @@ class ThreadQueue {
 
   // A key rather than a thread_local destructor, because other destructors may still push after ours has run.
   static Lane* claim_lane() noexcept {
-    pthread_once(&set_up_once, set_up);
     Lane* lane = lanes.load(std::memory_order_acquire);
     while (lane != nullptr && lane->owned.exchange(true, std::memory_order_acquire)) lane = lane->next;
     if (lane == nullptr) lane = new_lane();
@@ -128,9 +127,10 @@ class ThreadQueue {
     return own_lane = lane;
   }
 
-  static void set_up() noexcept {
-    has_key = pthread_key_create(&release_key, release_lane) == 0;
+  // As the agent is loaded, not on first use: before glibc 2.36, pthread_atfork waits for a fork that is under way.
+  static bool set_up() noexcept {
     pthread_atfork(nullptr, nullptr, forget_parent);
+    return pthread_key_create(&release_key, release_lane) == 0;
   }
 
   static void release_lane(void* lane) noexcept {
@@ -150,9 +150,8 @@ class ThreadQueue {
   static inline Lane* volatile inherited_lanes = nullptr;  // Kept reachable for leak checkers.
   static inline std::atomic<std::size_t> held_bytes{0};
   static inline std::atomic<std::uint64_t> dropped_records{0};
-  static inline pthread_once_t set_up_once = PTHREAD_ONCE_INIT;
   static inline pthread_key_t release_key{};
-  static inline bool has_key = false;
+  static inline const bool has_key = set_up();
 };
 
 }  // namespace memtoll::agent

@@ -56,5 +56,8 @@ set_target_properties(framework PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${folder}")
 
 add_executable(fake_cuda main.cpp)
 target_link_libraries(fake_cuda PRIVATE fake_driver)
+if(NOT MEMTOLL_SANITIZE)  # A sanitizer stands in for the same function.
+  target_sources(fake_cuda PRIVATE loader_watch.cpp)
+endif()
 set_target_properties(fake_cuda PROPERTIES ENABLE_EXPORTS ON)
 add_dependencies(fake_cuda fake_cupti_13 fake_cupti_11.8 framework memtoll_agent)

@@ -1,5 +1,6 @@
 // The script's settings, threads, forks and ways to end.
 #include <dlfcn.h>
+#include <link.h>
 #include <nvtx3/nvToolsExt.h>
 #include <pthread.h>
 #include <sys/resource.h>
@@ -13,6 +14,7 @@
 #include <vector>
 
 #include "fake.hpp"
+#include "loader_watch.hpp"
 
 namespace fake {
 namespace {
@@ -59,6 +61,43 @@ void fork_and_wait(const Command& command) {
   }
   int status = 0;
   if (waitpid(child, &status, 0) != child || status != 0) fail("a child failed");
+}
+
+// While the commands run, another thread forks whenever one is inside the loader.
+void forking(const Command& command) {
+  linger_in_loader_us = 5000;
+  std::atomic<bool> forked = false;
+  const std::jthread forker([&](const std::stop_token& stop) {
+    for (; !stop.stop_requested(); usleep(100)) {
+      if (threads_in_loader == 0) continue;
+      const pid_t child = fork();
+      if (child == 0) _exit(threads_in_loader);
+      int status = 0;
+      if (waitpid(child, &status, 0) != child || status != 0) fail("a child inherited the loader's lock");
+      forked = true;
+    }
+  });
+  run(command.body);
+  for (int naps = 0; !forked; ++naps) {
+    if (naps == 6000) fail("nothing asked the loader");
+    usleep(10'000);
+  }
+}
+
+// This thread holds the loader's lock until another has run the commands.
+void in_loader(const Command& command) {
+  std::string body = command.body;
+  const auto visit = [](dl_phdr_info* /*module*/, std::size_t /*size*/, void* text) {
+    std::thread(run, *static_cast<std::string*>(text)).join();
+    return 1;
+  };
+  dl_iterate_phdr(visit, &body);
+}
+
+// A fork handler that waits until another thread has run the commands.
+void before_fork(const Command& command) {
+  static const std::string& body = *new std::string(command.body);
+  pthread_atfork([] { std::thread(run, body).join(); }, nullptr, nullptr);
 }
 
 // The thread has been cancelled, but meets no point of cancellation of its own before its commands are done.
@@ -126,6 +165,9 @@ const Verbs& process_verbs() {
       {"threads", threads},
       {"background", background},
       {"fork", fork_and_wait},
+      {"forking", forking},
+      {"before_fork", before_fork},
+      {"in_loader", in_loader},
       {"cancelled", cancelled},
       {"pass_time", pass_time},
       {"say", say},
@@ -134,6 +176,7 @@ const Verbs& process_verbs() {
       {"other_client", other_client},
       {"chdir", change_directory},
       {"push", [](C c) { nvtxRangePushA(c.subject.c_str()); }},
+      {"register", [](C c) { nvtxDomainRegisterStringA(nullptr, c.subject.c_str()); }},
       {"pop", [](C /*c*/) { nvtxRangePop(); }},
       {"exit", [](C c) { std::exit(subject_number(c)); }},
       {"_exit", [](C c) { _exit(subject_number(c)); }},

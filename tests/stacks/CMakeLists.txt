@@ -9,13 +9,14 @@ endif()
 set(agent "${PROJECT_SOURCE_DIR}/agent")
 file(GLOB parts CONFIGURE_DEPENDS "${agent}/stacks/*.cpp" "${agent}/nvtx/*.cpp")
 add_library(memtoll_probe SHARED probe.cpp ${parts} "${agent}/process/clock.cpp" "${agent}/process/thread.cpp"
+            "${agent}/process/loader_gate.cpp" "${agent}/process/message.cpp" "${agent}/process/own_thread.cpp"
             "${agent}/store/strings.cpp")
 set_target_properties(memtoll_probe PROPERTIES CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 target_include_directories(memtoll_probe PRIVATE "${agent}")
 # The probe stands for the driver, so its frame must stay on the stack.
 set_source_files_properties(probe.cpp PROPERTIES COMPILE_OPTIONS -fno-optimize-sibling-calls)
 target_link_libraries(memtoll_probe PRIVATE memtoll_common memtoll_cuda_headers)
-target_link_options(memtoll_probe PRIVATE LINKER:-z,nodelete LINKER:--exclude-libs,ALL)
+target_link_options(memtoll_probe PRIVATE LINKER:-z,nodelete LINKER:--exclude-libs,ALL LINKER:--wrap=dl_iterate_phdr)
 if(NOT MEMTOLL_SANITIZE)
   target_link_options(memtoll_probe PRIVATE -static-libstdc++ -static-libgcc)
 endif()
@@ -25,8 +26,8 @@ foreach(host native_host nvtx_host)
   target_link_libraries(${host} PRIVATE memtoll_probe memtoll_cuda_headers Threads::Threads ${CMAKE_DL_LIBS})
   target_compile_options(${host} PRIVATE -O2 -g -fno-optimize-sibling-calls)
 endforeach()
-if(NOT MEMTOLL_SANITIZE)  # A sanitizer stands in for the same functions.
-  target_sources(native_host PRIVATE loader_watch.cpp)
+if(NOT MEMTOLL_SANITIZE)  # A sanitizer stands in for the same function.
+  target_sources(native_host PRIVATE ../fake/loader_watch.cpp)
 endif()
 
 add_executable(stacks_bench "${PROJECT_SOURCE_DIR}/bench/stacks/native.cpp")

@@ -1,6 +1,7 @@
 // native_host SCENE CAPTURE: makes calls from known places, and prints "label stack-id" for the tests to look up.
 #include <alloca.h>
 #include <dlfcn.h>
+#include <link.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <ucontext.h>
@@ -18,7 +19,7 @@
 #include <thread>
 #include <vector>
 
-#include "loader_watch.hpp"
+#include "../fake/loader_watch.hpp"
 #include "probe.h"
 
 #define OWN_FRAME extern "C" [[gnu::noinline]]
@@ -106,7 +107,7 @@ void signals() {
 
 // Another thread is learning stacks at each fork.
 void forks() {
-  linger_in_loader = true;
+  linger_in_loader_us = 200;
   std::jthread busy([](const std::stop_token& stop) {
     for (unsigned number = 0; !stop.stop_requested(); ++number) {
       std::string path;
@@ -117,7 +118,7 @@ void forks() {
   for (int round = 0; round < 30; ++round) {
     while (threads_in_loader == 0) std::this_thread::yield();
     const pid_t child = fork();
-    if (child == 0) _exit(threads_in_loader == 0 && follow("ww", kLong) != 0 ? 0 : 1);
+    if (child == 0) _exit(threads_in_loader == 0 && follow("ww", kLong) == 0 ? 0 : 1);
     int status = 1;
     waitpid(child, &status, 0);
     show("status", status);
@@ -154,19 +155,49 @@ void reloads() {
   }
 }
 
+void reloads_after_dlmopen() {
+  probe_write(arguments[2]);
+  if (dlmopen(LM_ID_NEWLM, "libm.so.6", RTLD_NOW) != nullptr) reloads();
+}
+
+void stays_out_of_loader() {
+  probe_write(arguments[2]);
+  const int before = own_loader_calls;
+  show("stack", follow("abvw", kLong));
+  show("calls", own_loader_calls - before);
+}
+
 void fault() {
   probe_write(arguments[2]);
   for (int round = 0; round < 2; ++round) probe_fault(reinterpret_cast<std::uintptr_t>(&step_b));
   probe_fault(0x1234);
 }
 
+void fault_in_loader() {
+  probe_write(arguments[2]);
+  const auto visit = [](dl_phdr_info* /*module*/, std::size_t /*size*/, void* /*state*/) {
+    fault();
+    return 1;
+  };
+  dl_iterate_phdr(visit, nullptr);
+}
+
 }  // namespace
 
 int main(int /*count*/, char** words) {
   arguments = words;
-  const std::map<std::string, void (*)()> scenes{{"paths", paths},       {"threads", threads}, {"fibers", fibers},
-                                                 {"signals", signals},   {"forks", forks},     {"flood", flood},
-                                                 {"errno", keeps_errno}, {"reloads", reloads}, {"fault", fault}};
+  const std::map<std::string, void (*)()> scenes{{"paths", paths},
+                                                 {"threads", threads},
+                                                 {"fibers", fibers},
+                                                 {"signals", signals},
+                                                 {"forks", forks},
+                                                 {"flood", flood},
+                                                 {"errno", keeps_errno},
+                                                 {"reloads", reloads},
+                                                 {"dlmopen", reloads_after_dlmopen},
+                                                 {"loader", stays_out_of_loader},
+                                                 {"fault", fault},
+                                                 {"fault_in_loader", fault_in_loader}};
   scenes.find(words[1])->second();
   probe_write(words[2]);
 }

@@ -106,6 +106,24 @@ void forked() {
   _exit(0);
 }
 
+// Prints how many children could register a name, of those forked while another thread kept doing so.
+void forked_while_registering() {
+  const std::string name(1000, 'x');
+  nvtxDomainRegisterStringA(nullptr, name.c_str());
+  const std::jthread busy([&](const std::stop_token& stop) {
+    while (!stop.stop_requested()) nvtxDomainRegisterStringA(nullptr, name.c_str());
+  });
+  int children = 0;
+  for (int status = 0; children < 100; ++children) {
+    if (fork() == 0) {
+      alarm(20);
+      _exit(nvtxDomainRegisterStringA(nullptr, "child") != nullptr ? 0 : 1);
+    }
+    if (wait(&status) < 0 || status != 0) break;
+  }
+  show(children);
+}
+
 void watched() {
   probe_watch("train", [](bool opened) { show(opened ? 1 : 0); });
   for (const char* name : {"load", "train", "step"}) nvtxRangePushA(name);
@@ -119,9 +137,10 @@ void watched() {
 
 int main(int /*count*/, char** words) {
   capture = words[2];
-  const std::map<std::string, void (*)()> scenes{{"forms", forms},     {"depths", depths},  {"open", open_ranges},
-                                                 {"threads", threads}, {"flood", flood},    {"unbalanced", unbalanced},
-                                                 {"forked", forked},   {"watched", watched}};
+  const std::map<std::string, void (*)()> scenes{
+      {"forms", forms},    {"depths", depths},         {"open", open_ranges}, {"threads", threads},
+      {"flood", flood},    {"unbalanced", unbalanced}, {"forked", forked},    {"registering", forked_while_registering},
+      {"watched", watched}};
   scenes.find(words[1])->second();
   if (capture != nullptr) probe_write(capture);
 }

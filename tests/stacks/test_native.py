@@ -45,7 +45,7 @@ def test_a_stack_reaches_main(capture):
 
 
 @needs_plain_probe  # A sanitizer's own allocator can hang in such a child.
-def test_a_child_forked_beside_a_busy_thread_still_takes_stacks(capture):
+def test_a_child_forked_beside_a_busy_thread_inherits_no_lock_and_learns_no_stack(capture):
     assert play("forks", capture) == [("status", 0)] * 30
 
 
@@ -60,18 +60,27 @@ def test_errno_is_left_alone(capture):
 
 
 @needs_plain_probe
-def test_a_library_loaded_in_the_place_of_another_has_its_own_stacks(capture, tmp_path):
+def test_a_thread_learns_a_stack_without_entering_the_loader(capture):
+    results = dict(play("loader", capture))
+    assert "step_w" in functions(capture)[results["stack"]]
+    assert results["calls"] == 0
+
+
+@needs_plain_probe
+@pytest.mark.parametrize("scene", ["reloads", "dlmopen"])
+def test_a_library_loaded_in_the_place_of_another_has_its_own_stacks(capture, tmp_path, scene):
     source = tmp_path / "plugin.cpp"
     source.write_text('#include "probe.h"\nextern "C" unsigned entry() { return probe_call(1000000000); }\n')
     for name in "one.so", "two.so":
         run("c++", "-shared", "-fPIC", source, "-o", tmp_path / name, *LINK_PROBE)
-    made = play("reloads", capture, "./one.so", "./two.so", cwd=tmp_path)
+    made = play(scene, capture, *["./one.so", "./two.so"] * 10, cwd=tmp_path)
     modules = frames_by_stack(capture, "module")
-    assert [modules[stack][0] for _, stack in made] == [str(tmp_path / "one.so"), str(tmp_path / "two.so")]
+    assert [modules[stack][0] for _, stack in made] == [str(tmp_path / "one.so"), str(tmp_path / "two.so")] * 10
 
 
-def test_the_code_of_a_cpu_fault_is_named(capture):
-    play("fault", capture)
+@pytest.mark.parametrize("scene", ["fault", "fault_in_loader"])
+def test_the_code_of_a_cpu_fault_is_named(capture, scene):
+    play(scene, capture)
     store_names(capture)
     sql = "SELECT function FROM raw_code LEFT JOIN raw_symbol USING (frame) ORDER BY pc"
     assert query(capture, sql) == [(None,), ("step_b",)]

@@ -3,7 +3,7 @@
 import pytest
 
 from support.product import AGENT, TESTING
-from support.stacks import PROBE, needs_probe, query, run
+from support.stacks import PROBE, needs_plain_probe, needs_probe, query, run
 
 pytestmark = needs_probe
 
@@ -71,6 +71,12 @@ def test_misuse_is_harmless(play):
 def test_a_forked_child_has_only_its_own_ranges(play):
     _, rows = play("forked")
     assert rows("SELECT name FROM nvtx") == [("child",)]
+
+
+@needs_plain_probe  # A sanitizer's own allocator can hang in such a child.
+def test_a_child_forked_while_a_name_is_registered_can_register_its_own(play):
+    printed, _ = play("registering")
+    assert printed == [100]
 
 
 def test_a_watched_range_reports_its_start_and_end(play):

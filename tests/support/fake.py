@@ -29,8 +29,11 @@ Others:
     start, stop, is_recording gives=N  memtoll's C API, with the answer that it must give (1 unless told); toggle
     cupti_state                        prints what is turned on
     repeat N : COMMANDS, threads N : COMMANDS, background : COMMANDS, fork : COMMANDS, cancelled : COMMANDS
+    forking : COMMANDS                 meanwhile, forks whenever a thread is inside the loader
+    before_fork : COMMANDS             each later fork waits while another thread runs them
+    in_loader : COMMANDS               holds the loader's lock while another thread runs them
     pass_time us=N                     moves the monotonic clock, holds it there, and waits for a flush
-    push NAME, pop, say WORD, sleep us=N, chdir FOLDER
+    push NAME, pop, register NAME, say WORD, sleep us=N, chdir FOLDER
     exit N, _exit N, abort, signal N, exec PROGRAM
 
 Another program can load DRIVER and pass such a line to its C function fake_cuda_run.

@@ -1,0 +1,85 @@
+// dl_iterate_phdr holds a lock that glibc does not reset in a forked child, whose next dlopen then hangs. So a fork
+// waits for the agent's calls, and they wait for a fork. Both give up in the end: either side may itself be waiting
+// for a thread of the program that needs the other.
+#include "process/loader_gate.hpp"
+
+#include <pthread.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cerrno>
+#include <cstdint>
+#include <utility>
+
+#include "process/uncancellable.hpp"
+
+extern "C" int __real_dl_iterate_phdr(memtoll::agent::VisitModule visit, void* state);
+
+namespace memtoll::agent {
+namespace {
+
+constexpr int kMostNaps = 500;
+constexpr useconds_t kNap = 1000;
+
+constinit std::atomic<int> calls = 0;
+constinit std::atomic<int> forks = 0;
+constinit thread_local LoaderStandIn* stand_in = nullptr;
+
+void nap() {
+  const Uncancellable whole;
+  const int saved = errno;
+  usleep(kNap);
+  errno = saved;
+}
+
+void before_fork() {
+  ++forks;
+  for (int naps = 0; calls != 0 && naps < kMostNaps; ++naps) nap();
+}
+
+[[gnu::constructor]] void watch_forks() {
+  const auto in_parent = [] { --forks; };
+  const auto in_child = [] { calls = forks = 0; };
+  pthread_atfork(before_fork, in_parent, in_child);
+}
+
+int ask_between_forks(VisitModule visit, void* state, std::int64_t most_naps) {
+  ++calls;
+  for (std::int64_t naps = 0; forks > 0 && naps < most_naps; ++naps) {
+    --calls;
+    nap();
+    ++calls;
+  }
+  const int result = __real_dl_iterate_phdr(visit, state);
+  --calls;
+  return result;
+}
+
+}  // namespace
+
+int ask_loader_after_forks(VisitModule visit, void* state) { return ask_between_forks(visit, state, INT64_MAX); }
+
+LoaderStandIn::LoaderStandIn(std::span<const dl_phdr_info> modules)
+    : modules_(modules), outer_(std::exchange(stand_in, this)) {}
+
+LoaderStandIn::~LoaderStandIn() { stand_in = outer_; }
+
+// Without the counts of loads and unloads, libgcc leaves its cache alone, which only the loader's lock protects.
+int LoaderStandIn::iterate(VisitModule visit, void* state) {
+  for (std::size_t step = 0; step < modules_.size(); ++step) {
+    const std::size_t index = (last_found_ + step) % modules_.size();
+    dl_phdr_info module = modules_[index];
+    if (const int result = visit(&module, offsetof(dl_phdr_info, dlpi_adds), state)) {
+      last_found_ = index;
+      return result;
+    }
+  }
+  return 0;
+}
+
+}  // namespace memtoll::agent
+
+extern "C" int __wrap_dl_iterate_phdr(memtoll::agent::VisitModule visit, void* state) {
+  using namespace memtoll::agent;
+  return stand_in != nullptr ? stand_in->iterate(visit, state) : ask_between_forks(visit, state, kMostNaps);
+}
