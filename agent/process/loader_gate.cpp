@@ -23,6 +23,7 @@ constexpr useconds_t kNap = 1000;
 
 constinit std::atomic<int> calls = 0;
 constinit std::atomic<int> forks = 0;
+constinit std::atomic<int> waiting_calls = 0;
 constinit thread_local LoaderStandIn* stand_in = nullptr;
 
 void nap() {
@@ -32,24 +33,32 @@ void nap() {
   errno = saved;
 }
 
+void wait_for_none(const std::atomic<int>& count) {
+  for (int naps = 0; count != 0 && naps < kMostNaps; ++naps) nap();
+}
+
+// Calls that waited for an earlier fork go first, or a run of forks would keep them out.
 void before_fork() {
+  wait_for_none(waiting_calls);
   ++forks;
-  for (int naps = 0; calls != 0 && naps < kMostNaps; ++naps) nap();
+  wait_for_none(calls);
 }
 
 [[gnu::constructor]] void watch_forks() {
   const auto in_parent = [] { --forks; };
-  const auto in_child = [] { calls = forks = 0; };
+  const auto in_child = [] { calls = forks = waiting_calls = 0; };
   pthread_atfork(before_fork, in_parent, in_child);
 }
 
 int ask_between_forks(VisitModule visit, void* state, std::int64_t most_naps) {
+  ++waiting_calls;
   ++calls;
   for (std::int64_t naps = 0; forks > 0 && naps < most_naps; ++naps) {
     --calls;
     nap();
     ++calls;
   }
+  --waiting_calls;
   const int result = __real_dl_iterate_phdr(visit, state);
   --calls;
   return result;
@@ -57,7 +66,12 @@ int ask_between_forks(VisitModule visit, void* state, std::int64_t most_naps) {
 
 }  // namespace
 
-int ask_loader_after_forks(VisitModule visit, void* state) { return ask_between_forks(visit, state, INT64_MAX); }
+// A fork may give up while the program keeps this thread from the lock. So it queues with a visit that lets go at once.
+int ask_loader_after_forks(VisitModule visit, void* state) {
+  ask_between_forks([](dl_phdr_info* /*module*/, std::size_t /*size*/, void* /*state*/) { return 1; }, nullptr,
+                    INT64_MAX);
+  return ask_between_forks(visit, state, INT64_MAX);
+}
 
 LoaderStandIn::LoaderStandIn(std::span<const dl_phdr_info> modules)
     : modules_(modules), outer_(std::exchange(stand_in, this)) {}

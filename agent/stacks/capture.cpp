@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <chrono>
 #include <exception>
 #include <memory>
 #include <optional>
@@ -21,6 +22,7 @@ namespace memtoll::stacks {
 namespace {
 
 constexpr std::size_t kMaxKnown = std::size_t{1} << 16;  // In each of a thread's tables: 2 MiB.
+constexpr std::chrono::seconds kLoaderPatience{1};
 
 // The stacks that one thread has had. Only a new one takes a lock or allocates.
 class Memory {
@@ -53,7 +55,7 @@ class Memory {
   }
 
   std::uint32_t learn_native(std::uintptr_t anchor, const NativeCache::Answer& miss) {
-    if (!process_.modules.refresh()) return 0;
+    if (!process_.modules.refresh(kLoaderPatience)) return 0;
     const std::shared_ptr<ModuleMap> modules = process_.modules.latest();
     const agent::LoaderStandIn stand_in(modules->headers());
     const Unwound stack = unwind(anchor, native_.reach(anchor), process_.python.eval_function());

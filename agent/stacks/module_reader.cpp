@@ -1,27 +1,21 @@
 #include "stacks/module_reader.hpp"
 
-#include <chrono>
 #include <utility>
 
 namespace memtoll::stacks {
-namespace {
 
-constexpr std::chrono::seconds kPatience{1};
-
-}  // namespace
-
+// If the thread does not start, nothing answers, and calls are counted as without a stack.
 ModuleReader::ModuleReader() {
-  if (!thread_.start("memtoll-modules", [this] { serve(); })) stuck_ = true;
+  thread_.start("memtoll-modules", [this] { serve(); });
 }
 
-bool ModuleReader::refresh() {
+bool ModuleReader::refresh(std::chrono::milliseconds patience) {
   std::unique_lock lock(mutex_);
-  if (stuck_) return false;
+  if (asked_ == answered_) silent_since_ = std::chrono::steady_clock::now();
   const std::uint64_t ticket = ++asked_;
   question_.notify_one();
-  if (answer_.wait_for(lock, kPatience, [&] { return answered_ >= ticket; })) return !out_of_memory_;
-  stuck_ = true;
-  return false;
+  const auto deadline = silent_since_ + patience;
+  return answer_.wait_until(lock, deadline, [&] { return answered_ >= ticket; }) && !out_of_memory_;
 }
 
 std::shared_ptr<ModuleMap> ModuleReader::latest() {
@@ -42,7 +36,7 @@ void ModuleReader::serve() {
       latest_ = std::move(modules);
     }
     answered_ = asked;
-    stuck_ = false;
+    silent_since_ = std::chrono::steady_clock::now();
   }
 }
 

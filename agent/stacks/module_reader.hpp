@@ -2,6 +2,7 @@
 // it waits for the thread that calls CUDA: a callback of dl_iterate_phdr that is written in Python needs the GIL.
 #pragma once
 #include <atomic>
+#include <chrono>
 #include <condition_variable>
 #include <cstdint>
 #include <memory>
@@ -17,9 +18,9 @@ class ModuleReader {
  public:
   ModuleReader();
 
-  // After it, latest() has every module on the caller's stack. False if the loader did not answer within a second, and
-  // from then on at once until it does.
-  bool refresh();
+  // After it, latest() has every module on the caller's stack. False once the loader has been silent for `patience`,
+  // counted from the first question that it left open, whoever asked that.
+  bool refresh(std::chrono::milliseconds patience);
   std::shared_ptr<ModuleMap> latest();
 
   // Changes when a refresh finds that a library was unloaded: a return address may then have come to mean other code.
@@ -34,7 +35,7 @@ class ModuleReader {
   std::condition_variable answer_;
   std::uint64_t asked_ = 0;
   std::uint64_t answered_ = 0;
-  bool stuck_ = false;
+  std::chrono::steady_clock::time_point silent_since_;
   bool out_of_memory_ = false;
   std::shared_ptr<ModuleMap> latest_ = std::make_shared<ModuleMap>();
   agent::OwnThread thread_;

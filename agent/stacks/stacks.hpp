@@ -1,5 +1,6 @@
 // The native and Python stack of every traced CUDA call. docs/call-sites.md gives the method and its cost.
 #pragma once
+#include <chrono>
 #include <cstdint>
 #include <string>
 #include <unordered_set>
@@ -23,7 +24,9 @@ std::uint32_t try_to_capture() noexcept;
 // It belongs to the writer thread, and a process has one.
 class Writer {
  public:
-  Writer(sqlite::Database& database, agent::Strings& strings);
+  // While it waits for the loader, the program's calls pile up. Hence its little patience.
+  Writer(sqlite::Database& database, agent::Strings& strings,
+         std::chrono::milliseconds patience = std::chrono::milliseconds(20));
 
   // Stores the new stacks, frames and modules. Call it after storing calls, and before committing them.
   void write();
@@ -39,6 +42,7 @@ class Writer {
 
  private:
   agent::Strings& strings_;
+  std::chrono::milliseconds patience_;
   sqlite::Statement module_;
   sqlite::Statement frame_;
   sqlite::Statement stack_;

@@ -5,15 +5,17 @@
 
 namespace memtoll::stacks {
 
-Writer::Writer(sqlite::Database& database, agent::Strings& strings)
+Writer::Writer(sqlite::Database& database, agent::Strings& strings, std::chrono::milliseconds patience)
     : strings_(strings),
+      patience_(patience),
       module_(database.prepare("INSERT INTO raw_module VALUES (?, ?, nullif(?, ''))")),
       frame_(database.prepare("INSERT INTO raw_frame VALUES (?, ?, ?, ?, ?, ?, ?)")),
       stack_(database.prepare("INSERT INTO raw_stack VALUES (?, ?, ?)")),
       code_(database.prepare("INSERT OR IGNORE INTO raw_code VALUES (?, ?)")) {}
 
 void Writer::write() {
-  process().modules.refresh();  // A thread with only known stacks would never learn of an unloaded library.
+  // A thread with only known stacks would never learn of an unloaded library.
+  process().modules.refresh(patience_);
   Catalog& catalog = process().catalog;
   const Catalog::News news = catalog.take_news();
   for (const auto& [id, module] : news.modules) module_.run(id, module.path, module.build_id);
@@ -35,8 +37,10 @@ void Writer::write() {
 
 void Writer::add_code(std::uint64_t pc) {
   if (pc == 0 || stored_code_.contains(pc)) return;
-  process().modules.refresh();  // Without an answer, the last list names all but the newest libraries.
-  const std::uint32_t frame = process().catalog.native_frame(*process().modules.latest(), pc);
+  const bool is_fresh = process().modules.refresh(patience_);
+  const std::shared_ptr<ModuleMap> modules = process().modules.latest();
+  if (!is_fresh && modules->find(pc) == nullptr) return;  // Its library may be new. Its next fault tries again.
+  const std::uint32_t frame = process().catalog.native_frame(*modules, pc);
   if (frame == 0) return;
   code_.run(pc, frame);
   stored_code_.insert(pc);

@@ -49,3 +49,10 @@ def test_a_fork_handler_can_wait_for_a_thread_that_calls_cuda_and_nvtx(tmp_path)
     script = "before_fork : register name ; copy\nregister first\ncopy\nfork : register own ; say child"
     run = record(tmp_path, script, env={"NVTX_INJECTION64_PATH": AGENT})
     assert (run.stdout, run.capture.value(COPIES)) == ("child\n", 2)
+
+
+@needs_plain_probe
+def test_forks_without_a_break_cost_no_stack(tmp_path):
+    forks = "before_fork : sleep us=50000\ncopy\nbackground : threads 4 : repeat 1000000 : fork : pop"
+    run = record(tmp_path, f"{forks}\nsleep us=300000\nmemset bytes=8")
+    assert run.capture.value("SELECT count(stack_id) FROM api_call WHERE api LIKE '%Memset%'") == 1

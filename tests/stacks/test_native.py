@@ -78,9 +78,9 @@ def test_a_library_loaded_in_the_place_of_another_has_its_own_stacks(capture, tm
     assert [modules[stack][0] for _, stack in made] == [str(tmp_path / "one.so"), str(tmp_path / "two.so")] * 10
 
 
-@pytest.mark.parametrize("scene", ["fault", "fault_in_loader"])
-def test_the_code_of_a_cpu_fault_is_named(capture, scene):
+@pytest.mark.parametrize(("scene", "unnamed"), [("fault", [(None,)]), ("fault_in_loader", [])])
+def test_the_code_of_a_cpu_fault_is_named(capture, scene, unnamed):
     play(scene, capture)
     store_names(capture)
     sql = "SELECT function FROM raw_code LEFT JOIN raw_symbol USING (frame) ORDER BY pc"
-    assert query(capture, sql) == [(None,), ("step_b",)]
+    assert query(capture, sql) == [*unnamed, ("step_b",)]
