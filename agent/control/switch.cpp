@@ -3,13 +3,12 @@
 #include <unistd.h>
 
 #include <atomic>
-#include <cerrno>
 #include <exception>
 
 #include "control/settings.hpp"
 #include "nvtx/nvtx.hpp"
 #include "process/clock.hpp"
-#include "process/uncancellable.hpp"
+#include "process/system_call_guard.hpp"
 
 namespace memtoll::agent::recording_switch {
 namespace {
@@ -56,14 +55,12 @@ Position change(bool on, int more_ranges) {
 }
 
 void wait_for(Position position, Until until) {
-  const Uncancellable whole;
-  const int saved = errno;
+  const SystemCallGuard guard;
   const Ns deadline = read_clock(CLOCK_MONOTONIC) + kPatience;
   while (!is_carried_out(position, until) && attendant != nullptr && !stuck && !is_forked_child()) {
     usleep(kNap / kMicrosecond);
     if (read_clock(CLOCK_MONOTONIC) > deadline) stuck = true;
   }
-  errno = saved;
 }
 
 void on_trigger_range(bool opened) {

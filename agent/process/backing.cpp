@@ -15,7 +15,7 @@
 
 #include "process/clock.hpp"
 #include "process/map_query.hpp"
-#include "process/uncancellable.hpp"
+#include "process/system_call_guard.hpp"
 
 namespace memtoll::agent {
 namespace {
@@ -104,7 +104,7 @@ Mapping mapping_at(std::uint64_t address, Page page) {
 }
 
 Mapping search(std::uint64_t address, std::uint64_t alternative) {
-  const Uncancellable whole;
+  const SystemCallGuard guard;
   if (auto known = from_recent_files(address)) return *known;
   if (auto known = from_recent_files(alternative)) return *known;
   const Page page = page_at(address);

@@ -1,17 +1,16 @@
 // dl_iterate_phdr holds a lock that glibc does not reset in a forked child, whose next dlopen then hangs. So a fork
-// waits for the agent's calls, and they wait for a fork. Both give up in the end: either side may itself be waiting
-// for a thread of the program that needs the other.
+// waits for the agent's calls, and they wait for a fork. Both give up in the end, but for ask_loader_after_forks:
+// either side may itself be waiting for a thread of the program that needs the other.
 #include "process/loader_gate.hpp"
 
 #include <pthread.h>
 #include <unistd.h>
 
 #include <atomic>
-#include <cerrno>
 #include <cstdint>
 #include <utility>
 
-#include "process/uncancellable.hpp"
+#include "process/system_call_guard.hpp"
 
 extern "C" int __real_dl_iterate_phdr(memtoll::agent::VisitModule visit, void* state);
 
@@ -27,10 +26,8 @@ constinit std::atomic<int> waiting_calls = 0;
 constinit thread_local LoaderStandIn* stand_in = nullptr;
 
 void nap() {
-  const Uncancellable whole;
-  const int saved = errno;
+  const SystemCallGuard guard;
   usleep(kNap);
-  errno = saved;
 }
 
 void wait_for_none(const std::atomic<int>& count) {

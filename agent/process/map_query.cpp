@@ -7,7 +7,7 @@
 #include <atomic>
 #include <cerrno>
 
-#include "process/uncancellable.hpp"
+#include "process/system_call_guard.hpp"
 
 namespace memtoll::agent {
 namespace {
@@ -38,7 +38,7 @@ std::atomic<int> maps{-1};
 
 void prepare_map_queries() {
   if (maps >= 0) return;
-  const Uncancellable whole;
+  const SystemCallGuard guard;
   const int file = open("/proc/self/maps", O_RDONLY | O_CLOEXEC);
   if (file < 0) return;
   // Not in the place of a standard stream that the program has closed, and may mean to open again.

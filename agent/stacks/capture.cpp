@@ -1,8 +1,6 @@
 #include <pthread.h>
 #include <unistd.h>
 
-#include <cerrno>
-#include <chrono>
 #include <exception>
 #include <memory>
 #include <optional>
@@ -10,7 +8,7 @@
 
 #include "process/clock.hpp"
 #include "process/loader_gate.hpp"
-#include "process/uncancellable.hpp"
+#include "process/system_call_guard.hpp"
 #include "stacks/budget.hpp"
 #include "stacks/native_cache.hpp"
 #include "stacks/per_thread.hpp"
@@ -22,7 +20,7 @@ namespace memtoll::stacks {
 namespace {
 
 constexpr std::size_t kMaxKnown = std::size_t{1} << 16;  // In each of a thread's tables: 2 MiB.
-constexpr std::chrono::seconds kLoaderPatience{1};
+constexpr Ns kLoaderPatience = kSecond;
 
 // The stacks that one thread has had. Only a new one takes a lock or allocates.
 class Memory {
@@ -44,12 +42,10 @@ class Memory {
                                                       std::uint64_t python, Ns call_duration) {
     const Ns start = agent::read_clock(CLOCK_MONOTONIC);
     if (!budget_.allows(start, call_duration) || getpid() != process_.owner) return 0;
-    const agent::Uncancellable whole;
-    const int saved = errno;
+    const agent::SystemCallGuard guard;
     const std::uint32_t native_chain = native.id != 0 ? native.id : learn_native(anchor, native);
     const std::uint32_t id = process_.catalog.stack(native_chain, python_chain(python));
     remember(stacks_, mix(python, native_chain), id);
-    errno = saved;
     budget_.charge(agent::read_clock(CLOCK_MONOTONIC) - start);
     return id;
   }

@@ -9,12 +9,12 @@ ModuleReader::ModuleReader() {
   thread_.start("memtoll-modules", [this] { serve(); });
 }
 
-bool ModuleReader::refresh(std::chrono::milliseconds patience) {
+bool ModuleReader::refresh(Ns patience) {
   std::unique_lock lock(mutex_);
   if (asked_ == answered_) silent_since_ = std::chrono::steady_clock::now();
   const std::uint64_t ticket = ++asked_;
   question_.notify_one();
-  const auto deadline = silent_since_ + patience;
+  const auto deadline = silent_since_ + std::chrono::nanoseconds(patience);
   return answer_.wait_until(lock, deadline, [&] { return answered_ >= ticket; }) && !out_of_memory_;
 }
 

@@ -8,6 +8,7 @@
 #include <memory>
 #include <mutex>
 
+#include "memtoll/events.hpp"
 #include "process/own_thread.hpp"
 #include "stacks/modules.hpp"
 
@@ -20,7 +21,7 @@ class ModuleReader {
 
   // After it, latest() has every module on the caller's stack. False once the loader has been silent for `patience`,
   // counted from the first question that it left open, whoever asked that.
-  bool refresh(std::chrono::milliseconds patience);
+  bool refresh(Ns patience);
   std::shared_ptr<ModuleMap> latest();
 
   // Changes when a refresh finds that a library was unloaded: a return address may then have come to mean other code.

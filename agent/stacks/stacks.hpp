@@ -1,6 +1,5 @@
 // The native and Python stack of every traced CUDA call. docs/call-sites.md gives the method and its cost.
 #pragma once
-#include <chrono>
 #include <cstdint>
 #include <string>
 #include <unordered_set>
@@ -25,8 +24,7 @@ std::uint32_t try_to_capture() noexcept;
 class Writer {
  public:
   // While it waits for the loader, the program's calls pile up. Hence its little patience.
-  Writer(sqlite::Database& database, agent::Strings& strings,
-         std::chrono::milliseconds patience = std::chrono::milliseconds(20));
+  Writer(sqlite::Database& database, agent::Strings& strings, Ns patience = 20 * kMillisecond);
 
   // Stores the new stacks, frames and modules. Call it after storing calls, and before committing them.
   void write();
@@ -42,7 +40,7 @@ class Writer {
 
  private:
   agent::Strings& strings_;
-  std::chrono::milliseconds patience_;
+  Ns patience_;
   sqlite::Statement module_;
   sqlite::Statement frame_;
   sqlite::Statement stack_;

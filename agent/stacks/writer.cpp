@@ -5,7 +5,7 @@
 
 namespace memtoll::stacks {
 
-Writer::Writer(sqlite::Database& database, agent::Strings& strings, std::chrono::milliseconds patience)
+Writer::Writer(sqlite::Database& database, agent::Strings& strings, Ns patience)
     : strings_(strings),
       patience_(patience),
       module_(database.prepare("INSERT INTO raw_module VALUES (?, ?, nullif(?, ''))")),

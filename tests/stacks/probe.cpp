@@ -43,7 +43,7 @@ struct Capture {
   Ns origin = agent::now();
   sqlite::Database database;
   agent::Strings strings{database};
-  stacks::Writer stack_writer{database, strings, std::chrono::seconds(2)};  // Enough on a busy machine.
+  stacks::Writer stack_writer{database, strings, 2 * kSecond};  // Enough on a busy machine.
   nvtx::Writer nvtx_writer{database, strings, origin};
 };
 

@@ -1,0 +1,25 @@
+#pragma once
+#include <pthread.h>
+
+#include <cerrno>
+
+namespace memtoll::agent {
+
+// For system calls on the program's threads. It puts errno back, and holds off a cancellation, which would unwind
+// through CUPTI.
+class SystemCallGuard {
+ public:
+  SystemCallGuard() { pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &before_); }
+  SystemCallGuard(const SystemCallGuard&) = delete;
+  SystemCallGuard& operator=(const SystemCallGuard&) = delete;
+  ~SystemCallGuard() {
+    pthread_setcancelstate(before_, nullptr);
+    errno = errno_before_;
+  }
+
+ private:
+  int errno_before_ = errno;
+  int before_ = PTHREAD_CANCEL_ENABLE;
+};
+
+}  // namespace memtoll::agent
