@@ -20,7 +20,7 @@ HERE = Path(__file__).resolve().parent
 MIN_ROUNDS = 3
 SLICES = 12
 # Their rounds are long, or scatter most.
-PATIENCE = {"train": 5, "readback": 3, "short": 3, "load": 4, "shards": 4, "eager": 3}
+PATIENCE = {"train": 5, "readback": 3, "short": 3, "load": 4, "shards": 4, "eager": 4}
 # The parts of the long run, each with its workloads' shares of the events. The last comes on top of them.
 PHASES = {
     "storms": {"launch-8": 0.18, "launch-1": 0.04, "copy-1": 0.04, "copy-8": 0.04},
@@ -50,7 +50,7 @@ class Bench:
         crew = [Worker(name, command, self.build, self.scratch) for name in names]
         with ThreadPoolExecutor(len(crew)) as pool:
             try:
-                list(pool.map(lambda worker: worker.receive(75), crew))
+                list(pool.map(lambda worker: worker.receive(150), crew))
                 for worker in crew:
                     worker.pin()
                     if worker.mode == modes.STALLED:
@@ -64,7 +64,7 @@ class Bench:
         for worker in crew:
             worker.ask(workload, max(count // 4, 1))
         order = random.Random(workload)
-        deadline = time.monotonic() + self.seconds * PATIENCE.get(workload, 1)
+        deadline = time.monotonic() + self.seconds * PATIENCE.get(workload, 2)
         for done in range(self.rounds):
             if done >= MIN_ROUNDS and time.monotonic() > deadline:
                 break
@@ -85,17 +85,19 @@ class Bench:
     def steady(self) -> list[Figures]:
         os.environ["BENCH_WEIGHTS"] = str(self.scratch / "weights")
         weights.write(self.scratch / "weights")
-        names = [*self.processes * [BARE, AGENT, PAUSED], NULL, modes.STOPPED]
+        names = [*self.processes * [BARE, AGENT, PAUSED], NULL, modes.WAITING, modes.STOPPED]
         # A round starts on an idle GPU with cold caches, where launches set the pace. Each outlasts a flush.
         return self.compare_torch(names, {"train": 5, "readback": 5, "short": 10, **dict.fromkeys(weights.FILES, 1)})
 
     def launch(self) -> list[Figures]:
-        repeated = self.processes * [BARE, AGENT, PAUSED, modes.PROTON]
+        """Where the host sets the pace, like processes differ by some percent. So this and the storms take more."""
+        repeated = 2 * self.processes * [BARE, AGENT, PAUSED, modes.PROTON]
         single = [NULL, modes.PROFILER, modes.PROTON_SHARED, modes.NO_CALLBACKS, modes.NO_KERNELS, modes.AGENT_WHOLE]
-        return self.compare_torch([*repeated, *single, modes.STOPPED], {"eager": 2, "graph": 40})
+        return self.compare_torch([*repeated, *single, modes.WAITING, modes.STOPPED], {"eager": 2, "graph": 40})
 
     def storms(self) -> list[Figures]:
-        names = [*self.processes * [BARE, AGENT, PAUSED, NULL], modes.NO_CALLBACKS, modes.STOPPED, modes.STALLED]
+        repeated = self.processes * [*3 * [BARE, AGENT, PAUSED, NULL], modes.WAITING, modes.STOPPED]
+        names = [*repeated, modes.NO_CALLBACKS, modes.STALLED]
         counts = dict.fromkeys(["launch-1", "copy-1", "launch-8", "copy-8"], 4000)
         return self.compare(names, self.storm_program, counts)
 

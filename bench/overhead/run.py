@@ -22,7 +22,7 @@ def parse() -> argparse.Namespace:
     add = parser.add_argument
     add("--build", type=Path, default=os.environ.get("MEMTOLL_BUILD", "build"), help="an optimised build with tests")
     add("--parts", nargs="+", choices=list(PARTS), default=list(PARTS), help="the parts to run (default: all)")
-    add("--processes", type=int, default=3, help="processes for each tool (default: 3)")
+    add("--processes", type=int, default=3, help="the fewest processes for a tool in a target (default: 3)")
     add("--rounds", type=int, default=1000, help="the most rounds of a workload (default: 1000)")
     add("--seconds", type=float, default=10, help="after this, a workload starts no new round (default: 10)")
     add("--events", type=int, default=30_000_000, help="events of the long run (default: 30000000)")

@@ -3,10 +3,23 @@
 import math
 from collections.abc import Callable, Iterator
 from functools import partial
-from statistics import geometric_mean, mean, median, quantiles
+from statistics import geometric_mean, mean, median, pvariance, quantiles
 
 from parts import PHASES
-from workers import AGENT, AGENT_WHOLE, BARE, NULL, PAUSED, PROFILER, PROTON, PROTON_SHARED, STALLED, STOPPED, Figures
+from workers import (
+    AGENT,
+    AGENT_WHOLE,
+    BARE,
+    NULL,
+    PAUSED,
+    PROFILER,
+    PROTON,
+    PROTON_SHARED,
+    STALLED,
+    STOPPED,
+    WAITING,
+    Figures,
+)
 
 MIB = 1 << 20
 FLAT_BYTES = 4 * MIB
@@ -43,7 +56,7 @@ def fault(worker: Figures, crew: list[Figures]) -> str | None:
         return f"{worker['failure']}: {' '.join(worker.get('stderr', '').split())[-300:]}"
     if mode in (AGENT, AGENT_WHOLE) and not seen:
         return "it recorded nothing"
-    if mode == PAUSED and seen != 0:
+    if mode in (PAUSED, WAITING) and seen != 0:
         return "it left no capture" if seen is None else "it was not paused"
     if mode == STALLED and not worker.get("losses"):
         return "it lost nothing, so it was not stalled for long enough"
@@ -81,12 +94,14 @@ def excess_in_all(crew: list[Figures], workload: str, mode: str) -> float:
 
 
 def noise(crew: list[Figures], workload: str, mode: str, base: str = BARE) -> float:
-    """Half the median's 95% interval, or half the range of like processes if that is more."""
+    """Half the median's 95% interval, or twice the standard error among like processes if that is more."""
     workers, others = sound(crew, mode), sound(crew, base)
     ordered = sorted(ratios(workers, others, workload))
     outside = max(int(len(ordered) / 2 - math.sqrt(len(ordered))), 0)
-    each = [median(ratios([worker], others, workload)) for worker in workers]
-    return max(ordered[-1 - outside] - ordered[outside], max(each) - min(each)) / 2
+    sides = [[median(ratios([worker], others, workload)) for worker in side] for side in (workers, others)]
+    pooled = sum(len(side) * pvariance(side) for side in sides) / max(len(workers) + len(others) - 2, 1)
+    error = math.sqrt(pooled / len(workers) + pooled / len(others))
+    return max((ordered[-1 - outside] - ordered[outside]) / 2, 2 * error)
 
 
 def verdict(value: float, limit: float, doubt: float = 0) -> str:
@@ -100,8 +115,11 @@ def at_most(crew: list[Figures], workload: str, mode: str, base: str, limit: flo
 
 def against_peer(crew: list[Figures], workload: str, peers: list[str], share: float, mode: str = AGENT) -> Outcome:
     working = [worker["mode"] for worker in crew if worker["mode"] in peers and not fault(worker, crew)]
-    ours, theirs = excess(crew, workload, mode), min(excess(crew, workload, peer) for peer in working or peers)
-    return f"{ours:+.1%} against {theirs:+.1%}", verdict(ours, share * theirs, noise(crew, workload, mode))
+    peer = min(working or peers, key=partial(excess, crew, workload))
+    ours, theirs = excess(crew, workload, mode), excess(crew, workload, peer)
+    doubts = noise(crew, workload, mode), noise(crew, workload, peer)
+    shown = f"{ours:+.1%} ± {doubts[0]:.1%} against {theirs:+.1%} ± {doubts[1]:.1%}"
+    return shown, verdict(ours, share * theirs, math.hypot(doubts[0], share * doubts[1]))
 
 
 def nothing_dropped(crew: list[Figures]) -> Outcome:
@@ -159,7 +177,7 @@ def targets(part: str, crew: list[Figures]) -> Iterator[Target]:
                 yield from against_peers(crew, workload, f"{title}, whole graphs", AGENT_WHOLE)
         else:
             yield title, "10% over the null client", partial(at_most, crew, workload, AGENT, NULL, 0.1)
-        for state, mode in ("paused", PAUSED), ("stopped", STOPPED):
+        for state, mode in ("paused", PAUSED), ("waiting", WAITING), ("stopped", STOPPED):
             yield f"{title}, {state}", "0.5% over bare", partial(at_most, crew, workload, mode, BARE, 0.005)
     if part == "storms":
         yield "storms", "nothing dropped", partial(nothing_dropped, crew)

@@ -16,6 +16,7 @@ Figures = dict[str, Any]
 
 BARE, AGENT, PAUSED, NULL = "bare", "memtoll", "memtoll, paused", "null client"
 STOPPED, STALLED, AGENT_WHOLE = "memtoll, stopped", "memtoll, writer stalled", "memtoll, whole graphs"
+WAITING = "memtoll, waiting for a trigger"
 PROFILER, PROTON, PROTON_SHARED = "torch.profiler", "Proton", "Proton, PyTorch's CUPTI"
 NO_CALLBACKS, NO_KERNELS = "null, no callbacks", "null, no kernels"
 
@@ -29,6 +30,7 @@ def settings(mode: str, build: Path) -> dict[str, str]:
         AGENT: agent,
         STALLED: agent,
         PAUSED: {**agent, "MEMTOLL_PAUSED": "1"},
+        WAITING: {**agent, "MEMTOLL_TRIGGER_PROFILER_API": "1"},
         STOPPED: {**agent, "MEMTOLL_DURATION": "1ms"},
         AGENT_WHOLE: {**agent, "MEMTOLL_WHOLE_GRAPHS": "1"},
         NULL: null,

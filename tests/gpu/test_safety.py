@@ -133,6 +133,7 @@ def test_a_cuda_error(tmp_path, ending, status):
         assert_unclean(run.capture)
     else:
         assert said(run)[0] == f"error {run.capture.info['cuda_error']}"
+        assert_whole(run)
 
 
 def kill_at_random(folder):
