@@ -63,11 +63,22 @@ int ask_between_forks(VisitModule visit, void* state, std::int64_t most_naps) {
 
 }  // namespace
 
-// A fork may give up while the program keeps this thread from the lock. So it queues with a visit that lets go at once.
+// A fork may give up while the program keeps this thread from the lock. If it gets the lock during that fork, it lets
+// go at once and asks again.
 int ask_loader_after_forks(VisitModule visit, void* state) {
-  ask_between_forks([](dl_phdr_info* /*module*/, std::size_t /*size*/, void* /*state*/) { return 1; }, nullptr,
-                    INT64_MAX);
-  return ask_between_forks(visit, state, INT64_MAX);
+  struct Question {
+    VisitModule visit;
+    void* state;
+    bool begun = false;
+  } question{visit, state};
+  const VisitModule unless_forking = [](dl_phdr_info* module, std::size_t size, void* own) {
+    auto& asked = *static_cast<Question*>(own);
+    asked.begun = asked.begun || forks == 0;
+    return asked.begun ? asked.visit(module, size, asked.state) : 1;
+  };
+  int result = 0;
+  while (!question.begun) result = ask_between_forks(unless_forking, &question, INT64_MAX);
+  return result;
 }
 
 LoaderStandIn::LoaderStandIn(std::span<const dl_phdr_info> modules)

@@ -45,6 +45,11 @@ def test_a_program_can_fork_while_the_agent_waits_for_the_loader(tmp_path):
 
 
 @needs_plain_probe
+def test_the_agent_lists_no_libraries_during_a_fork_that_gave_up_waiting_for_it(tmp_path):
+    assert record(tmp_path, "fork_past_loader 4 : copy ; sleep us=300000").capture.value(COPIES) == 1
+
+
+@needs_plain_probe
 def test_a_fork_handler_can_wait_for_a_thread_that_calls_cuda_and_nvtx(tmp_path):
     script = "before_fork : register name ; copy\nregister first\ncopy\nfork : register own ; say child"
     run = record(tmp_path, script, env={"NVTX_INJECTION64_PATH": AGENT})

@@ -10,6 +10,7 @@
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <semaphore>
 #include <thread>
 #include <vector>
 
@@ -20,6 +21,12 @@ namespace fake {
 namespace {
 
 int subject_number(const Command& command) { return command.subject.empty() ? 0 : std::stoi(command.subject); }
+
+void* load(const std::string& path) {
+  void* library = dlopen(path.c_str(), RTLD_NOW);
+  if (library == nullptr) fail(dlerror());
+  return library;
+}
 
 void set(const Command& command) {
   Driver& state = driver();
@@ -94,6 +101,38 @@ void in_loader(const Command& command) {
   dl_iterate_phdr(visit, &body);
 }
 
+// Forks while another thread holds the loader's lock, which the program's own handler makes that thread give back.
+// The handler is set before the agent is loaded, and so runs after the agent's.
+void fork_past_loader(const Command& command) {
+  static std::counting_semaphore<> held(0);
+  static std::counting_semaphore<> forking(0);
+  const auto let_go = [] {
+    forking.release();
+    usleep(20'000);
+  };
+  pthread_atfork(let_go, nullptr, nullptr);
+  run(command.body);
+  linger_in_scan_us = 100'000;
+  const auto hold = [](dl_phdr_info* /*module*/, std::size_t /*size*/, void* /*state*/) {
+    held.release();
+    forking.acquire();
+    return 1;
+  };
+  dlclose(load("libresolv.so.2"));  // Now the agent's list is out of date.
+  std::vector<pid_t> children;
+  for (int left = subject_number(command); left > 0; --left) {
+    const std::jthread holder([&] { dl_iterate_phdr(hold, nullptr); });
+    held.acquire();
+    usleep(300'000);
+    children.push_back(fork());
+    if (children.back() == 0) _exit(threads_in_scan);
+  }
+  for (const pid_t child : children) {
+    int status = 0;
+    if (waitpid(child, &status, 0) != child || status != 0) fail("a child inherited the loader's lock");
+  }
+}
+
 // A fork handler that waits until another thread has run the commands.
 void before_fork(const Command& command) {
   static const std::string& body = *new std::string(command.body);
@@ -122,12 +161,6 @@ void pass_time(const Command& command) {
 void say(const Command& command) {
   std::puts(command.subject.c_str());
   std::fflush(stdout);
-}
-
-void* load(const std::string& path) {
-  void* library = dlopen(path.c_str(), RTLD_NOW);
-  if (library == nullptr) fail(dlerror());
-  return library;
 }
 
 // Another CUPTI client. It prints CUPTI's answer to its subscription, or with `rude=1` takes the buffers unasked.
@@ -166,6 +199,7 @@ const Verbs& process_verbs() {
       {"background", background},
       {"fork", fork_and_wait},
       {"forking", forking},
+      {"fork_past_loader", fork_past_loader},
       {"before_fork", before_fork},
       {"in_loader", in_loader},
       {"cancelled", cancelled},

@@ -32,6 +32,7 @@ Others:
     forking : COMMANDS                 meanwhile, forks whenever a thread is inside the loader
     before_fork : COMMANDS             each later fork waits while another thread runs them
     in_loader : COMMANDS               holds the loader's lock while another thread runs them
+    fork_past_loader N : COMMANDS      then forks N times, each time as another thread gives back that lock
     pass_time us=N                     moves the monotonic clock, holds it there, and waits for a flush
     push NAME, pop, register NAME, say WORD, sleep us=N, chdir FOLDER
     exit N, _exit N, abort, signal N, exec PROGRAM
