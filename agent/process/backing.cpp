@@ -16,6 +16,7 @@
 #include "process/clock.hpp"
 #include "process/map_query.hpp"
 #include "process/system_call_guard.hpp"
+#include "stacks/per_thread.hpp"
 
 namespace memtoll::agent {
 namespace {
@@ -35,9 +36,8 @@ constexpr std::uint64_t kMostBytesSkipped = 256 << 10;
 struct Reading {
   Span span;
   std::uint64_t reached = 0;
-  std::array<char, 256> path{};
+  FileName::Share file;
 };
-thread_local Reading reading;
 
 enum class Page : std::uint8_t { unknown, absent, anonymous, file_or_shared };
 
@@ -58,7 +58,7 @@ Page page_at(std::uint64_t address) {
 Mapping named(std::string_view path, Span span) {
   const bool is_file = path.starts_with('/') && !path.starts_with("/dev/zero") && !path.starts_with("/dev/nvidia") &&
                        !path.starts_with("/anon_hugepage");
-  return is_file ? Mapping{Backing::file, std::string(path), span} : Mapping{Backing::anonymous};
+  return is_file ? Mapping{Backing::file, FileName::make(path), span} : Mapping{Backing::anonymous};
 }
 
 // The kernel is asked for the name each time, since the next shard of a model often gets the same addresses.
@@ -105,8 +105,8 @@ Mapping mapping_at(std::uint64_t address, Page page) {
 
 Mapping search(std::uint64_t address, std::uint64_t alternative) {
   const SystemCallGuard guard;
-  if (auto known = from_recent_files(address)) return *known;
-  if (auto known = from_recent_files(alternative)) return *known;
+  if (auto known = from_recent_files(address)) return std::move(*known);
+  if (auto known = from_recent_files(alternative)) return std::move(*known);
   const Page page = page_at(address);
   if (alternative == 0) return mapping_at(address, page);
   if (page != Page::absent) {
@@ -132,27 +132,22 @@ Mapping query_or_search(std::uint64_t address, std::uint64_t alternative) {
   return std::move(first->backing == Backing::unknown || other.backing == Backing::file ? other : *first);
 }
 
-void note_reading(const CallRecord& copy, const Mapping& mapping) {
-  reading.span = {};
-  if (!mapping.span.holds(copy.address) || mapping.path.size() >= reading.path.size()) return;
-  reading = {mapping.span, copy.address + copy.amount};
-  mapping.path.copy(reading.path.data(), mapping.path.size());
-}
-
 }  // namespace
 
 Mapping find_mapping(const CallRecord& copy) {
   if (allowance.load(std::memory_order_relaxed) < kFirstAllowance) {
     allowance.fetch_add((copy.end - copy.start) / kEarnedShare, std::memory_order_relaxed);
   }
+  Reading& reading = stacks::PerThread<Reading>::get();
   if (copy.address - reading.reached <= kMostBytesSkipped && copy.address + copy.amount <= reading.span.end) {
     reading.reached = copy.address + copy.amount;
-    return {Backing::file, reading.path.data()};
+    return {Backing::file, reading.file->share()};
   }
   // The first page of a buffer is often shared with the allocator's own header, and says less than the middle.
   const std::uint64_t middle = copy.amount / 2;
   Mapping mapping = query_or_search(copy.address + middle, copy.destination != 0 ? copy.destination + middle : 0);
-  note_reading(copy, mapping);
+  const bool reads_file = mapping.span.holds(copy.address);
+  reading = reads_file ? Reading{mapping.span, copy.address + copy.amount, mapping.file->share()} : Reading{};
   return mapping;
 }
 

@@ -1,7 +1,6 @@
 // What backs an address of this process: anonymous memory, or a mapped file.
 #pragma once
 #include <cstdint>
-#include <string>
 
 #include "store/records.hpp"
 
@@ -16,7 +15,7 @@ struct Span {
 
 struct Mapping {
   Backing backing = Backing::unknown;
-  std::string path;  // These two are set for a file.
+  FileName::Share file;  // These two are set for a file.
   Span span;
 };
 

@@ -4,9 +4,9 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
-#include <cstdlib>
-#include <cstring>
+#include <tuple>
 
 #include "process/backing.hpp"
 #include "process/clock.hpp"
@@ -30,6 +30,22 @@ std::optional<PagingReading> read_usage() {
                        usage.ru_nvcsw + usage.ru_nivcsw};
 }
 
+// getrusage's times advance by the scheduler's tick. The thread's CPU clock is exact, but takes a system call. While
+// the thread stays on the CPU, the wall clock runs alike, but for interrupts and the hypervisor's share.
+Ns cpu_time(std::int64_t switches) {
+  constexpr Ns kLongestCarry = 20 * kMillisecond;
+  constinit thread_local struct {
+    std::int64_t switches = -1;
+    Ns wall = 0;
+    Ns cpu = 0;
+  } last;
+  const Ns wall = read_clock(CLOCK_MONOTONIC);
+  if (switches != last.switches || wall - last.wall > kLongestCarry) {
+    last = {switches, wall, read_clock(CLOCK_THREAD_CPUTIME_ID)};
+  }
+  return last.cpu + (wall - last.wall);
+}
+
 }  // namespace
 
 bool probe_fault_counters() {
@@ -43,10 +59,9 @@ bool probe_fault_counters() {
   return counted = before && after && after->counts.minor_faults > before->counts.minor_faults;
 }
 
-// getrusage's times advance by the scheduler's tick. The thread's CPU clock is exact.
 std::optional<PagingReading> start_paging() {
   std::optional<PagingReading> reading = read_usage();
-  if (reading) reading->counts.cpu = read_clock(CLOCK_THREAD_CPUTIME_ID);
+  if (reading) reading->counts.cpu = cpu_time(reading->switches);
   return reading;
 }
 
@@ -58,16 +73,15 @@ void record_paging(const PagingReading& start, const CallRecord& copy) {
   const Ns cpu = end->switches == start.switches ? duration : read_clock(CLOCK_THREAD_CPUTIME_ID) - before.cpu;
   PagingRecord gained{.minor_faults = after.minor_faults - before.minor_faults,
                       .major_faults = after.major_faults - before.major_faults,
-                      .cpu = std::min(cpu, duration),  // The readings lie outside the call.
+                      .cpu = std::clamp<Ns>(cpu, 0, duration),  // The readings lie outside the call.
                       .system = after.system - before.system,
                       .disk_bytes = after.disk_bytes - before.disk_bytes,
                       .correlation = copy.correlation};
-  if (gained.minor_faults + gained.major_faults + gained.disk_bytes > 0 && copy.result == 0) {
-    const Mapping mapping = find_mapping(copy);
-    gained.backing = mapping.backing;
-    if (mapping.backing == Backing::file) gained.file = strdup(mapping.path.c_str());
-  }
-  if (!PagingQueue::push(gained)) std::free(gained.file);
+  const bool faulted = gained.minor_faults + gained.major_faults + gained.disk_bytes > 0;
+  Mapping mapping = faulted && copy.result == 0 ? find_mapping(copy) : Mapping{};
+  gained.backing = mapping.backing;
+  gained.file = mapping.file.get();
+  if (PagingQueue::push(gained)) std::ignore = mapping.file.release();
 }
 
 }  // namespace memtoll::agent

@@ -7,7 +7,7 @@
 
 namespace memtoll::agent {
 
-// A reading takes two system calls, so smaller copies are not measured.
+// A reading takes system calls, so smaller copies are not measured.
 inline constexpr std::uint64_t kMinPagedCopyBytes = 64 << 10;
 
 // Some sandboxes, such as gVisor, always answer zero. This finds out, and turns the readings off there.

@@ -53,7 +53,7 @@ void CallTables::add(const CallRecord& call) {
 
 void CallTables::add(const PagingRecord& paging) {
   std::int64_t file = paging.backing == Backing::anonymous ? 0 : BulkInsert::kNull;
-  if (paging.file != nullptr) file = strings_.id(paging.file);
+  if (paging.file != nullptr) file = strings_.id(paging.file->path());
   paging_.add({call_id(paging.correlation), paging.minor_faults, paging.major_faults, paging.cpu, paging.system,
                paging.disk_bytes, file});
 }

@@ -6,6 +6,7 @@
 
 #include "memtoll/api.hpp"
 #include "memtoll/events.hpp"
+#include "store/file_name.hpp"
 #include "store/thread_queue.hpp"
 
 namespace memtoll::agent {
@@ -50,7 +51,7 @@ struct PagingRecord {
   Ns cpu = 0;
   Ns system = 0;
   std::int64_t disk_bytes = 0;
-  char* file = nullptr;  // From malloc. Whoever takes the record from the queue frees it.
+  FileName* file = nullptr;  // A share, which goes to whoever takes the record from the queue.
   std::uint32_t correlation = 0;
   Backing backing = Backing::unknown;
 };

@@ -92,6 +92,24 @@ def test_time_off_the_cpu_shows(tmp_path):
     assert capture.value("SELECT call_duration_ns - cpu_ns FROM memcpy JOIN host_paging USING (call_id)") > 90_000_000
 
 
+def test_time_on_the_cpu_counts_from_the_call_whatever_the_thread_did_before(tmp_path):
+    """A copy of fresh pages is on the CPU for each of its faults, which take 100 ns at the very least."""
+    copy = f"copy bytes={SIZE} host=fresh us=30000"
+    script = f"repeat 3 : copy bytes=65536 us=0 ; sleep us=15000 ; {copy} ; copy bytes=65536 us=0 ; {copy}"
+    query = f"SELECT cpu_ns, call_duration_ns FROM memcpy JOIN host_paging USING (call_id) WHERE bytes = {SIZE}"
+    times = record(tmp_path, script).capture.rows(query)
+    assert len(times) == 6 and all(100 * PAGES < cpu < duration for cpu, duration in times)
+
+
+def test_a_name_outlives_the_thread_that_copied_from_its_file(tmp_path, kernel):
+    shard = tmp_path / (200 * "d") / (200 * "s")
+    shard.parent.mkdir()
+    shard.write_bytes(b"w" * SIZE)
+    pieces = [f"copy bytes={SIZE // 2} mapped={SIZE} offset={at} host={shard} us=10" for at in (0, SIZE // 2)]
+    capture = record(tmp_path, f"{kernel}init\nrepeat 3 : threads 2 : {' ; '.join(pieces)}").capture
+    assert [row[2] for row in capture.rows(PAGING)] == 12 * [str(shard)]
+
+
 def test_small_copies_and_those_on_the_gpu_are_not_measured(tmp_path):
     script = f"copy bytes=65535 host=fresh us=100\ncopy src=device bytes={SIZE} us=100"
     assert record(tmp_path, script).capture.rows(PAGING) == []
