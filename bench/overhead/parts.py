@@ -19,8 +19,8 @@ from workers import AGENT, BARE, NULL, PAUSED, Figures, Worker
 HERE = Path(__file__).resolve().parent
 MIN_ROUNDS = 3
 SLICES = 12
-# Their rounds are long, or scatter most.
-PATIENCE = {"train": 5, "readback": 3, "short": 3, "load": 4, "shards": 4, "eager": 4}
+# Their rounds are long, or scatter most. The others get 2.
+PATIENCE = {"train": 3, "load": 8, "shards": 8, "eager": 4}
 # The parts of the long run, each with its workloads' shares of the events. The last comes on top of them.
 PHASES = {
     "storms": {"launch-8": 0.18, "launch-1": 0.04, "copy-1": 0.04, "copy-8": 0.04},
