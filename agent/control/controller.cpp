@@ -39,7 +39,8 @@ void Controller::step() {
   follow_timers();
   if (phase_ == Phase::recording && recorder_.was_displaced()) recording_switch::set(false);
   const recording_switch::Position position = recording_switch::position();
-  if (position.on && position.serial != followed_.serial && phase_ != Phase::recording && recorder_.resume()) {
+  const bool starts = position.on && position.serial != followed_.serial && phase_ != Phase::recording;
+  if (starts && recording_switch::takes_starts() && recorder_.resume()) {
     windows_.open(now());
     enter(Phase::recording);
   } else if (!position.on && phase_ == Phase::recording) {

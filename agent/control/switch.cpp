@@ -37,6 +37,7 @@ constinit std::atomic<OwnThread*> attendant = nullptr;
 constinit std::atomic<pid_t> attended_process = 0;  // 0 until CUDA starts.
 constinit std::atomic<bool> requested = false;
 constinit std::atomic<bool> cupti_wanted = false;
+constinit std::atomic<bool> refuses_starts = false;
 constinit std::atomic<bool> stuck = false;  // A wait ran out, and the attendant has not moved since.
 
 bool is_forked_child() { return attended_process != 0 && attended_process != getpid(); }
@@ -52,6 +53,12 @@ Position change(bool on, int more_ranges) {
   if (attended_process == 0) nvtx::mute(!after.position().on);
   if (OwnThread* thread = attendant; thread != nullptr && after.changes != before.changes) thread->wake();
   return after.position();
+}
+
+bool last_start_failed() {
+  const Position asked = position();
+  const Outcome now = outcome;
+  return asked.on && now.serial == asked.serial && !now.is(Phase::recording);
 }
 
 void wait_for(Position position, Until until) {
@@ -84,6 +91,7 @@ Position set(bool on) { return change(on, 0); }
 Position request(bool on, Until until) {
   requested = true;
   cupti_wanted = !on && until == Until::cupti_is_free;
+  if (on && last_start_failed()) set(false);  // So that it is tried again.
   return set(on);
 }
 
@@ -95,7 +103,7 @@ bool is_carried_out(Position position, Until until) {
 
 bool is_recording() {
   if (attended_process == 0) return position().on;
-  return !is_forked_child() && outcome.load().is(Phase::recording);
+  return !is_forked_child() && !refuses_starts && outcome.load().is(Phase::recording);
 }
 
 bool turn(bool on, Until until) {
@@ -104,6 +112,9 @@ bool turn(bool on, Until until) {
   return is_recording() == on && (attendant == nullptr || is_forked_child() || is_carried_out(asked, until));
 }
 
+void refuse_starts() { refuses_starts = true; }
+
+bool takes_starts() { return !refuses_starts; }
 Position position() { return wish.load().position(); }
 bool was_requested() { return requested; }
 bool is_cupti_wanted() { return cupti_wanted; }

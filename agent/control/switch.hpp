@@ -31,7 +31,11 @@ bool is_recording();
 // Requests, and waits a bounded time. Returns whether the recording is then as asked.
 bool turn(bool on, Until until);
 
+// Once nothing can be stored. From then on no start succeeds, and the process does not count as recorded.
+void refuse_starts();
+
 // For the attendant.
+bool takes_starts();
 Position position();
 bool was_requested();
 bool is_cupti_wanted();

@@ -1,5 +1,6 @@
 #include "cupti/client.hpp"
 
+#include <algorithm>
 #include <array>
 #include <cstdlib>
 #include <utility>
@@ -36,13 +37,13 @@ void Client::listen_to_profiler_calls() {
   apis.set_profiler_callbacks(cupti, subscriber_);
 }
 
-std::optional<Refusal> Client::open(bool late) {
+std::optional<Refusal> Client::open(bool late, bool has_open_buffers) {
   if (late && !is_subscribed() && cupti.subscribe(&subscriber_, hooks_.on_callback, hooks_.context) != CUPTI_SUCCESS) {
     subscriber_ = nullptr;
   }
   if (late) take_back_clock();
   if (!is_subscribed() && cupti.set_thread_ids != nullptr) cupti.set_thread_ids(CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM);
-  if (std::optional<Refusal> refusal = enable_records()) {
+  if (std::optional<Refusal> refusal = enable_records(!is_subscribed() && !has_open_buffers)) {
     listens_ = false;
     unsubscribe();
     return refusal;
@@ -67,6 +68,18 @@ void Client::unsubscribe() {
   if (is_subscribed() && !listens_) cupti.unsubscribe(std::exchange(subscriber_, nullptr));
 }
 
+bool Client::sees_another_recording() const {
+  std::array<CUpti_ActivityKind, 256> kinds{};
+  std::uint32_t room = kinds.size();  // Enough, whether it counts kinds or bytes.
+  std::uint32_t count = 0;
+  if (cupti.enabled_kinds == nullptr || cupti.enabled_kinds(nullptr, kinds.data(), &room, &count) != CUPTI_SUCCESS)
+    return false;
+  return std::ranges::any_of(kinds, [](CUpti_ActivityKind kind) {
+    return kind == CUPTI_ACTIVITY_KIND_MEMCPY || kind == CUPTI_ACTIVITY_KIND_KERNEL ||
+           kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL;
+  });
+}
+
 void Client::enable_records_again() const {
   for (const CUpti_ActivityKind kind : kKinds) cupti.enable(kind);
   apis.enable_records(cupti);
@@ -87,13 +100,15 @@ void Client::take_back_clock() const {
   cupti.register_clock([] { return static_cast<std::uint64_t>(now()); });
 }
 
-std::optional<Refusal> Client::enable_records() {
+std::optional<Refusal> Client::enable_records(bool closes_buffers) {
   // Buffers of each thread avoid a shared lock, but flushing them is unsafe in early releases of 12.6 and before.
   std::uint8_t per_thread = cupti.version >= kCupti12_8 ? 1 : 0;
   std::size_t size = sizeof per_thread;
   cupti.set_attribute(kPerThreadBuffers, &size, &per_thread);
 
   CUptiResult result = cupti.register_buffers(hooks_.on_buffer_wanted, hooks_.on_buffer_filled);
+  // One that another client still has open would get the first records.
+  if (result == CUPTI_SUCCESS && closes_buffers) cupti.flush_all(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
   if (result == CUPTI_SUCCESS) result = cupti.enable(CUPTI_ACTIVITY_KIND_MEMCPY);
   if (result != CUPTI_SUCCESS) return Refusal{reason_for(result), cupti.path + " answered " + cupti.describe(result)};
 

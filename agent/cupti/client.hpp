@@ -33,11 +33,14 @@ class Client {
 
   // Turns on all that a recording needs, but for the unified-memory counters. Without a subscription, calls come
   // from records. `late` means that CUDA has been running, maybe under another client.
-  std::optional<Refusal> open(bool late);
+  std::optional<Refusal> open(bool late, bool has_open_buffers);
   // Turns the same off. The kinds of record are left to a client that has taken them over.
   void close(bool taken_over);
   void unsubscribe();
 
+  // While closed. It is false before CUPTI 13.2, whose only sign is to refuse serial tracing, and a try would serialize
+  // kernels.
+  bool sees_another_recording() const;
   // After another client may have turned them off.
   void enable_records_again() const;
   // Makes CUPTI write a few records at once. False if it cannot.
@@ -56,7 +59,7 @@ class Client {
 
  private:
   void take_back_clock() const;
-  std::optional<Refusal> enable_records();
+  std::optional<Refusal> enable_records(bool closes_buffers);
   void enable_callbacks();
   CUptiResult set_callbacks(bool on);
   void enable_call_records();

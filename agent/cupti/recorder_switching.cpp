@@ -26,16 +26,25 @@ bool Recorder::resume() {
   if (refusal_ || shut_down_ || !tracing_) return false;
   const bool first = client_ == nullptr;
   if (first) attach(true);
-  const bool opened = !refusal_ && open(true);
+  const bool opened = !refusal_ && !makes_way() && open(true);
   if (first) on_late_attach_();
   return opened;
 }
 
+// Taking the records would leave both clients with a part.
+bool Recorder::makes_way() {
+  if (!client_->sees_another_recording()) return false;
+  notes_.loss(loss::start_refused, ++refused_starts_);
+  if (!holding_) client_->unsubscribe();
+  return true;
+}
+
 bool Recorder::open(bool late) {
-  foreign_buffers_ = buffers_.state().foreign;
+  const Buffers::State before = buffers_.state();
+  foreign_buffers_ = before.foreign;
   displaced_ = contested_ = false;
   buffers_.set_paused(false);
-  refusal_ = client_->open(late);
+  refusal_ = client_->open(late, before.lent != 0);
   if (refusal_) {
     ever_opened_ ? notes_.loss(loss::cupti_fatal, std::nullopt, refusal_->detail)
                  : note_nothing_recorded(refusal_->reason, refusal_->detail);

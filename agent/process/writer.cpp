@@ -183,7 +183,7 @@ void Writer::drain(Counts& counts) {
     if (tables_) pace(kMostBytesInRow);
   });
   PagingQueue::drain([&](const PagingRecord& paging) {
-    const std::unique_ptr<char, decltype(&std::free)> owned(paging.file, std::free);
+    const FileName::Share owned(paging.file);
     ++counts.others;
     if (tables_) tables_->calls.add(paging);
     if (tables_) pace(kMostBytesInRow);
@@ -225,8 +225,10 @@ void Writer::note_clock(bool last) {
   database.prepare("INSERT INTO raw_clock VALUES (?, ?)").run(time, monotonic);
 }
 
-// The rollback takes back rows that later ones would refer to, so no event is stored after it.
+// The rollback takes back rows that later ones would refer to, so no event is stored after it. A recording that
+// is under way goes on, so that what it loses is counted.
 void Writer::give_up(const std::string& why) {
+  recording_switch::refuse_starts();
   failure_ = why;
   tables_.reset();
   sqlite3_exec(file_->database().get(), "ROLLBACK", nullptr, nullptr, nullptr);

@@ -54,14 +54,24 @@ void SizeLimit::begin() {
 void SizeLimit::begin_with_room_in_log() {
   sqlite3* handle = database_.get();
   struct stat log {};
-  while (stat(log_path_.c_str(), &log) == 0 && log.st_size > log_bytes_ / 2) {
+  for (bool told = false; stat(log_path_.c_str(), &log) == 0 && log.st_size > log_bytes_ / 2; wait_or_throw()) {
     const int result = sqlite3_wal_checkpoint_v2(handle, nullptr, SQLITE_CHECKPOINT_TRUNCATE, nullptr, nullptr);
     if (result == SQLITE_OK) break;
     if (result != SQLITE_BUSY) throw std::runtime_error(sqlite3_errstr(result));
-    wait_or_throw();
+    told = told || tell_of_wait();
   }
+  notes_.loss(loss::kept_open, 0);
   while (sqlite3_exec(handle, "BEGIN IMMEDIATE", nullptr, nullptr, nullptr) == SQLITE_BUSY) wait_or_throw();
   if (sqlite3_get_autocommit(handle) != 0) throw std::runtime_error(sqlite3_errmsg(handle));
+}
+
+// The process may be killed during the wait. False if another program is writing.
+bool SizeLimit::tell_of_wait() {
+  if (sqlite3_exec(database_.get(), "BEGIN IMMEDIATE", nullptr, nullptr, nullptr) != SQLITE_OK) return false;
+  notes_.loss(loss::kept_open, std::nullopt);
+  notes_.write(database_);
+  database_.execute("COMMIT");
+  return true;
 }
 
 void SizeLimit::wait_or_throw() {

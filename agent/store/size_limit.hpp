@@ -26,6 +26,7 @@ class SizeLimit {
  private:
   void begin_with_room_in_log();
   std::int64_t used_bytes();
+  bool tell_of_wait();
   void wait_or_throw();
 
   sqlite::Database& database_;

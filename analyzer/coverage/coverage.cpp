@@ -12,6 +12,7 @@
 #include "analyzer/support/text.hpp"
 #include "memtoll/facts.hpp"
 #include "memtoll/losses.hpp"
+#include "memtoll/reasons.hpp"
 
 namespace memtoll {
 namespace {
@@ -26,9 +27,9 @@ bool recorded_nothing(const Trace& trace) {
                               [&](Source source) { return source != Source::nvtx && trace.source(source).recorded(); });
 }
 
-NotSeen whole_process(const Trace& trace) {
+NotSeen whole_process(const Trace& trace, const SourceStatus& status) {
   constexpr std::size_t kLongestCommand = 120;
-  NotSeen entry = coverage::word_reason(trace.source(Source::copies), trace.facts);
+  NotSeen entry = coverage::word_reason(status, trace.facts);
   entry.what = kEverything;
   entry.sources = all_sources();
   const std::string command = trace.facts.text(fact::command), pid = trace.facts.text(fact::pid);
@@ -63,31 +64,61 @@ NotSeen unclean_end(std::optional<std::int64_t> cuda_error, bool exited) {
     entry.next_step = "What came before is sound. Mend the error, and record again.";
   } else {
     entry.reason +=
-        "it was killed, crashed, or left by _exit or exec, as Python's workers do. Its last second may be missing, and "
+        "it was killed, crashed, or left by _exit or exec, as Python's workers do. Its last second may be missing, or "
+        "more if the disk had stalled, and "
         "so may GPU work that CUPTI held behind a running kernel.";
-    entry.next_step = "The rest is sound. To see the end too, let the process exit normally.";
+    entry.next_step = "To see the end too, let the process exit normally.";
   }
   return entry;
+}
+
+NotSeen still_recording(Ns unwritten_for) {
+  constexpr Ns kNotableSilence = 3 * kSecond;  // The agent commits several times a second, even while it is paused.
+  NotSeen entry{.what = "the rest of the run",
+                .sources = {Source::copies, Source::kernels, Source::api_calls},
+                .code = "still_recording",
+                .reason = "The process is still running. This is what it has written so far.",
+                .next_step = "Run `memtoll report` again when it has ended."};
+  if (unwritten_for >= kNotableSilence) {
+    entry.reason += fmt::format(" It last wrote {} ago: it is suspended, or its writer is held up.",
+                                format_duration(unwritten_for));
+  }
+  return entry;
+}
+
+void add_losses(Entries& entries, const Trace& trace) {
+  for (const auto& [name, loss] : trace.losses) entries.push_back(coverage::word_loss(name, loss));
+}
+
+void add_early_end(Entries& entries, const Trace& trace) {
+  const std::optional<std::int64_t> error = trace.facts.number(fact::cuda_error);
+  const bool exited = trace.format != Format::memtoll || trace.facts.text(fact::ending) == "clean";
+  if (trace.live) {
+    entries.push_back(still_recording(trace.unwritten_for));
+  } else if (error || !exited) {
+    entries.push_back(unclean_end(error, exited));
+  }
 }
 
 // Caveats, losses, pauses and an early end. Each names the sources that it can have touched.
 Entries gaps(const Trace& trace) {
   Entries entries = coverage::caveats(trace);
-  for (const auto& [name, loss] : trace.losses) entries.push_back(coverage::word_loss(name, loss));
+  add_losses(entries, trace);
   if (const Ns paused = trace.facts.number(fact::paused_ns).value_or(0); paused > 0) {
     entries.push_back(pauses(trace, paused));
   }
-  const std::optional<std::int64_t> error = trace.facts.number(fact::cuda_error);
-  const bool exited = trace.format != Format::memtoll || trace.facts.text(fact::ending) == "clean";
-  if (trace.live) {
-    entries.push_back({.what = "the rest of the run",
-                       .sources = {Source::copies, Source::kernels, Source::api_calls},
-                       .code = "still_recording",
-                       .reason = "The process is still running. This is what it has written so far.",
-                       .next_step = "Run `memtoll report` again when it has ended."});
-  } else if (error || !exited) {
-    entries.push_back(unclean_end(error, exited));
-  }
+  add_early_end(entries, trace);
+  return entries;
+}
+
+// A start may have failed, be yet to come, or have gone with the end of the run.
+Entries why_nothing(const Trace& trace) {
+  const SourceStatus& status = trace.source(Source::copies);
+  if (status.reason != reason::paused) return {whole_process(trace, status)};
+  Entries entries{whole_process(trace, trace.losses.empty() ? status : SourceStatus{status.reason})};
+  add_losses(entries, trace);
+  if (!trace.losses.empty()) entries.front().next_step = entries.back().next_step;
+  add_early_end(entries, trace);
   return entries;
 }
 
@@ -167,7 +198,7 @@ void add(Entries& entries, NotSeen entry, Source source) {
 Entries assess(const Trace& trace, const Totals& totals, std::array<Sight, kCountOf<Source>>& sights) {
   if (recorded_nothing(trace)) {
     sights.fill(Sight::could_not_see);
-    return {whole_process(trace)};
+    return why_nothing(trace);
   }
   const Quiet quiet(trace, totals);
   Entries missing = gaps(trace);

@@ -20,6 +20,8 @@ struct Words {
 
 constexpr std::string_view kFasterDisk =
     "Write to a faster, local disk with `memtoll run -o`, and leave the process a free CPU core.";
+constexpr std::string_view kLetTheOtherFinish =
+    "Let the other one, such as torch.profiler, finish before memtoll resumes.";
 
 constexpr Words kLosses[] = {
     {loss::cupti_dropped, Reach::gpu_records, "some GPU records",
@@ -42,8 +44,13 @@ constexpr Words kLosses[] = {
      kFasterDisk},
     {loss::stacks, Reach::stacks, "some call stacks",
      "Their calls were kept without them, so a finding may lack its line.", "Record a shorter part of the program."},
-    {loss::write_failed, Reach::everything, "some records", "The disk refused them, so the totals are too low.",
-     "Free some space, or name another folder with `memtoll run -o`."},
+    {loss::write_failed, Reach::everything, "some records",
+     "They could not be written, and recording ended there. So the totals are too low.",
+     "Free some space, or name another folder with `memtoll run -o`. If --max-size was the limit, raise it."},
+    {loss::kept_open, Reach::everything, "the newest records",
+     "Another program kept the capture open, until its log had no more room within the size limit. The agent has "
+     "written nothing since.",
+     "Let that program end its transaction, or raise --max-size."},
     {loss::whole_graphs, Reach::gpu_records, "the copies and kernels inside CUDA graphs",
      "Each launch of a graph was recorded as one piece of GPU work, which costs less.",
      "To see inside them, record without --whole-graphs."},
@@ -57,9 +64,12 @@ constexpr Words kLosses[] = {
      "Another profiler took CUPTI over and received the records, so the totals are too low.",
      "Run without the other one, such as torch.profiler."},
     {loss::cupti_contested, Reach::gpu_records, "some GPU records",
-     "memtoll resumed while another profiler was recording. That one lost its GPU records from then on, and memtoll "
-     "may lack a moment's records from when the other stopped.",
-     "Let the other one, such as torch.profiler, finish before memtoll resumes."},
+     "memtoll resumed while another profiler was recording, which CUPTI before 13.2 does not tell. That one lost its "
+     "GPU records. memtoll "
+     "lacks up to 0.2 s from when the other stopped, if it did.",
+     kLetTheOtherFinish},
+    {loss::start_refused, Reach::everything, "what came after a start that was refused",
+     "Another profiler was recording, so memtoll stayed paused. The other lost nothing.", kLetTheOtherFinish},
     {loss::no_subscription, Reach::stacks, "the stacks and page faults of later calls",
      "Another profiler took CUPTI's callbacks while memtoll was paused, and kept them. The copies after that have "
      "their times, but no line and no host address. Before CUPTI 12.5 their calls are missing too.",

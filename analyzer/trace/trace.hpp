@@ -86,6 +86,7 @@ class Trace {
   std::map<std::uint64_t, StackId> code;  // The code at a CPU fault's address.
   std::vector<Interval> windows;          // When the recorder was on. Empty means always.
   bool live = false;                      // The process is still writing it.
+  Ns unwritten_for = 0;                   // Since its last commit, if so.
 
   Sorter<Call, By<&Call::id>> calls;  // Ids are unique and above 0.
   Sorter<GpuOp, By<&GpuOp::call>> ops;

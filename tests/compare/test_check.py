@@ -114,6 +114,8 @@ GAPS = {
     "cupti_fatal": (lose("cupti_fatal", None), ALL),
     "cupti_taken_over": (lose("cupti_taken_over", None), ALL),
     "cupti_contested": (lose("cupti_contested", None), ALL),
+    "start_refused": (lose("start_refused"), ALL),
+    "kept_open": (lose("kept_open", None), ALL),
     "evicted": (lose("evicted"), ALL),
     "bad_rows": (lose("bad_rows"), ALL),
     "of_a_later_agent": (lose("of_a_later_agent"), ALL),

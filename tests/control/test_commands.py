@@ -1,6 +1,8 @@
 """`memtoll run`'s options, `memtoll start` and `stop`, and what reports say of pauses."""
 
+import sqlite3
 import subprocess
+from contextlib import closing
 
 import pytest
 
@@ -134,3 +136,30 @@ def test_the_report_says_who_lost_what_to_another_profiler(tmp_path):
     play(tmp_path, INSIDE, "stop", "profiler start", "profiler stop", "start", INSIDE)
     entry = not_seen(report(tmp_path))["no_subscription"]
     assert entry["lost"] == 10 and "Another profiler" in entry["reason"]
+
+
+@pytest.mark.parametrize("env", [{}, PAUSED], ids=["recording", "paused"])
+def test_no_start_succeeds_once_the_disk_has_refused(tmp_path, env):
+    with live(tmp_path, env) as program:
+        program.run("copy")
+        program.wait_for("SELECT count(*) FROM info WHERE key = 'last_seen_ns'", 1)
+        program.run("refuse pwrite result=28 times=1")
+        program.wait_for("SELECT count(*) FROM loss WHERE name = 'write_failed'", 1)
+        assert "cannot record" in memtoll("start", tmp_path, status=1).stderr
+        assert {"write_failed", "still_recording"} <= set(not_seen(report(tmp_path)))
+        program.run("is_recording gives=0\nstop\nstart gives=0")
+        program.send(f"profiler start\n{OUTSIDE}\nprofiler stop\nabort")
+        assert program.process.communicate(timeout=300)[0] == "profiler: 10\n"
+    told = not_seen(report(tmp_path))
+    assert {"write_failed", "unclean_end"} <= set(told)
+    assert "Nothing started it" not in str(told) and "memtoll start" not in str(told)
+
+
+def test_a_report_says_that_a_running_process_has_not_written_for_a_while(tmp_path):
+    with live(tmp_path) as program:
+        program.run("copy")
+        program.wait_for("SELECT count(*) FROM memcpy", 1)
+        with closing(sqlite3.connect(program.capture.path, timeout=60)) as other:
+            other.execute("BEGIN IMMEDIATE")
+            wait_until(lambda: "It last wrote" in not_seen(report(tmp_path))["still_recording"]["reason"], 0.5)
+        wait_until(lambda: "It last wrote" not in not_seen(report(tmp_path))["still_recording"]["reason"])

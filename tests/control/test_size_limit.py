@@ -8,6 +8,7 @@ import pytest
 
 from support.control import NVTX, play
 from support.fake import live, needs_fake, wait_until
+from support.product import not_seen, report
 
 pytestmark = needs_fake
 LIMIT = 8 << 20
@@ -87,6 +88,20 @@ def test_a_reader_that_stays_does_not_make_the_log_grow(tmp_path):
         watched.run("init", 2)
         assert program.finish() == ""
     assert (program.capture.value("SELECT count(api) FROM memcpy"), program.capture.losses) == (6 * BATCH, {})
+
+
+def test_a_kill_while_a_reader_holds_the_writer_up_is_told(tmp_path):
+    with live(tmp_path, BOUNDED) as program:
+        Watched(program).run("init", 1)
+        with closing(sqlite3.connect(program.capture.path, isolation_level=None)) as reader:
+            reader.execute("BEGIN")
+            reader.execute("SELECT count(*) FROM raw_op").fetchall()
+            program.run(f"copy count={6 * BATCH}")
+            program.wait_for("SELECT count(*) FROM loss WHERE name = 'kept_open'", 1)
+            program.process.kill()
+            program.process.wait()
+    assert program.capture.value("SELECT count(*) FROM memcpy") < 6 * BATCH
+    assert {"kept_open", "unclean_end"} <= set(not_seen(report(tmp_path)))
 
 
 def test_a_small_run_loses_nothing(tmp_path):

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <chrono>
 
 #include "analyzer/read/own/stacks.hpp"
 #include "analyzer/read/readers.hpp"
@@ -65,6 +66,9 @@ class Reader {
     }
     trace_.live = tables_.live() && trace_.facts.text(fact::ending).empty();
     latest_ = trace_.facts.number(fact::last_seen_ns).value_or(0);
+    const Ns now = std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
+    const Ns origin = trace_.facts.number(fact::time_origin_ns).value_or(0);
+    if (trace_.live && origin > 0) trace_.unwritten_for = now - std::min(origin, now) - latest_;
   }
 
   void read_coverage() {
