@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from functools import partial
-from statistics import geometric_mean, mean, median, pvariance, quantiles
+from statistics import mean, median, pvariance, quantiles
 
 from parts import PHASES
 from workers import (
@@ -79,9 +79,12 @@ def times(crew: list[Figures], mode: str, workload: str) -> list[float]:
 
 
 def ratios(workers: list[Figures], others: list[Figures], workload: str) -> list[float]:
-    """Round by round, since a machine's speed drifts by more than a tool costs."""
+    """Round by round, since a machine's speed drifts by more than a tool costs.
+
+    With means, a slow round now and then would count against the side that has more processes.
+    """
     ours, theirs = (zip(*(worker["rounds"][workload] for worker in side), strict=True) for side in (workers, others))
-    return [geometric_mean(one) / geometric_mean(other) for one, other in zip(ours, theirs, strict=True)]
+    return [median(one) / median(other) for one, other in zip(ours, theirs, strict=True)]
 
 
 def excess(crew: list[Figures], workload: str, mode: str, base: str = BARE) -> float:
