@@ -55,12 +55,6 @@ Position change(bool on, int more_ranges) {
   return after.position();
 }
 
-bool last_start_failed() {
-  const Position asked = position();
-  const Outcome now = outcome;
-  return asked.on && now.serial == asked.serial && !now.is(Phase::recording);
-}
-
 void wait_for(Position position, Until until) {
   const SystemCallGuard guard;
   const Ns deadline = read_clock(CLOCK_MONOTONIC) + kPatience;
@@ -91,7 +85,6 @@ Position set(bool on) { return change(on, 0); }
 Position request(bool on, Until until) {
   requested = true;
   cupti_wanted = !on && until == Until::cupti_is_free;
-  if (on && last_start_failed()) set(false);  // So that it is tried again.
   return set(on);
 }
 

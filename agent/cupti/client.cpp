@@ -1,6 +1,5 @@
 #include "cupti/client.hpp"
 
-#include <algorithm>
 #include <array>
 #include <cstdlib>
 #include <utility>
@@ -66,18 +65,6 @@ void Client::close(bool taken_over) {
 
 void Client::unsubscribe() {
   if (is_subscribed() && !listens_) cupti.unsubscribe(std::exchange(subscriber_, nullptr));
-}
-
-bool Client::sees_another_recording() const {
-  std::array<CUpti_ActivityKind, 256> kinds{};
-  std::uint32_t room = kinds.size();  // Enough, whether it counts kinds or bytes.
-  std::uint32_t count = 0;
-  if (cupti.enabled_kinds == nullptr || cupti.enabled_kinds(nullptr, kinds.data(), &room, &count) != CUPTI_SUCCESS)
-    return false;
-  return std::ranges::any_of(kinds, [](CUpti_ActivityKind kind) {
-    return kind == CUPTI_ACTIVITY_KIND_MEMCPY || kind == CUPTI_ACTIVITY_KIND_KERNEL ||
-           kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL;
-  });
 }
 
 void Client::enable_records_again() const {

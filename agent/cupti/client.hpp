@@ -38,9 +38,6 @@ class Client {
   void close(bool taken_over);
   void unsubscribe();
 
-  // While closed. It is false before CUPTI 13.2, whose only sign is to refuse serial tracing, and a try would serialize
-  // kernels.
-  bool sees_another_recording() const;
   // After another client may have turned them off.
   void enable_records_again() const;
   // Makes CUPTI write a few records at once. False if it cannot.

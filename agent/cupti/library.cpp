@@ -54,7 +54,6 @@ Cupti::Cupti(const std::string& name) : path(name) {
   look_for(library, "cuptiSetThreadIdType", set_thread_ids);
   look_for(library, "cuptiActivityEnableRuntimeApi", enable_runtime_api);
   look_for(library, "cuptiActivityEnableDriverApi", enable_driver_api);
-  look_for(library, "cuptiActivityGetEnabledKinds", enabled_kinds);
 }
 
 std::string Cupti::describe(CUptiResult result) const {

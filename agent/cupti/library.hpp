@@ -44,15 +44,13 @@ struct Cupti {
   decltype(&cuptiActivityGetNumDroppedRecords) dropped_records = nullptr;
   decltype(&cuptiActivityDisable) disable = nullptr;
 
-  // Each is null in a release that lacks it. Older headers do not declare the last three.
+  // Each is null in a release that lacks it. Headers before 12.5 do not declare the last two.
   using EnableApi = CUptiResult (*)(CUpti_CallbackId id, std::uint8_t enable);
   decltype(&cuptiActivityEnable) enable_and_dump = nullptr;
   decltype(&cuptiActivityRegisterTimestampCallback) register_clock = nullptr;
   decltype(&cuptiSetThreadIdType) set_thread_ids = nullptr;
   EnableApi enable_runtime_api = nullptr;
   EnableApi enable_driver_api = nullptr;
-  CUptiResult (*enabled_kinds)(CUpti_SubscriberHandle, CUpti_ActivityKind* kinds, std::uint32_t* room,
-                               std::uint32_t* count) = nullptr;
 };
 
 // The name from reasons.hpp for a refusal.

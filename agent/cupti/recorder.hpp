@@ -73,7 +73,6 @@ class Recorder {
                                         std::size_t capacity, std::size_t size);
 
   void attach(bool late);
-  bool makes_way();
   bool open(bool late);
   void note_nothing_recorded(std::string_view reason, const std::string& detail);
   void tick_after_letting_go();
@@ -103,7 +102,6 @@ class Recorder {
   Ns last_flush_ = 0;  // These belong to the thread that flushes.
   std::uint64_t loans_at_flush_ = 0;
   std::uint64_t dropped_by_cupti_ = 0;
-  std::uint64_t refused_starts_ = 0;
   int flushes_left_ = 0;
   bool ever_opened_ = false;
   bool recording_ = false;

@@ -26,17 +26,9 @@ bool Recorder::resume() {
   if (refusal_ || shut_down_ || !tracing_) return false;
   const bool first = client_ == nullptr;
   if (first) attach(true);
-  const bool opened = !refusal_ && !makes_way() && open(true);
+  const bool opened = !refusal_ && open(true);
   if (first) on_late_attach_();
   return opened;
-}
-
-// Taking the records would leave both clients with a part.
-bool Recorder::makes_way() {
-  if (!client_->sees_another_recording()) return false;
-  notes_.loss(loss::start_refused, ++refused_starts_);
-  if (!holding_) client_->unsubscribe();
-  return true;
 }
 
 bool Recorder::open(bool late) {

@@ -117,7 +117,7 @@ Entries why_nothing(const Trace& trace) {
   if (status.reason != reason::paused) return {whole_process(trace, status)};
   Entries entries{whole_process(trace, trace.losses.empty() ? status : SourceStatus{status.reason})};
   add_losses(entries, trace);
-  if (!trace.losses.empty()) entries.front().next_step = entries.back().next_step;
+  if (!trace.losses.empty()) entries.front().next_step = "First mend what the next entry names.";
   add_early_end(entries, trace);
   return entries;
 }

@@ -20,8 +20,6 @@ struct Words {
 
 constexpr std::string_view kFasterDisk =
     "Write to a faster, local disk with `memtoll run -o`, and leave the process a free CPU core.";
-constexpr std::string_view kLetTheOtherFinish =
-    "Let the other one, such as torch.profiler, finish before memtoll resumes.";
 
 constexpr Words kLosses[] = {
     {loss::cupti_dropped, Reach::gpu_records, "some GPU records",
@@ -64,12 +62,9 @@ constexpr Words kLosses[] = {
      "Another profiler took CUPTI over and received the records, so the totals are too low.",
      "Run without the other one, such as torch.profiler."},
     {loss::cupti_contested, Reach::gpu_records, "some GPU records",
-     "memtoll resumed while another profiler was recording, which CUPTI before 13.2 does not tell. That one lost its "
-     "GPU records. memtoll "
-     "lacks up to 0.2 s from when the other stopped, if it did.",
-     kLetTheOtherFinish},
-    {loss::start_refused, Reach::everything, "what came after a start that was refused",
-     "Another profiler was recording, so memtoll stayed paused. The other lost nothing.", kLetTheOtherFinish},
+     "memtoll resumed while another profiler was recording. That one lost its GPU records. memtoll lacks up to 0.2 s "
+     "from when the other stopped, if it did.",
+     "Let the other one, such as torch.profiler, finish before memtoll resumes."},
     {loss::no_subscription, Reach::stacks, "the stacks and page faults of later calls",
      "Another profiler took CUPTI's callbacks while memtoll was paused, and kept them. The copies after that have "
      "their times, but no line and no host address. Before CUPTI 12.5 their calls are missing too.",

@@ -17,7 +17,6 @@ inline constexpr std::string_view held_back = "held_back";                // Sti
 inline constexpr std::string_view cupti_fatal = "cupti_fatal";            // CUPTI shut itself down.
 inline constexpr std::string_view cupti_taken_over = "cupti_taken_over";  // Another client took the records.
 inline constexpr std::string_view cupti_contested = "cupti_contested";    // The agent resumed while another recorded.
-inline constexpr std::string_view start_refused = "start_refused";        // Starts that would have done so.
 inline constexpr std::string_view no_subscription = "no_subscription";    // Calls recorded without callbacks.
 inline constexpr std::string_view whole_graphs = "whole_graphs";          // Launches recorded without their nodes.
 inline constexpr std::string_view evicted = "evicted";                    // Old rows removed to bound the file's size.

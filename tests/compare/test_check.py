@@ -114,7 +114,6 @@ GAPS = {
     "cupti_fatal": (lose("cupti_fatal", None), ALL),
     "cupti_taken_over": (lose("cupti_taken_over", None), ALL),
     "cupti_contested": (lose("cupti_contested", None), ALL),
-    "start_refused": (lose("start_refused"), ALL),
     "kept_open": (lose("kept_open", None), ALL),
     "evicted": (lose("evicted"), ALL),
     "bad_rows": (lose("bad_rows"), ALL),

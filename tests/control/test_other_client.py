@@ -1,10 +1,7 @@
 """The agent and a client like torch.profiler in one process."""
 
-import pytest
-
 from support.control import INSIDE, OUTSIDE, PAUSED, SIZES, STOPPED, play, windows
 from support.fake import live, needs_fake
-from support.product import not_seen, report
 
 pytestmark = needs_fake
 PROFILE = f"profiler start\n{OUTSIDE}\nprofiler stop"
@@ -71,11 +68,3 @@ def test_resuming_while_the_other_records_is_reported(tmp_path):
         program.run("profiler stop quiet=1")
         program.send("background : copy bytes=1 ; sleep us=10000")
         program.wait_for("SELECT count(*) > 10 FROM memcpy", 1)
-
-
-@pytest.mark.parametrize("before", ["start ; stop", "start ; stop ; profiler start ; profiler stop quiet=1", "init"])
-def test_a_start_is_refused_where_cupti_tells_that_the_other_records(tmp_path, before):
-    contest = ["profiler start", "start gives=0", OUTSIDE, "stop", "start gives=0", "profiler stop"]
-    run = play(tmp_path, "set version=130200", "init", before, *contest, "start", INSIDE, env=PAUSED)
-    assert (run.stdout, run.capture.rows(SIZES)) == (WHOLE, [(1, 10, 10)])
-    assert not_seen(report(tmp_path))["start_refused"]["lost"] == 2

@@ -191,18 +191,6 @@ CUptiResult cuptiActivityEnableAndDump(CUpti_ActivityKind kind) {
   return result;
 }
 
-// Before 13.2 there is no such function, and the headers may lack it.
-extern "C" CUptiResult cuptiActivityGetEnabledKinds(CUpti_SubscriberHandle /*subscriber*/, CUpti_ActivityKind* buffer,
-                                                    std::uint32_t* size, std::uint32_t* count) {
-  if (fake::driver().cupti_version < 130200) return CUPTI_ERROR_NOT_SUPPORTED;
-  const std::lock_guard lock(state.mutex);
-  *count = 0;
-  for (std::size_t kind = 0; kind < state.kinds.size(); ++kind) {
-    if (state.kinds[kind] && ++*count <= *size) buffer[*count - 1] = static_cast<CUpti_ActivityKind>(kind);
-  }
-  return CUPTI_SUCCESS;
-}
-
 CUptiResult cuptiActivityEnableRuntimeApi(CUpti_CallbackId id, std::uint8_t enable) {
   MAY_REFUSE("");
   return enable_call(state.runtime_calls, id, enable);

@@ -171,15 +171,10 @@ def test_torch_profiler_takes_the_records_from_an_agent_without_the_subscription
 
 
 def test_resuming_while_torch_profiler_records(tmp_path):
-    resume = "profile(lambda: (copy(1000), agent.memtoll_start()))"
-    capture, theirs = beside_torch(
-        tmp_path, f"{resume}; time.sleep(1); assert agent.memtoll_start(); copy(12345)", PAUSED
-    )
-    later = (12345, 20, 20, 20)
-    if capture.info["cupti_version"] >= 130200:
-        assert (theirs, capture.rows(BY_SIZE), capture.losses) == ([100], [later], {"start_refused": 1})
-    else:
-        assert (capture.rows(BY_SIZE), set(capture.losses)) == ([(777, 100, 100, 100), later], {"cupti_contested"})
+    source = "profile(lambda: (copy(1000), agent.memtoll_start())); time.sleep(1); copy(12345)"
+    capture, _ = beside_torch(tmp_path, source, PAUSED)
+    assert capture.rows(BY_SIZE) == [(777, 100, 100, 100), (12345, 20, 20, 20)]
+    assert set(capture.losses) == {"cupti_contested"}
 
 
 def test_the_size_limit(tmp_path):
