@@ -40,7 +40,7 @@ void Controller::step() {
   if (phase_ == Phase::recording && recorder_.was_displaced()) recording_switch::set(false);
   const recording_switch::Position position = recording_switch::position();
   const bool starts = position.on && position.serial != followed_.serial && phase_ != Phase::recording;
-  if (starts && recording_switch::takes_starts() && recorder_.resume()) {
+  if (starts && recording_switch::admit_start() && recorder_.resume()) {
     windows_.open(now());
     enter(Phase::recording);
   } else if (!position.on && phase_ == Phase::recording) {

@@ -38,6 +38,7 @@ constinit std::atomic<pid_t> attended_process = 0;  // 0 until CUDA starts.
 constinit std::atomic<bool> requested = false;
 constinit std::atomic<bool> cupti_wanted = false;
 constinit std::atomic<bool> refuses_starts = false;
+constinit std::atomic<bool> refused_a_start = false;
 constinit std::atomic<bool> stuck = false;  // A wait ran out, and the attendant has not moved since.
 
 bool is_forked_child() { return attended_process != 0 && attended_process != getpid(); }
@@ -106,8 +107,13 @@ bool turn(bool on, Until until) {
 }
 
 void refuse_starts() { refuses_starts = true; }
+bool has_refused_a_start() { return refused_a_start; }
 
-bool takes_starts() { return !refuses_starts; }
+bool admit_start() {
+  refused_a_start = refuses_starts.load();
+  return !refused_a_start;
+}
+
 Position position() { return wish.load().position(); }
 bool was_requested() { return requested; }
 bool is_cupti_wanted() { return cupti_wanted; }
@@ -119,7 +125,7 @@ void attend(OwnThread* thread) {
 
 void publish(Position followed, Phase phase) {
   if (phase != Phase::draining && !followed.on) cupti_wanted = false;
-  nvtx::mute(phase != Phase::recording && !followed.on);
+  nvtx::mute(refuses_starts || (phase != Phase::recording && !followed.on));
   outcome = {followed.serial, static_cast<std::uint32_t>(phase)};
   stuck = false;
 }

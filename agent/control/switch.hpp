@@ -33,9 +33,10 @@ bool turn(bool on, Until until);
 
 // Once nothing can be stored. From then on no start succeeds, and the process does not count as recorded.
 void refuse_starts();
+bool has_refused_a_start();
 
 // For the attendant.
-bool takes_starts();
+bool admit_start();
 Position position();
 bool was_requested();
 bool is_cupti_wanted();

@@ -177,6 +177,7 @@ void Recorder::flush(std::uint32_t flags) {
   last_flush_ = read_clock(CLOCK_MONOTONIC);
   loans_at_flush_ = buffers_.state().loans;
   const CUptiResult flushed = cupti.flush_all(flags);
+  look_for_contest();
   all_flushed_ = flags != 0 && flushed == CUPTI_SUCCESS;
   // The note is there in case the process is killed now, and goes again once the buffer has come.
   const bool held = !all_flushed_ && !taken_over_ && buffers_.longest_loan() > (flags != 0 ? 0 : kNotableDelay);

@@ -76,6 +76,7 @@ class Recorder {
   bool open(bool late);
   void note_nothing_recorded(std::string_view reason, const std::string& detail);
   void tick_after_letting_go();
+  void look_for_contest();
   void watch_other_client();
   bool gets_records();
   void note_displacement();

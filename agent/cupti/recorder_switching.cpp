@@ -45,6 +45,7 @@ bool Recorder::open(bool late) {
   ever_opened_ = recording_ = holding_ = true;
   if (late || !client_->tells_of_driver_start()) driver_started_ = true;  // The ticks then keep trying.
   if (!late) return true;
+  look_for_contest();
   client_->um.resume();
   gets_records();  // CUPTI described the GPUs when the driver started, and only does so again if asked.
   return true;
@@ -75,12 +76,15 @@ void Recorder::let_go() {
   buffers_.write_off();
 }
 
-// Without the subscription nothing keeps the other client out, and it may have been recording all along.
+// A buffer that the agent did not lend is from a client that was recording as the agent resumed.
+void Recorder::look_for_contest() {
+  if (client_->is_subscribed() || buffers_.state().foreign == foreign_buffers_) return;
+  contested_ = true;
+  notes_.loss(loss::cupti_contested, std::nullopt);
+}
+
+// Without the subscription nothing keeps the other client out.
 void Recorder::watch_other_client() {
-  if (buffers_.state().foreign != foreign_buffers_) {
-    contested_ = true;
-    notes_.loss(loss::cupti_contested, std::nullopt);
-  }
   if (!gets_records()) return note_displacement();
   if (contested_) client_->enable_records_again();  // It turns them off when it stops.
 }

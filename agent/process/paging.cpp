@@ -32,14 +32,13 @@ std::optional<PagingReading> read_usage() {
 
 // getrusage's times advance by the scheduler's tick. The thread's CPU clock is exact, but takes a system call. While
 // the thread stays on the CPU, the wall clock runs alike, but for interrupts and the hypervisor's share.
-Ns cpu_time(std::int64_t switches) {
+Ns cpu_time(Ns wall, std::int64_t switches) {
   constexpr Ns kLongestCarry = 20 * kMillisecond;
   constinit thread_local struct {
     std::int64_t switches = -1;
     Ns wall = 0;
     Ns cpu = 0;
   } last;
-  const Ns wall = read_clock(CLOCK_MONOTONIC);
   if (switches != last.switches || wall - last.wall > kLongestCarry) {
     last = {switches, wall, read_clock(CLOCK_THREAD_CPUTIME_ID)};
   }
@@ -60,8 +59,9 @@ bool probe_fault_counters() {
 }
 
 std::optional<PagingReading> start_paging() {
+  const Ns wall = read_clock(CLOCK_MONOTONIC);  // First, so that any switch before it is among those counted.
   std::optional<PagingReading> reading = read_usage();
-  if (reading) reading->counts.cpu = cpu_time(reading->switches);
+  if (reading) reading->counts.cpu = cpu_time(wall, reading->switches);
   return reading;
 }
 

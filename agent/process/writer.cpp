@@ -238,11 +238,12 @@ void Writer::give_up(const std::string& why) {
   file_->release_reserve();
 }
 
-// Until the exit, the count is unknown.
+// The count is unknown until the exit, and for a window that never opened.
 void Writer::write_last_words(bool last) {
   note_state({}, last);
-  notes_.loss(loss::write_failed, last ? std::optional(std::max<std::uint64_t>(unwritten_rows_, 1)) : std::nullopt,
-              failure_);
+  const bool counted = last && unwritten_rows_ != 0 && !recording_switch::has_refused_a_start();
+  notes_.loss(loss::write_failed, counted ? std::optional(unwritten_rows_) : std::nullopt, failure_);
+  notes_.loss(loss::kept_open, 0);
   notes_.mark_unwritten();
   sqlite::Database& database = file_->database();
   try {

@@ -176,7 +176,7 @@ Command make() {
                      .value_name = "TIME"},
                     {.names = "--duration",
                      .target = &options->recording.duration,
-                     .help = "Pause this long after each start. The program runs on",
+                     .help = "Pause this long after each start that ends a pause. The program runs on",
                      .value_name = "TIME"},
                     {.names = "--trigger-range",
                      .target = &options->recording.trigger_range,

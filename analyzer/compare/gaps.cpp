@@ -170,7 +170,7 @@ bool is_unified_rule(std::string_view rule) { return rule.starts_with("uvm-"); }
 
 bool is_a_stretch(const NotSeen& gap) {
   return gap.code == "partly_paused" || gap.code == "unclean_end" || gap.code == "still_recording" ||
-         gap.code == loss::evicted;
+         gap.code == "writer_silent" || gap.code == loss::evicted;
 }
 
 void add_new(Gaps& gaps, const Gaps& more) {

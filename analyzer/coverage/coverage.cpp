@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cctype>
 
 #include "analyzer/coverage/caveats.hpp"
 #include "analyzer/coverage/quiet.hpp"
@@ -72,18 +73,22 @@ NotSeen unclean_end(std::optional<std::int64_t> cuda_error, bool exited) {
   return entry;
 }
 
-NotSeen still_recording(Ns unwritten_for) {
+void add_still_running(Entries& entries, const Trace& trace) {
   constexpr Ns kNotableSilence = 3 * kSecond;  // The agent commits several times a second, even while it is paused.
-  NotSeen entry{.what = "the rest of the run",
-                .sources = {Source::copies, Source::kernels, Source::api_calls},
-                .code = "still_recording",
-                .reason = "The process is still running. This is what it has written so far.",
-                .next_step = "Run `memtoll report` again when it has ended."};
-  if (unwritten_for >= kNotableSilence) {
-    entry.reason += fmt::format(" It last wrote {} ago: it is suspended, or its writer is held up.",
-                                format_duration(unwritten_for));
-  }
-  return entry;
+  const std::vector sources{Source::copies, Source::kernels, Source::api_calls};
+  entries.push_back({.what = "the rest of the run",
+                     .sources = sources,
+                     .code = "still_recording",
+                     .reason = "The process is still running. This is what it has written so far.",
+                     .next_step = "Run `memtoll report` again when it has ended."});
+  const bool explained = trace.losses.contains(loss::write_failed) || trace.losses.contains(loss::kept_open);
+  if (trace.unwritten_for < kNotableSilence || explained) return;
+  entries.push_back(
+      {.what = "the last seconds",
+       .sources = sources,
+       .code = "writer_silent",
+       .reason = fmt::format("The agent has written nothing for {} s or more.", kNotableSilence / kSecond),
+       .next_step = "See whether the process is suspended, its disk hangs, or a program has locked the capture."});
 }
 
 void add_losses(Entries& entries, const Trace& trace) {
@@ -94,7 +99,7 @@ void add_early_end(Entries& entries, const Trace& trace) {
   const std::optional<std::int64_t> error = trace.facts.number(fact::cuda_error);
   const bool exited = trace.format != Format::memtoll || trace.facts.text(fact::ending) == "clean";
   if (trace.live) {
-    entries.push_back(still_recording(trace.unwritten_for));
+    add_still_running(entries, trace);
   } else if (error || !exited) {
     entries.push_back(unclean_end(error, exited));
   }
@@ -117,8 +122,12 @@ Entries why_nothing(const Trace& trace) {
   if (status.reason != reason::paused) return {whole_process(trace, status)};
   Entries entries{whole_process(trace, trace.losses.empty() ? status : SourceStatus{status.reason})};
   add_losses(entries, trace);
-  if (!trace.losses.empty()) entries.front().next_step = "First mend what the next entry names.";
+  if (!trace.losses.empty()) entries.front().next_step = entries.back().next_step;
   add_early_end(entries, trace);
+  if (entries.size() > 1) {
+    std::string& reason = entries.front().reason;
+    reason = "As far as the capture tells, " + (static_cast<char>(std::tolower(reason.front())) + reason.substr(1));
+  }
   return entries;
 }
 

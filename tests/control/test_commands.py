@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 
 from support.capture import captures_in, merged_environment
-from support.control import INSIDE, OUTSIDE, PAUSED, SIZES, play, windows
+from support.control import INSIDE, NVTX, OUTSIDE, PAUSED, SIZES, play, windows
 from support.fake import CUPTI, HOST, live, needs_fake, wait_until
 from support.launch import start
 from support.product import MEMTOLL, memtoll, not_seen, report
@@ -155,11 +155,31 @@ def test_no_start_succeeds_once_the_disk_has_refused(tmp_path, env):
     assert "Nothing started it" not in str(told) and "memtoll start" not in str(told)
 
 
+def test_a_window_that_was_refused_is_lost_without_a_count(tmp_path):
+    with live(tmp_path, {"MEMTOLL_TRIGGER_RANGE": "hot", **NVTX}) as program:
+        program.run(f"init\npush hot\n{INSIDE}")
+        program.wait_for("SELECT count(*) FROM memcpy", 10)
+        program.run(f"refuse pwrite result=28 times=1\n{INSIDE}")
+        program.wait_for("SELECT count(*) FROM loss WHERE name = 'write_failed'", 1)
+        program.send(f"pop\npush hot\n{INSIDE}\nrepeat 400000 : push inner ; pop")
+        program.finish()
+    assert program.capture.losses == {"write_failed": None}
+
+
+def test_a_killed_process_may_have_been_started_after_its_last_write(tmp_path):
+    with live(tmp_path, PAUSED) as program:
+        program.run("init")
+        program.wait_for("SELECT count(*) FROM info WHERE key = 'paused_ns'", 1)
+    told = not_seen(report(tmp_path))
+    assert list(told) == ["paused", "unclean_end"]
+    assert told["paused"]["reason"].startswith("As far as the capture tells, recording was paused")
+
+
 def test_a_report_says_that_a_running_process_has_not_written_for_a_while(tmp_path):
     with live(tmp_path) as program:
         program.run("copy")
         program.wait_for("SELECT count(*) FROM memcpy", 1)
         with closing(sqlite3.connect(program.capture.path, timeout=60)) as other:
             other.execute("BEGIN IMMEDIATE")
-            wait_until(lambda: "It last wrote" in not_seen(report(tmp_path))["still_recording"]["reason"], 0.5)
-        wait_until(lambda: "It last wrote" not in not_seen(report(tmp_path))["still_recording"]["reason"])
+            wait_until(lambda: "writer_silent" in not_seen(report(tmp_path)), 0.5)
+        wait_until(lambda: "writer_silent" not in not_seen(report(tmp_path)))

@@ -68,3 +68,9 @@ def test_resuming_while_the_other_records_is_reported(tmp_path):
         program.run("profiler stop quiet=1")
         program.send("background : copy bytes=1 ; sleep us=10000")
         program.wait_for("SELECT count(*) > 10 FROM memcpy", 1)
+
+
+def test_the_shortest_window_beside_a_recording_profiler_is_reported(tmp_path):
+    run = play(tmp_path, "init", "profiler start", OUTSIDE, "start", INSIDE, "stop", "profiler stop", env=PAUSED)
+    assert (run.stdout, run.capture.rows(SIZES)) == ("profiler: 0\n", [(1, 10, 10)])
+    assert run.capture.losses == {"cupti_contested": None}

@@ -90,7 +90,8 @@ def test_a_reader_that_stays_does_not_make_the_log_grow(tmp_path):
     assert (program.capture.value("SELECT count(api) FROM memcpy"), program.capture.losses) == (6 * BATCH, {})
 
 
-def test_a_kill_while_a_reader_holds_the_writer_up_is_told(tmp_path):
+@pytest.mark.parametrize(("end", "status", "loss"), [("signal 9", -9, "kept_open"), ("exit 0", 0, "write_failed")])
+def test_an_end_while_a_reader_holds_the_writer_up_is_told(tmp_path, end, status, loss):
     with live(tmp_path, BOUNDED) as program:
         Watched(program).run("init", 1)
         with closing(sqlite3.connect(program.capture.path, isolation_level=None)) as reader:
@@ -98,10 +99,10 @@ def test_a_kill_while_a_reader_holds_the_writer_up_is_told(tmp_path):
             reader.execute("SELECT count(*) FROM raw_op").fetchall()
             program.run(f"copy count={6 * BATCH}")
             program.wait_for("SELECT count(*) FROM loss WHERE name = 'kept_open'", 1)
-            program.process.kill()
-            program.process.wait()
+            program.send(end)
+            program.finish(status)
     assert program.capture.value("SELECT count(*) FROM memcpy") < 6 * BATCH
-    assert {"kept_open", "unclean_end"} <= set(not_seen(report(tmp_path)))
+    assert set(program.capture.losses) == {loss} and loss in not_seen(report(tmp_path))
 
 
 def test_a_small_run_loses_nothing(tmp_path):
