@@ -7,13 +7,16 @@ namespace {
 
 using enum ApiRole;
 
-// Names without their "cuda" or "cu". A final '*' matches any ending. The first match counts.
+// Names without their "cuda", "cu" or "hip". A final '*' matches any ending. The first match counts.
 constexpr std::pair<std::string_view, ApiRole> kRoles[] = {
     {"Memcpy*", copy},
     {"Memset*", memset},
     {"Launch", launch},
     {"LaunchKernel*", launch},
     {"LaunchCooperativeKernel*", launch},
+    {"ModuleLaunch*", launch},  // This and the next two are HIP's.
+    {"ExtModuleLaunchKernel", launch},
+    {"ExtLaunchKernel", launch},
     {"GraphLaunch", graph_launch},
     {"DeviceSynchronize", device_wait},
     {"ThreadSynchronize", device_wait},
@@ -26,11 +29,13 @@ constexpr std::pair<std::string_view, ApiRole> kRoles[] = {
     {"StreamWaitEvent", stream_wait_event},
     {"MallocHost", pin},
     {"HostAlloc", pin},
+    {"HostMalloc", pin},
     {"HostRegister", pin},
     {"MemAllocHost", pin},
     {"MemHostAlloc", pin},
     {"MemHostRegister", pin},
     {"FreeHost", unpin},
+    {"HostFree", unpin},
     {"HostUnregister", unpin},
     {"MemFreeHost", unpin},
     {"MemHostUnregister", unpin},
@@ -55,14 +60,15 @@ bool matches(std::string_view name, std::string_view pattern) {
 
 std::string_view plain_api_name(std::string_view name) {
   if (name.starts_with("__cuda")) name.remove_prefix(2);  // From CUDA 13, <<<...>>> calls __cudaLaunchKernel.
-  return name.starts_with("cu") ? name.substr(0, name.find('_')) : name;
+  return name.starts_with("cu") || name.starts_with("hip") ? name.substr(0, name.find('_')) : name;
 }
 
 ApiTraits api_traits(std::string_view name) {
   name = plain_api_name(name);
-  if (!name.starts_with("cu")) return {};
-  ApiTraits traits{.async = name.ends_with("Async"), .driver = !name.starts_with("cuda")};
-  name.remove_prefix(traits.driver ? 2 : 4);
+  const std::string_view prefix = name.starts_with("cuda") ? "cuda" : name.starts_with("hip") ? "hip" : "cu";
+  if (!name.starts_with(prefix)) return {};
+  ApiTraits traits{.async = name.ends_with("Async"), .driver = prefix == "cu"};
+  name.remove_prefix(prefix.size());
   for (const auto& [pattern, role] : kRoles) {
     if (matches(name, pattern)) {
       traits.role = role;

@@ -30,6 +30,7 @@ struct Call {
   NameId api = 0;  // Without suffixes: see plain_api_name().
   StackId stack = 0;
   std::uint32_t stream = 0;  // Of a wait, poll or event record, where known.
+  std::int32_t result = 0;   // The return code, where the format has it. 0 is success.
   bool background = false;   // A filter left it out. It is kept only for what it does to the timing of the rest.
 };
 

@@ -38,6 +38,13 @@ struct Loss {
   std::string detail;
 };
 
+// The calls of one API that returned one error.
+struct FailedCalls {
+  std::uint64_t count = 0;
+  Ns last = 0;  // When the latest of them ended.
+  Stack stack;  // Of the latest.
+};
+
 struct Interval {
   Ns start = 0;
   Ns end = 0;
@@ -82,6 +89,7 @@ class Trace {
   Facts facts;
   std::map<std::int32_t, Facts> devices;
   std::map<std::string, Loss, std::less<>> losses;
+  std::map<std::pair<std::string, std::int32_t>, FailedCalls> failures;  // By API and return code.
   std::map<std::uint32_t, std::string> thread_names;
   std::map<std::uint64_t, StackId> code;  // The code at a CPU fault's address.
   std::vector<Interval> windows;          // When the recorder was on. Empty means always.

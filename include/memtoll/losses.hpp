@@ -23,6 +23,7 @@ inline constexpr std::string_view evicted = "evicted";                    // Old
 
 // While reading.
 inline constexpr std::string_view bad_rows = "bad_rows";            // Skipped: they make no sense.
+inline constexpr std::string_view copy_sizes = "copy_sizes";        // Copies whose size the file does not give.
 inline constexpr std::string_view bad_gpu_times = "bad_gpu_times";  // Counted in totals, but in no saving.
 
 }  // namespace memtoll::loss
