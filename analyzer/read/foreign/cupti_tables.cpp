@@ -13,8 +13,20 @@ constexpr std::string_view kOpColumns =
 enum OpColumn : std::uint8_t { kStart, kEnd, kDevice, kContext, kStream, kCall, kProcess, kGraph, kGraphNode, kOwn };
 
 constexpr std::string_view kCopyColumns =
-    "bytes copyKind srcKind? dstKind? srcDeviceId? dstDeviceId? runtimeCorrelationId? migrationCause? virtualAddress?";
-enum CopyColumn : std::uint8_t { kBytes = kOwn, kCopyKind, kSrc, kDst, kFrom, kTo, kRuntimeCall, kCause, kAddress };
+    "bytes copyKind srcKind? dstKind? srcDeviceId? dstDeviceId? runtimeCorrelationId? migrationCause? virtualAddress? "
+    "copyCount?";
+enum CopyColumn : std::uint8_t {
+  kBytes = kOwn,
+  kCopyKind,
+  kSrc,
+  kDst,
+  kFrom,
+  kTo,
+  kRuntimeCall,
+  kCause,
+  kAddress,
+  kCopyCount
+};
 
 constexpr std::string_view kKernelColumns =
     "demangledName? shortName? name? gridX? gridY? gridZ? blockX? blockY? blockZ? registersPerThread? "
@@ -103,6 +115,11 @@ void CuptiTables::describe_copy(Row& row, Shape& shape, GpuOp& op) const {
   shape.direction = direction_of(row.u64(kCopyKind));
   shape.src = memory_kind(row, kSrc);
   shape.dst = memory_kind(row, kDst);
+  // One record can stand for a batch of copies, and then says "pinned" even if some were pageable.
+  const bool batch = row.integer(kCopyCount) > 1;
+  for (MemoryKind* side : {&shape.src, &shape.dst}) {
+    if (batch && (*side == MemoryKind::pinned || *side == MemoryKind::pageable)) *side = MemoryKind::unknown;
+  }
   if (shape.direction != Direction::ptop) return;
   shape.src_device = row.i32(kFrom);
   shape.dst_device = row.i32(kTo);

@@ -24,6 +24,9 @@ void Nesting::add(Call call) {
     return;
   }
   if (outer.stack == 0) outer.stack = call.stack;
+  // The row that holds the stack may lack the result. A driver call's failure is not that of the runtime call around
+  // it.
+  if (outer.result == 0 && outer.api == call.api) outer.result = call.result;
   if (outer.id == 0) outer.id = call.id;
   if (call.id != outer.id && call.id != 0) aliases_.push({call.id, outer.id});
 }

@@ -28,9 +28,11 @@ class Reader {
 
  private:
   void read_calls() {
-    tables_.scan("CUPTI_ACTIVITY_KIND_RUNTIME", "start end globalTid correlationId nameId callchainId?", [&](Row& row) {
+    constexpr std::string_view kColumns = "start end globalTid correlationId nameId callchainId? returnValue?";
+    tables_.scan("CUPTI_ACTIVITY_KIND_RUNTIME", kColumns, [&](Row& row) {
       const ProcessKey process = process_of(row.u64(2));
       Call call{.id = row.u32(3), .start = row.time(0), .end = row.time(1), .thread = low_id(row.u64(2))};
+      call.result = row.i32(6);
       const std::string& name = cupti_.string(row.u64(4));
       const std::uint64_t chain = row.u64(5);
       if (!row.sound() || name.empty()) return false;

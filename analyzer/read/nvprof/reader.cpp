@@ -40,8 +40,9 @@ class Reader {
   void read_calls(std::string_view table, std::string (*name_of)(std::uint32_t)) {
     constexpr std::uint64_t kMostIds = 1 << 14;
     IdMap<NameId> names;
-    tables_.scan(table, "correlationId start end threadId cbid processId", [&](Row& row) {
+    tables_.scan(table, "correlationId start end threadId cbid processId returnValue?", [&](Row& row) {
       Call call{.id = row.u32(0), .start = row.time(1), .end = row.time(2), .thread = row.u32(3)};
+      call.result = row.i32(6);
       const std::uint64_t id = row.u64(4);
       if (!row.sound() || id >= kMostIds) return false;
       if (names.find(id) == nullptr) {
