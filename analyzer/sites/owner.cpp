@@ -1,5 +1,6 @@
 #include "analyzer/sites/owner.hpp"
 
+#include <algorithm>
 #include <string>
 
 #include "analyzer/sites/names.hpp"
@@ -30,8 +31,14 @@ bool is_made_up(std::string_view file) {
   return file.starts_with('<') && !starts_with_any(file, {"<string>", "<stdin", "<ipython-", "<python-input-"});
 }
 
+// A trace from Windows has backslashes in its paths.
+std::string with_slashes(std::string path) {
+  std::ranges::replace(path, '\\', '/');
+  return path;
+}
+
 Owner python_owner(const Frame& frame) {
-  const std::string_view file = frame.file;
+  const std::string file = with_slashes(frame.file);
   const std::string_view package = package_path(file);
   const bool beneath_framework = starts_with_any(package, {"triton/", "numpy/", "cuda/", "cupy_backends/", "nvtx/"});
   if (framework_of(frame) || beneath_framework) return Owner::framework;
@@ -43,12 +50,15 @@ Owner python_owner(const Frame& frame) {
 
 bool is_system_module(std::string_view path) {
   return contains_any(path, {"/lib-dynload/", "/.triton/"}) ||
-         starts_with_any(base_name(path), {"libmemtoll",        "libcupti", "libcuda.", "libcudart",  "libnvidia-",
-                                           "libnvToolsExt",     "libc.so",  "libc-2",   "libpthread", "libdl.",
-                                           "libstdc++",         "libc++",   "libgcc_s", "libgomp",    "libomp.",
-                                           "libiomp",           "libffi",   "ld-linux", "libpython",  "python3",
-                                           "libjulia",          "libasan",  "libtsan",  "linux-vdso", "[",
-                                           "libToolsInjection", "nvcuda",   "ntdll",    "kernel32",   "cudart"});
+         starts_with_any(base_name(path),
+                         {"libmemtoll",        "libcupti",       "libcuda.",  "libcudart",    "libnvidia-",
+                          "libnvToolsExt",     "libc.so",        "libc-2",    "libpthread",   "libdl.",
+                          "libstdc++",         "libc++",         "libgcc_s",  "libgomp",      "libomp.",
+                          "libiomp",           "libffi",         "ld-linux",  "libpython",    "python3",
+                          "libjulia",          "libasan",        "libtsan",   "linux-vdso",   "[",
+                          "libToolsInjection", "nvcuda",         "ntdll",     "kernel32",     "cudart",
+                          "libamdhip64",       "libhsa-runtime", "libhsakmt", "libamd_comgr", "libroctracer",
+                          "librocprofiler",    "libroctx"});
 }
 
 bool is_installed_module(std::string_view path) {
@@ -56,18 +66,23 @@ bool is_installed_module(std::string_view path) {
       contains_any(path, {"/conda", "/.conda", "miniconda", "anaconda", "mamba", "miniforge", "/.pixi/"}) &&
       contains(path, "/lib/");
   return conda || !package_path(path).empty() ||
-         starts_with_any(path, {"/usr/lib", "/lib/", "/lib64/", "/usr/local/cuda", "/opt/nvidia/", "/opt/hpcx/"}) ||
+         starts_with_any(
+             path, {"/usr/lib", "/lib/", "/lib64/", "/usr/local/cuda", "/opt/nvidia/", "/opt/hpcx/", "/opt/rocm"}) ||
          starts_with_any(base_name(path),
-                         {"libcublas", "libcudnn", "libcufft", "libcurand", "libcusolver", "libnpp", "libcusparse",
-                          "libcufile", "libcutensor", "libnvinfer", "libnvjpeg", "libnvshmem", "libacchost",
-                          "libaccdevice", "libacccuda", "libnvomp", "libcudafor", "libkokkos"});
+                         {"libcublas",   "libcudnn",     "libcufft",     "libcurand",    "libcusolver", "libnpp",
+                          "libcusparse", "libcufile",    "libcutensor",  "libnvinfer",   "libnvjpeg",   "libnvshmem",
+                          "libacchost",  "libaccdevice", "libacccuda",   "libnvomp",     "libcudafor",  "libkokkos",
+                          "librocblas",  "libhipblas",   "libMIOpen",    "librocfft",    "libhipfft",   "librocrand",
+                          "libhiprand",  "librocsolver", "libhipsolver", "librocsparse", "libhipsparse"});
 }
 
+// HIP's functions count as CUDA's.
 bool is_cuda_function(std::string_view name) {
-  const bool like_api = starts_word_after(name, "cuda") || starts_word_after(name, "cu");
+  const bool like_api =
+      starts_word_after(name, "cuda") || starts_word_after(name, "cu") || starts_word_after(name, "hip");
   return (like_api && !contains(name, "::") && api_traits(name).role != ApiRole::other) ||
          starts_with_any(name, {"libcudart_static_", "__cuda", "cudart::", "cudaApi", "__device_stub_",
-                                "__wrapper__device_stub_", "__nv_hdl_", "__sti__"});
+                                "__wrapper__device_stub_", "__nv_hdl_", "__sti__", "__hip", "hip::", "hip_impl::"});
 }
 
 // A program that embeds Python can have the interpreter linked into it.
@@ -80,11 +95,12 @@ bool is_interpreter(const Frame& frame, std::string_view name) {
 bool is_system_source(const Frame& frame, std::string_view name) {
   return is_cuda_function(name) || name == "_start" || starts_with_any(name, {"std::", "__gnu_cxx::", "__libc_"}) ||
          contains_any(frame.file, {"/include/c++/", "/include/crt/", "/cuda_runtime.h", "/cuda_runtime_api.h",
-                                   "/nvtx3/", ".cudafe1.stub.c"});
+                                   "/nvtx3/", ".cudafe1.stub.c", "/include/hip/"});
 }
 
 bool is_package_source(const Frame& frame, std::string_view name) {
-  return starts_with_any(name, {"thrust::", "cub::", "cuda::std::", "cuda::__", "Kokkos::", "rmm::", "pybind11::"}) ||
+  return starts_with_any(name, {"thrust::", "cub::", "cuda::std::", "cuda::__",
+                                "Kokkos::", "rmm::", "rocprim::", "hipcub::", "pybind11::"}) ||
          frame.file.starts_with("/usr/include/") || !package_path(frame.file).empty() ||
          contains_any(frame.file, {"/include/cccl/", "/include/thrust/", "/include/cub/", "-linux/include/"});
 }
@@ -121,7 +137,8 @@ bool is_torch_function(std::string_view function) {
 }
 
 bool is_runtime(const Frame& frame) {
-  return base_name(frame.module).starts_with("libcudart") || is_cuda_function(short_name(frame.function));
+  return starts_with_any(base_name(frame.module), {"libcudart", "libamdhip64"}) ||
+         is_cuda_function(short_name(frame.function));
 }
 
 }  // namespace
@@ -145,7 +162,8 @@ std::vector<Owner> owners_of(const Stack& stack, bool runtime_api) {
 
 std::optional<Framework> framework_of(const Frame& frame) {
   const bool python = frame.language == Language::python;
-  const std::string_view package = package_path(python ? frame.file : frame.module);
+  const std::string path = with_slashes(python ? frame.file : frame.module);
+  const std::string_view package = package_path(path);
   const std::string_view binary = base_name(frame.module);
   const bool torch_operator = !python && !frame.function.empty() && frame.module.empty() && frame.address == 0;
   if (package.starts_with("torch/") || starts_with_any(binary, {"libtorch", "libc10"}) || torch_operator ||
@@ -169,8 +187,9 @@ bool is_mpi(const Frame& frame) {
 }
 
 bool is_nccl(const Frame& frame) {
-  return base_name(frame.module).starts_with("libnccl") || starts_word_after(frame.function, "nccl") ||
-         starts_word_after(frame.function, "pnccl") || frame.function.starts_with("nccl:");
+  return starts_with_any(base_name(frame.module), {"libnccl", "librccl"}) ||
+         starts_word_after(frame.function, "nccl") || starts_word_after(frame.function, "pnccl") ||
+         frame.function.starts_with("nccl:");
 }
 
 }  // namespace memtoll::sites

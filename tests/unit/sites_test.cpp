@@ -63,6 +63,16 @@ TEST_F(Sites, PyTorchGivesTheUsersLineAndTheOperationWritten) {
   EXPECT_EQ(location.site.note, "");
 }
 
+TEST_F(Sites, HipAndItsLibrariesAreNotTheUsersCode) {
+  const Location location =
+      at({native("/sdk/libhsa-runtime64.so.1", "rocr::Wait()"), native("/sdk/libamdhip64.so.6", "ihipMemcpy()"),
+          source("hipMemcpy", "/build/api.cpp", 5), source("copy<float>()", "/sdk/include/hip/hip_runtime_api.h", 9),
+          native("/sdk/librocblas.so.4", "rocblas_set_vector"), native("/home/me/app", "main")},
+         "hipMemcpy");
+  EXPECT_EQ(location.site.function, "main");
+  EXPECT_EQ(location.site.via, "rocblas_set_vector");
+}
+
 TEST_F(Sites, AnOperatorLosesItsOverload) {
   for (const auto& [symbol, written] : {std::pair{"add__Tensor", "add_"},
                                         {"to_dtype_layout", "to"},
