@@ -16,11 +16,13 @@ find_package(CLI11 QUIET)
 find_package(nlohmann_json QUIET)
 find_path(LIBDW_INCLUDE_DIR elfutils/libdw.h)
 find_path(ZLIB_INCLUDE_DIR zlib.h)
+find_path(ZSTD_INCLUDE_DIR zstd.h)
 memtoll_need(fmt_FOUND "{fmt}" libfmt-dev fmt-devel "'fmt<11'")
 memtoll_need(CLI11_FOUND "CLI11" libcli11-dev cli11-devel cli11)
 memtoll_need(nlohmann_json_FOUND "nlohmann/json" nlohmann-json3-dev json-devel nlohmann_json)
 memtoll_need(LIBDW_INCLUDE_DIR "elfutils" libdw-dev elfutils-devel elfutils)
 memtoll_need(ZLIB_INCLUDE_DIR "zlib" zlib1g-dev zlib-devel zlib)
+memtoll_need(ZSTD_INCLUDE_DIR "Zstandard" libzstd-dev libzstd-devel zstd)
 
 if(NOT MEMTOLL_SANITIZE AND NOT HAS_STATIC_LIBSTDCXX)
   unset(HAS_STATIC_LIBSTDCXX CACHE)  # It may have been installed since the last try.

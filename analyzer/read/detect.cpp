@@ -6,6 +6,7 @@
 
 #include "analyzer/read/file.hpp"
 #include "analyzer/read/json/bytes.hpp"
+#include "analyzer/read/readers.hpp"
 #include "analyzer/read/refusal.hpp"
 #include "analyzer/summary/summary.hpp"
 #include "memtoll/schema.hpp"
@@ -18,12 +19,43 @@ using namespace std::string_view_literals;
 constexpr std::size_t kHeadBytes = 4096;
 constexpr std::string_view kSqliteMagic = "SQLite format 3\0"sv;
 
-constexpr std::pair<std::string_view, std::string_view> kArchives[] = {{"\xFD"
-                                                                        "7zXZ",
-                                                                        "xz"},
-                                                                       {"\x28\xB5\x2F\xFD", "zstd"},
-                                                                       {"BZh", "bzip2"},
-                                                                       {"PK\x03\x04", "zip"}};
+constexpr std::pair<std::string_view, std::string_view> kArchives[] = {
+    {"\3757zXZ", "xz"}, {"BZh", "bzip2"}, {"PK\x03\x04", "zip"}, {"7z\xBC\xAF", "7-Zip"}, {"\x04\x22\x4D\x18", "lz4"}};
+
+// Of a damaged file, this gives what could be unpacked. The reader names the damage later.
+std::string unpacked_head(const std::filesystem::path& file, std::size_t bytes) {
+  std::string head(bytes, '\0');
+  try {
+    head.resize(Bytes(file).read(head));
+  } catch (const Refusal&) {
+    head.resize(head.find_last_not_of('\0') + 1);
+  }
+  return head;
+}
+
+// Throws Refusal for the kinds of file that users are known to try.
+void refuse_known_kinds(const std::filesystem::path& file, std::string_view head) {
+  constexpr std::size_t kTarMagicOffset = 257;
+  const std::string_view tar_magic = head.substr(std::min(head.size(), kTarMagicOffset), 6);
+  if (tar_magic == "ustar\0"sv || (tar_magic == "ustar " && head.find('\0') < kTarMagicOffset)) {
+    throw Refusal("is packed with tar. Unpack it first.");
+  }
+  for (const auto& [magic, tool] : kArchives) {
+    if (head.starts_with(magic)) throw Refusal(fmt::format("is packed with {}. Unpack it first.", tool));
+  }
+  if (head.starts_with("NVIDIA Tegra Profiler Report")) {
+    throw Refusal(
+        fmt::format("is in Nsight Systems' closed format. Run `nsys export --type sqlite {}`, and give "
+                    "memtoll the .sqlite file.",
+                    file.string()));
+  }
+  if (head.starts_with("\xFF\xFE") || head.starts_with("\xFE\xFF")) throw Refusal("is in UTF-16. Save it as UTF-8.");
+  // An .xplane.pb file starts with its first plane, and that with its name.
+  const std::string_view plane = head.substr(0, 32);
+  if (plane.starts_with('\n') && (plane.find("/host:") != plane.npos || plane.find("/device:") != plane.npos)) {
+    throw xla_trace();
+  }
+}
 
 bool starts_as_json(std::string_view head) {
   if (head.starts_with("\xEF\xBB\xBF")) head.remove_prefix(3);
@@ -33,8 +65,7 @@ bool starts_as_json(std::string_view head) {
 
 // A folder may hold other JSON, memtoll's own reports and timelines among it.
 bool resembles_trace(const std::filesystem::path& file) {
-  std::string head(256 << 10, '\0');
-  head.resize(Bytes(file).read(head));
+  const std::string head = unpacked_head(file, 256 << 10);
   const auto has = [&](const char* name) { return head.find(fmt::format("\"{}\"", name)) != std::string::npos; };
   constexpr std::array kSigns{"deviceProperties", "External id", "cpu_op", "cuda_runtime", "python_function"};
   return (has("traceEvents") || has("ph")) && std::ranges::any_of(kSigns, has);
@@ -46,17 +77,17 @@ Container container_of(const std::filesystem::path& file) {
   const std::string head = File(file).head(kHeadBytes);
   if (head.empty()) throw Refusal("is empty. The program that wrote it may have been stopped, or the disk was full.");
   if (kSqliteMagic.starts_with(std::string_view(head).substr(0, kSqliteMagic.size()))) return Container::sqlite;
-  if (head.starts_with("\x1F\x8B") || starts_as_json(head)) return Container::json;
-  if (head.starts_with("NVIDIA Tegra Profiler Report")) {
-    throw Refusal(
-        fmt::format("is in Nsight Systems' closed format. Run `nsys export --type sqlite {}`, and give "
-                    "memtoll the .sqlite file.",
-                    file.string()));
+  if (const std::string_view packing = packing_of(head); !packing.empty()) {
+    const std::string inside = unpacked_head(file, kHeadBytes);
+    if (inside.starts_with(kSqliteMagic)) {
+      throw Refusal(fmt::format("is an SQLite file packed with {}. Unpack it first.", packing));
+    }
+    if (!packing_of(inside).empty()) throw Refusal("is packed twice. Unpack it first.");
+    refuse_known_kinds(file, inside);
+    return Container::json;
   }
-  if (head.starts_with("\xFF\xFE") || head.starts_with("\xFE\xFF")) throw Refusal("is in UTF-16. Save it as UTF-8.");
-  for (const auto& [magic, tool] : kArchives) {
-    if (head.starts_with(magic)) throw Refusal(fmt::format("is packed with {}. Unpack it first.", tool));
-  }
+  refuse_known_kinds(file, head);
+  if (starts_as_json(head)) return Container::json;
   throw Refusal(
       "is not a capture. memtoll reads its own, Nsight Systems SQLite exports, nvprof files and PyTorch traces.");
 }
@@ -86,8 +117,7 @@ bool is_summary(const std::filesystem::path& file) {
   if (file.native().ends_with(kSummaryExtension)) return true;
   try {
     if (container_of(file) != Container::json) return false;
-    std::string head(64, '\0');
-    head.resize(Bytes(file).read(head));
+    const std::string head = unpacked_head(file, 64);
     const std::size_t key = head.find('"');
     return key != std::string::npos &&
            std::string_view(head).substr(key).starts_with(fmt::format("\"{}\"", kSummaryKey));

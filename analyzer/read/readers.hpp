@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "analyzer/read/foreign/import.hpp"
+#include "analyzer/read/refusal.hpp"
 #include "analyzer/read/sql/tables.hpp"
 
 namespace memtoll::read {
@@ -11,5 +12,12 @@ Trace read_own(Tables& tables);  // Not yet sealed.
 Import read_nsys(Tables& tables);
 Import read_nvprof(Tables& tables);
 Import read_pytorch(const std::filesystem::path& file);
+
+// The profilers of JAX and TensorFlow write a trace in Chrome's format too, and a protocol buffer beside it.
+inline Refusal xla_trace() {
+  return Refusal(
+      "is a trace of JAX or TensorFlow, which memtoll does not read. Record the program with "
+      "`memtoll run -- python PROGRAM.py` instead.");
+}
 
 }  // namespace memtoll::read

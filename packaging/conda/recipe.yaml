@@ -44,6 +44,7 @@ requirements:
     - fmt <11
     - nlohmann_json
     - zlib
+    - zstd
     # For their headers alone.
     - cuda-version 13.*
     - cuda-crt-dev_${{ target_platform }}

@@ -1,10 +1,11 @@
 """Writes a small capture of each format into FOLDER/FORMAT, with a row in every table that its reader knows."""
 
 import gzip
+import json
 import sys
 from pathlib import Path
 
-from support.formats import EPOCH, WRITERS, global_id, pytorch_trace, small_program, span, sql, write_json
+from support.formats import EPOCH, WRITERS, global_id, pytorch_trace, small_program, span, sql, write_json, zstd_frame
 
 PROCESS, THREAD, KIND = global_id(), global_id(thread=1), "CUPTI_ACTIVITY_KIND_"
 OP = "start, end, deviceId, streamId, correlationId"
@@ -79,7 +80,14 @@ def write_trace(path: Path) -> None:
         span("cuda_sync", "Sync", 0, 9, correlation=4, stream=7, wait_on_cuda_event_record_corr_id=3, grid=[1, 2, 3]),
         {"ph": "M", "name": "thread_name", "pid": 4242, "tid": 1, "args": {"name": "main"}},
     ]
-    path.with_suffix(".gz").write_bytes(gzip.compress(write_json(trace, path).read_bytes()))
+    text = write_json(trace, path).read_bytes()
+    path.with_suffix(".gz").write_bytes(gzip.compress(text))
+    path.with_suffix(".zst").write_bytes(zstd_frame(text))
+    path.with_suffix(".malformed").write_bytes(
+        text.replace(b"a.py", b'{"a": "b"}\\t.py').replace(b"4096", b'1, "a": ,')
+    )
+    other_rank = json.loads(text.replace(b"4242", b"4243").replace(b'"cudaM', b'"hipM'))["traceEvents"]
+    write_json(trace["traceEvents"] + other_rank, path.with_suffix(".merged"))
 
 
 if __name__ == "__main__":

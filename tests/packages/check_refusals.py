@@ -21,7 +21,8 @@ def test_pip_does_not_leave_the_agent_out(tmp_path):
 def test_pip_names_every_missing_library_at_once(tmp_path):
     nothing = [f"-DCMAKE_FIND_ROOT_PATH_MODE_{kind}=ONLY" for kind in ("INCLUDE", "LIBRARY", "PACKAGE")]
     printed = failed_pip(tmp_path, f"-DCMAKE_FIND_ROOT_PATH={tmp_path}/nothing", *nothing)
-    assert "apt-get install libfmt-dev libcli11-dev nlohmann-json3-dev libdw-dev zlib1g-dev libsqlite3-dev" in printed
+    packages = "libfmt-dev libcli11-dev nlohmann-json3-dev libdw-dev zlib1g-dev libzstd-dev libsqlite3-dev"
+    assert f"apt-get install {packages}" in printed
 
 
 @pytest.mark.parametrize(

@@ -1,12 +1,14 @@
 """A bad file is refused in one line. Bad rows in a sound file are skipped and counted."""
 
 import gzip
+import io
 import json
 import lzma
 import os
 import random
 import sqlite3
 import subprocess
+import tarfile
 from contextlib import closing
 
 import pytest
@@ -20,10 +22,20 @@ from support.formats import (
     write_json,
     write_memtoll,
     write_nsys,
+    zstd_frame,
 )
 from support.product import MEMTOLL, memtoll, report
 from support.tables import all_tables, refusal
 
+
+def tar(name, layout):
+    archive = io.BytesIO()
+    with tarfile.open(fileobj=archive, mode="w", format=layout) as out:
+        out.addfile(tarfile.TarInfo(name))
+    return archive.getvalue()
+
+
+XLA_TRACE = b'{"traceEvents": [{"ph": "M", "pid": 1, "name": "process_name", "args": {"name": "/host:CPU"}}, {}]}'
 TRACE = json.dumps(pytorch_trace(small_program())).encode()
 BAD_FILES = {
     "empty": (b"", "is empty"),
@@ -33,13 +45,24 @@ BAD_FILES = {
     "nsys-rep": (b"NVIDIA Tegra Profiler Report 2024@5@1@113-245134619542v0.\n\0", "nsys export --type sqlite"),
     "xz": (lzma.compress(TRACE), "packed with xz"),
     "gzip database": (gzip.compress(b"SQLite format 3\0"), "Unpack it first"),
+    "zstd database": (zstd_frame(b"SQLite format 3\0"), "packed with zstd. Unpack it first"),
+    "tar": (tar("[0].json", tarfile.GNU_FORMAT), "packed with tar. Unpack it first"),
+    "tgz": (gzip.compress(tar("run", tarfile.PAX_FORMAT)), "packed with tar. Unpack it first"),
+    "tar.zst": (zstd_frame(tar("run", tarfile.USTAR_FORMAT)), "packed with tar. Unpack it first"),
+    "gzip twice": (gzip.compress(gzip.compress(TRACE)), "Unpack it first"),
+    "cut zstd": (zstd_frame(TRACE)[:-20], "is cut short: its zstd data"),
+    "corrupt zstd": (zstd_frame(TRACE)[:6] + b"\xff" * 99, "zstd data is corrupt"),
+    "zstd with a long window": (zstd_frame(TRACE).replace(b"\0\0", b"\0\xa0", 1), "zstd -d --long"),
+    "jax": (gzip.compress(XLA_TRACE), "JAX or TensorFlow, which memtoll does not read. Record the program with `memt"),
+    "xplane": (b"\n\x90\x03\x12\x0d/device:GPU:0\x1a\0", "JAX or TensorFlow"),
     "utf-16": (TRACE.decode().encode("utf-16"), "UTF-16"),
     "other json": (b'{"name": "x"}', "not a PyTorch trace"),
     "other chrome trace": (b'{"traceEvents": [{"ph": "X", "cat": "v8", "ts": 1, "dur": 1}]}', "not a PyTorch trace"),
     "cut json": (TRACE[:-40], "is cut short"),
     "cut gzip": (gzip.compress(TRACE)[:-20], "is cut short"),
     "corrupt gzip": (gzip.compress(TRACE)[:-8] + bytes(8), "gzip data is corrupt"),
-    "two documents": (TRACE + TRACE, "more follows the trace"),
+    "two documents": (TRACE + TRACE, "several JSON documents"),
+    "text after the trace": (TRACE + b" done", "more follows the trace"),
     "missing colon": (b'{"traceEvents" []}', "expected ':' at byte 15"),
     "deep event": (b"[" * 100_000, "more than 256 deep"),
     "deep value": (b'{"a":' * 100_000, "more than 256 deep"),
@@ -123,7 +146,7 @@ def test_bad_row(writer, table, change, copies, losses, tmp_path):
         ({"ts": "soon"}, 2, {"bad_rows": 1}),
         ({"ts": 1e300}, 2, {"bad_rows": 1}),
         ({"args": {"bytes": -4}}, 2, {"bad_rows": 1}),
-        ({"args": []}, 2, {"bad_rows": 1}),
+        ({"args": {"bytes": "many"}}, 2, {"bad_rows": 1}),
         ({"dur": -1}, 3, {"bad_gpu_times": 1}),
         ({"ts": -1}, 3, {"bad_gpu_times": 1}),
     ],

@@ -22,6 +22,7 @@ from support.formats import (
     write_json,
     write_nsys,
     write_nvprof,
+    zstd_frame,
 )
 from support.product import memtoll, report
 from support.tables import all_tables, pick, stats, table
@@ -61,6 +62,9 @@ SPELLINGS = {
     "trailing comma": lambda trace: dumps(trace["traceEvents"])[:-1] + b",\n]",
     "gzip": lambda trace: gzip.compress(dumps(trace)),
     "gzip in two members": lambda trace: gzip.compress(dumps(trace)[:99]) + gzip.compress(dumps(trace)[99:]),
+    "zstd": lambda trace: zstd_frame(dumps(trace)),
+    "zstd in two frames": lambda trace: zstd_frame(dumps(trace)[:99]) + zstd_frame(dumps(trace)[99:]),
+    "zstd after a skippable frame": lambda trace: b"\x50\x2a\x4d\x18\x01\0\0\0x" + zstd_frame(dumps(trace)),
     "quoted numbers": with_numbers_as_text,
     "exponents": lambda trace: re.sub(
         rb'("ts": \d+)\.(\d+)', lambda m: b"%b%be-%d" % (m[1], m[2], len(m[2])), dumps(trace)
@@ -162,6 +166,16 @@ def test_nsys_processes_do_not_share_correlation_ids(tmp_path):
     sql(capture, f"DELETE FROM CUPTI_ACTIVITY_KIND_RUNTIME WHERE globalTid = {global_id(7, 1)}")
     assert pick("cuda_memcpy_sync", "PID", capture) == [(8,)]
     assert report(capture)["totals"]["copies"] == 6
+
+
+@pytest.mark.parametrize(
+    ("count", "kinds"), [(1, "pinned->device"), ("NULL", "pinned->device"), (8, "unknown->device")]
+)
+def test_nsys_does_not_trust_the_memory_kind_of_a_batch(count, kinds, tmp_path):
+    program = Program().call("cudaMemcpyBatchAsync", 0, 900, upload(20, 700, 4096, "pinned"))
+    script = "ALTER TABLE {0} ADD copyCount; UPDATE {0} SET copyCount = {1}".format("CUPTI_ACTIVITY_KIND_MEMCPY", count)
+    totals = report(sql(write_nsys(program, tmp_path / "capture"), script))["totals"]
+    assert totals["by_memory_kind"] == {kinds: {"copies": 1, "bytes": 4096}}
 
 
 def test_nsys_unified_memory(tmp_path):

@@ -241,6 +241,13 @@ def pytorch_trace(program, seed=None):
     return {"schemaVersion": 1, "deviceProperties": [], "traceEvents": events, "baseTimeNanoseconds": EPOCH}
 
 
+def zstd_frame(content):
+    """A Zstandard frame whose blocks are stored as they are (RFC 8878). Python has no library that writes one."""
+    blocks = [content[at : at + 1000] for at in range(0, len(content), 1000)]
+    headers = [(len(block) << 3 | (n == len(blocks))).to_bytes(3, "little") for n, block in enumerate(blocks, 1)]
+    return b"\x28\xb5\x2f\xfd\x00\x00" + b"".join(map(bytes.__add__, headers, blocks))
+
+
 def write_json(trace, path):
     path.write_text(json.dumps(trace, indent=1))
     return path

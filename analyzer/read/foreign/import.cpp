@@ -42,48 +42,52 @@ Trace& Import::trace(ProcessKey process) {
   return entry->second;
 }
 
+void Import::see(ProcessKey process, Ns time) {
+  if (zero_ == Zero::first_record) first_[process].see(time);
+}
+
 void Import::add(ProcessKey process, const Call& call) {
-  first_.see(call.start);
+  see(process, call.start);
   calls_.push({process, call});
 }
 
 void Import::add(ProcessKey process, const GpuOp& op) {
-  if (op.end != 0) first_.see(op.start);
+  if (op.end != 0) see(process, op.start);
   ops_.push({process, op});
 }
 
 void Import::add(ProcessKey process, const Range& range) {
   trace(process);
-  first_.see(range.start);
+  see(process, range.start);
   ranges_.push({process, range});
 }
 
 void Import::add(ProcessKey process, const UmEvent& event) {
   trace(process);
-  first_.see(event.start);
+  see(process, event.start);
   um_.push({process, event});
 }
 
 void Import::add(ProcessKey process, const Allocation& allocation) {
   trace(process);
-  first_.see(allocation.time);
+  see(process, allocation.time);
   allocations_.push({process, allocation});
 }
 
 // Walks the sorters once, a process at a time.
 class Import::Delivery {
  public:
-  Delivery(const Import& import, Ns origin)
-      : origin_(origin),
-        calls_(import.calls_),
+  explicit Delivery(const Import& import)
+      : calls_(import.calls_),
         details_(import.details_),
         ops_(import.ops_),
         ranges_(import.ranges_),
         um_(import.um_),
         allocations_(import.allocations_) {}
 
-  void fill(ProcessKey process, Trace& trace) {
+  void fill(ProcessKey process, Ns origin, Trace& trace) {
     process_ = process;
+    origin_ = origin;
     bad_rows_ = 0;
     latest_ = 0;
     Nesting nesting(trace);
@@ -163,7 +167,7 @@ class Import::Delivery {
     });
   }
 
-  Ns origin_;
+  Ns origin_ = 0;
   ProcessKey process_ = 0;
   std::uint64_t bad_rows_ = 0;
   Ns latest_ = 0;
@@ -182,12 +186,12 @@ void Import::deliver(const TraceSink& sink) {
   ranges_.seal();
   um_.seal();
   allocations_.seal();
-  const Ns origin = zero_ == Zero::own ? 0 : first_.get();
-  Delivery delivery(*this, origin);
+  Delivery delivery(*this);
   while (!traces_.empty()) {
     auto next = traces_.extract(traces_.begin());
     Trace& trace = next.mapped();
-    delivery.fill(next.key(), trace);
+    const Ns origin = zero_ == Zero::own ? 0 : first_[next.key()].get();
+    delivery.fill(next.key(), origin, trace);
     if (Ns since_1970 = 0; epoch_ && !__builtin_add_overflow(*epoch_, origin, &since_1970)) {
       trace.facts.set(fact::time_origin_ns, since_1970);
     }

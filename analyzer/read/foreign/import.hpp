@@ -37,7 +37,7 @@ class FirstTime {
 // All processes share its sorters, and one trace at a time is filled, so memory does not grow with their number.
 class Import {
  public:
-  // Times count from the first record, unless the format has a zero of its own.
+  // Times count from the first record of each process, unless the format has a zero of its own.
   enum class Zero : std::uint8_t { first_record, own };
 
   Import(Format format, Zero zero) : format_(format), zero_(zero) {}
@@ -79,10 +79,12 @@ class Import {
   };
   class Delivery;
 
+  void see(ProcessKey process, Ns time);
+
   Format format_;
   Zero zero_;
   std::optional<Ns> epoch_;
-  FirstTime first_;
+  std::map<ProcessKey, FirstTime> first_;
   std::map<ProcessKey, Trace> traces_;
   Sorter<Owned<Call>, OutermostFirst> calls_;
   Sorter<Owned<CallDetail>, ByCall> details_;

@@ -4,24 +4,26 @@
 #include <filesystem>
 #include <memory>
 #include <span>
-
-struct gzFile_s;
+#include <string_view>
 
 namespace memtoll::read {
 
-// The bytes of a file, unpacked if it is gzip. Failures throw Refusal.
+// "gzip" or "zstd" if a file that starts with these bytes is packed in a way that Bytes undoes. Otherwise empty.
+std::string_view packing_of(std::string_view head);
+
+// The bytes of a file, unpacked if it is gzip or zstd. Failures throw Refusal.
 class Bytes {
  public:
+  class Source;
+
   explicit Bytes(const std::filesystem::path& file);
+  ~Bytes();
 
   // Fills `into` unless the data ends first. Returns how many bytes came.
   std::size_t read(std::span<char> into);
 
  private:
-  struct Close {
-    void operator()(gzFile_s* file) const;
-  };
-  std::unique_ptr<gzFile_s, Close> file_;
+  std::unique_ptr<Source> source_;
   std::uint64_t total_ = 0;
 };
 

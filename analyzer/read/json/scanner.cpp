@@ -8,7 +8,7 @@
 
 #include "analyzer/read/json/values.hpp"
 #include "analyzer/read/limits.hpp"
-#include "analyzer/read/refusal.hpp"
+#include "analyzer/support/text.hpp"
 
 namespace memtoll::read {
 namespace {
@@ -35,6 +35,7 @@ constexpr std::array<bool, 256> set_of(std::string_view members) {
   return set;
 }
 constexpr auto kInWord = set_of("0123456789+-.abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ");
+constexpr auto kAfterString = set_of(",:]}");
 constexpr auto kStructural = set_of("\"[]{}");
 
 }  // namespace
@@ -42,9 +43,7 @@ constexpr auto kStructural = set_of("\"[]{}");
 Scanner::Scanner(const std::filesystem::path& file) : bytes_(file), window_(kWindowBytes + kPadding) {
   start_ = at_ = end_ = window_.data();
   refill();
-  const std::string_view head(at_, end_);
-  if (head.starts_with("SQLite format 3")) throw Refusal("is an SQLite file packed with gzip. Unpack it first.");
-  if (head.starts_with("\xEF\xBB\xBF")) at_ += 3;
+  if (std::string_view(at_, end_).starts_with("\xEF\xBB\xBF")) at_ += 3;
 }
 
 void Scanner::starve() const {
@@ -70,8 +69,8 @@ void Scanner::refill() {
 }
 
 void Scanner::fail(const std::string& problem) const {
-  throw Refusal(fmt::format("is not valid JSON: {} at byte {}. Export it again.", problem,
-                            passed_ + static_cast<std::uint64_t>(at_ - window_.data())));
+  throw SyntaxError(fmt::format("is not valid JSON: {} at byte {}. It is damaged, or was edited.", problem,
+                                passed_ + static_cast<std::uint64_t>(at_ - window_.data())));
 }
 
 std::string_view Scanner::raw_string(bool& escaped) {
@@ -89,14 +88,24 @@ std::string_view Scanner::raw_string(bool& escaped) {
 std::string_view Scanner::string() {
   bool escaped = false;
   const std::string_view text = raw_string(escaped);
-  return escaped ? unescaped_.emplace_back(unescape(text)) : text;
+  return escaped ? unescaped(text) : text;
 }
 
-std::string_view Scanner::bare_word() {
+std::string_view Scanner::unescaped(std::string_view text) { return unescaped_.emplace_back(unescape(text)); }
+
+std::string_view Scanner::take_text(std::optional<std::size_t> (*length_of)(std::string_view)) {
+  peek();
+  const std::optional<std::size_t> length = length_of({at_, end_});
+  if (!length) starve();
+  at_ += *length;
+  return {at_ - *length, at_};
+}
+
+std::string_view Scanner::bare_word(bool with_commas) {
   const char* begin = at_;
   const char* stop = begin;
-  while (kInWord[static_cast<unsigned char>(*stop)]) ++stop;
-  if (stop == end_) starve();
+  while (kInWord[static_cast<unsigned char>(*stop)] || (*stop == ',' && with_commas && is_digit(stop[1]))) ++stop;
+  if (stop == end_ || (*stop == ',' && stop + 1 == end_)) starve();
   if (stop == begin) fail("expected a value");
   at_ = stop;
   return {begin, stop};
@@ -119,8 +128,14 @@ std::size_t Scanner::skip_token(std::size_t depth) {
     ++at_;
     return depth - 1;
   }
+  if (first != '"') {
+    bare_word(!in_array_);
+    return depth;
+  }
   bool escaped = false;
-  first == '"' ? raw_string(escaped) : bare_word();
+  raw_string(escaped);
+  // After a stray quote, strings and the text between them would trade places, and whole events would be skipped.
+  if (!kAfterString[static_cast<unsigned char>(peek())]) fail("a string has an unescaped quote");
   return depth;
 }
 
@@ -134,9 +149,31 @@ void Scanner::skip_any_size() {
   while (depth > 0);
 }
 
+bool Scanner::skip_to_key(std::span<const std::string_view> keys) {
+  constexpr std::size_t kOverlap = 64;  // A key may straddle the end of the window.
+  for (;; refill()) {
+    const std::string_view text(at_, end_);
+    std::size_t first = std::string_view::npos;
+    for (const std::string_view key : keys) first = std::min(first, text.find(key));
+    if (first != std::string_view::npos) {
+      at_ += first;
+      return true;
+    }
+    if (exhausted_) {
+      if (!text.substr(0, text.find_last_not_of(" \t\r\n") + 1).ends_with('}')) starve();
+      at_ = end_;
+      return false;
+    }
+    start_ = end_ - std::min(text.size(), kOverlap);
+  }
+}
+
 void Scanner::expect_end() {
   step([&] {
     while (is_space(*at_)) ++at_;
+    if (*at_ == '{' || *at_ == '[') {
+      throw Refusal("holds several JSON documents in a row. Give memtoll each trace in a file of its own.");
+    }
     if (at_ != end_) fail("more follows the trace");
     if (!exhausted_) starve();
   });

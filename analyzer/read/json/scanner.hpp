@@ -8,13 +8,22 @@
 #include <cstring>
 #include <deque>
 #include <filesystem>
+#include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "analyzer/read/json/bytes.hpp"
+#include "analyzer/read/refusal.hpp"
 
 namespace memtoll::read {
+
+// The text is not JSON at the scanner's position. A caller that knows the format may be able to go on.
+class SyntaxError : public Refusal {
+ public:
+  using Refusal::Refusal;
+};
 
 class Scanner {
  public:
@@ -63,6 +72,7 @@ class Scanner {
     if (peek() != '"') fail("expected a key");
     const std::string_view text = string();
     expect(':');
+    in_array_ = false;
     return text;
   }
 
@@ -70,7 +80,7 @@ class Scanner {
   std::string_view scalar() {
     const char first = peek();
     if (first == '"') return string();
-    if (first != '{' && first != '[') return bare_word();
+    if (first != '{' && first != '[') return bare_word(!in_array_);
     skip();
     return {};
   }
@@ -88,14 +98,28 @@ class Scanner {
   void elements(const Visit& visit) {
     if (!take('[')) return skip();
     if (take(']')) return;
-    do visit();
-    while (more(']'));
+    do {
+      in_array_ = true;
+      visit();
+    } while (more(']'));
   }
 
   void skip();
 
-  // These two take their own steps.
+  // Goes back to where the step began, to read the same text in another way.
+  void rewind() { at_ = start_; }
+
+  // Passes text that need not be JSON. `length_of` gets all that the window holds from the next token on, and returns
+  // nothing if the end is not in there.
+  std::string_view take_text(std::optional<std::size_t> (*length_of)(std::string_view));
+
+  // The inside of a string, with its escapes resolved.
+  std::string_view unescaped(std::string_view text);
+
+  // The next three take their own steps.
   void skip_any_size();
+  // Passes any text up to the first of these quoted keys. Returns false if the file's closing brace comes first.
+  bool skip_to_key(std::span<const std::string_view> keys);
   void expect_end();
 
   [[noreturn]] void fail(const std::string& problem) const;
@@ -109,7 +133,7 @@ class Scanner {
   void refill();
   std::string_view raw_string(bool& escaped);
   std::string_view string();
-  std::string_view bare_word();
+  std::string_view bare_word(bool with_commas);
   std::size_t skip_token(std::size_t depth);
 
   Bytes bytes_;
@@ -119,6 +143,7 @@ class Scanner {
   const char* end_ = nullptr;  // A quote lies here, which stops every scan.
   std::uint64_t passed_ = 0;   // Bytes of the file before the window.
   bool exhausted_ = false;
+  bool in_array_ = false;  // Elsewhere a comma between digits is part of a number, as some locales write it.
   std::deque<std::string> unescaped_;
 };
 

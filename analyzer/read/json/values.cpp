@@ -37,6 +37,24 @@ void append_utf8(std::string& out, char32_t code) {
   for (int left = more - 1; left >= 0; --left) out += static_cast<char>(0x80U | (code >> 6 * left & 0x3FU));
 }
 
+constexpr std::string_view kEscapes = "\"\\/bfnrt";
+constexpr std::string_view kMeanings = "\"\\/\b\f\n\r\t";
+
+// Older profilers wrote Windows paths as they are. In src\train.py the backslash then looks like the escape of a tab,
+// but no Python file has a control character in its path.
+bool has_plain_backslashes(std::string_view text) {
+  const std::size_t path_end = text.rfind(".py");
+  bool plain = false;
+  for (std::size_t at = 0; (at = text.find('\\', at)) != std::string_view::npos; at += 2) {
+    std::string_view rest = text.substr(at);
+    if (rest.starts_with("\\\"") || take_code_unit(rest)) return false;  // Only a writer that escapes makes these.
+    const std::size_t escape = rest.size() > 1 ? kEscapes.find(rest[1]) : std::string_view::npos;
+    const bool in_path = path_end != std::string_view::npos && at < path_end;
+    plain |= escape == std::string_view::npos || (in_path && kMeanings[escape] < ' ');
+  }
+  return plain;
+}
+
 }  // namespace
 
 std::optional<std::int64_t> scaled_integer(std::string_view text, int scale) {
@@ -66,8 +84,7 @@ std::optional<std::int64_t> scaled_integer(std::string_view text, int scale) {
 }
 
 std::string unescape(std::string_view text) {
-  constexpr std::string_view kEscapes = "\"\\/bfnrt";
-  constexpr std::string_view kMeanings = "\"\\/\b\f\n\r\t";
+  if (has_plain_backslashes(text)) return std::string(text);
   std::string out;
   while (!text.empty()) {
     if (std::optional<char32_t> code = take_code_unit(text)) {

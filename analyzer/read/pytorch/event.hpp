@@ -8,19 +8,25 @@
 
 namespace memtoll::read {
 
-enum class Category : std::uint8_t { other, copy, memset, kernel, call, wait, op, old_op, annotation, python };
+enum class Category : std::uint8_t { other, copy, memset, kernel, call, wait, op, old_op, annotation, python, session };
 
 struct TraceEvent {
   struct Arguments {
     std::string_view name, correlation, bytes, device, context, stream, graph, from_device, to_device, registers,
-        shared_memory, call_stack, record_call, record_stream;
+        shared_memory, call_stack, record_call, record_stream, original_stream, direction, src_kind, dst_kind, rank;
     std::array<std::string_view, 3> grid, block;
+
+    std::string_view* field(std::string_view key);  // Null for a key that is not needed.
   };
 
   Category category = Category::other;
-  std::string_view phase, name, pid, tid, start, duration;
+  std::string_view phase, name, pid, tid, start, duration, flow;
   Arguments args;
+
+  std::string_view* field(std::string_view key);
 };
+
+Category category_of(std::string_view name);
 
 TraceEvent scan_event(Scanner& json);
 

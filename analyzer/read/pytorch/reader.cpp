@@ -1,6 +1,7 @@
 // Reads the Chrome trace that torch.profiler exports, in one pass. Its keys may come in any order.
 #include "analyzer/read/json/values.hpp"
 #include "analyzer/read/pytorch/records.hpp"
+#include "analyzer/read/pytorch/repair.hpp"
 #include "analyzer/read/readers.hpp"
 #include "analyzer/read/refusal.hpp"
 #include "memtoll/facts.hpp"
@@ -16,6 +17,13 @@ Refusal own_export() {
   return Refusal("is a timeline that `memtoll export` wrote for Perfetto. Give memtoll the capture that it came from.");
 }
 
+Refusal stray_events() { return Refusal("has events outside its list \"traceEvents\". It is damaged, or was edited."); }
+
+// Where reading goes on after metadata that is not valid JSON. "ph" is here so that no event is skipped in silence.
+constexpr std::string_view kNeededKeys[] = {
+    "\"traceEvents\":",         "\"deviceProperties\":",    "\"distributedInfo\":", "\"baseTimeNanoseconds\":",
+    "\"cuda_driver_version\":", "\"hip_runtime_version\":", "\"cupti_version\":",   "\"ph\":"};
+
 class Reader {
  public:
   Reader(const std::filesystem::path& file, Import& import) : json_(file), import_(import), records_(import) {}
@@ -26,48 +34,75 @@ class Reader {
     if (first != '[' && first != '{') throw not_a_trace();
     first == '[' ? read_events() : read_document();
     json_.expect_end();
+    if (!records_.recognised() && records_.is_from_xla()) throw xla_trace();
     if (!records_.recognised() && !(has_events_ && has_version_)) throw not_a_trace();
     records_.finish();
   }
 
  private:
-  // Walks an object or an array that need not fit in the scanner's window.
-  template <class Visit>
-  void walk(char opening, char closing, const Visit& visit) {
-    bool more = false;
-    json_.step([&] {
-      json_.expect(opening);
-      more = !json_.take(closing);
-    });
-    while (more) {
-      visit();
-      json_.step([&] { more = json_.more(closing); });
+  void read_events() {
+    has_events_ = true;
+    json_.step([&] { json_.expect('['); });
+    for (TraceEvent event; has_next_event();) {
+      json_.step([&] { event = next_event(); });
+      records_.add(event);
     }
   }
 
-  void read_events() {
-    has_events_ = true;
-    TraceEvent event;
-    walk('[', ']', [&] {
-      json_.step([&] { event = scan_event(json_); });
-      records_.add(event);
+  // Commas between events may be missing or doubled.
+  bool has_next_event() {
+    bool ended = false;
+    json_.step([&] {
+      while (json_.take(',')) continue;
+      ended = json_.take(']');
     });
+    return !ended;
+  }
+
+  TraceEvent next_event() {
+    try {
+      return scan_event(json_);
+    } catch (const SyntaxError&) {
+      json_.rewind();
+      if (json_.peek() != '{') throw;
+      return scan_malformed_event(json_);
+    }
   }
 
   void read_document() {
-    walk('{', '}', [&] {
-      std::string key;
-      json_.step([&] { key = json_.key(); });
-      has_version_ |= key == "schemaVersion";
-      if (key == "memtollExport") throw own_export();
-      if (key == "traceEvents") return read_events();
-      if (key == "deviceProperties") return json_.step([&] { json_.elements([&] { read_device(); }); });
-      if (key == "distributedInfo") return json_.step([&] { read_rank(); });
-      if (key == "baseTimeNanoseconds") return json_.step([&] { import_.set_epoch(number().value_or(0)); });
-      if (key == "cuda_driver_version") return json_.step([&] { read_fact(fact::cuda_driver_version); });
-      if (key == "cupti_version") return json_.step([&] { read_fact(fact::cupti_version); });
-      json_.skip_any_size();
+    bool more = false;
+    json_.step([&] {
+      json_.expect('{');
+      more = !json_.take('}');
     });
+    while (more) {
+      bool in_events = false;
+      try {
+        std::string key;
+        json_.step([&] { key = json_.key(); });
+        in_events = key == "traceEvents";
+        in_events ? read_events() : read_metadata(key);
+        json_.step([&] { more = json_.more('}'); });
+      } catch (const SyntaxError&) {
+        // The profiler pastes log lines and the user's own metadata in unescaped. None of that is needed.
+        if (in_events) throw;
+        more = json_.skip_to_key(kNeededKeys);
+        if (!more && !has_events_) throw;
+      }
+    }
+  }
+
+  void read_metadata(std::string_view key) {
+    has_version_ |= key == "schemaVersion";
+    if (key == "memtollExport") throw own_export();
+    if (key == "ph") throw stray_events();
+    if (key == "hip_runtime_version") records_.trace().facts.set(fact::platform, "rocm");
+    if (key == "deviceProperties") return json_.step([&] { json_.elements([&] { read_device(); }); });
+    if (key == "distributedInfo") return json_.step([&] { read_rank(); });
+    if (key == "baseTimeNanoseconds") return json_.step([&] { import_.set_epoch(number().value_or(0)); });
+    if (key == "cuda_driver_version") return json_.step([&] { read_fact(fact::cuda_driver_version); });
+    if (key == "cupti_version") return json_.step([&] { read_fact(fact::cupti_version); });
+    json_.skip_any_size();
   }
 
   // Setting a fact twice does no harm, so these may run inside a step.

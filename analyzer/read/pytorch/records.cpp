@@ -3,11 +3,11 @@
 #include <fmt/core.h>
 
 #include "analyzer/read/json/values.hpp"
+#include "analyzer/read/pytorch/copy_kinds.hpp"
 #include "analyzer/read/refusal.hpp"
 #include "analyzer/support/text.hpp"
 #include "memtoll/api.hpp"
 #include "memtoll/facts.hpp"
-#include "memtoll/losses.hpp"
 
 namespace memtoll::read {
 namespace {
@@ -16,39 +16,39 @@ constexpr int kMicrosecondDigits = 3;
 
 bool contains(std::string_view text, std::string_view part) { return text.find(part) != std::string_view::npos; }
 
-std::uint32_t u32(std::string_view text) { return static_cast<std::uint32_t>(scaled_integer(text).value_or(0)); }
+// In "1,024" the comma could be a decimal point or could group digits, so such a number is never guessed at.
+std::optional<std::int64_t> number(std::string_view text, int scale = 0) {
+  const std::optional<std::int64_t> value = scaled_integer(text, scale);
+  if (!value && contains(text, ",") && text.find_first_not_of("0123456789,.") == std::string_view::npos) {
+    throw Refusal(
+        fmt::format("has the number {}, which was written with a locale's comma. Profile again with LC_ALL=C set.",
+                    text.substr(0, limit::kLabelBytes)));
+  }
+  return value;
+}
+
+std::uint32_t u32(std::string_view text) { return static_cast<std::uint32_t>(number(text).value_or(0)); }
 std::int32_t i32(std::string_view text) { return static_cast<std::int32_t>(u32(text)); }
 
 // -1 is "none" for these, whether signed or not.
 std::uint32_t id_or_none(std::string_view text) { return u32(text) == UINT32_MAX ? 0 : u32(text); }
 
-MemoryKind memory_kind(std::string_view text) {
-  using enum MemoryKind;
-  for (const auto& [name, kind] : {std::pair{"Pageable", pageable},
-                                   {"Pinned", pinned},
-                                   {"Device", device},
-                                   {"Array", array},
-                                   {"Managed", managed}}) {
-    if (text.starts_with(name)) return kind;
-  }
-  return unknown;
+// A merging tool may have turned the number of a thread or a stream into text. Different texts must stay different.
+std::uint32_t id_of(std::string_view text) {
+  if (const std::optional<std::int64_t> id = number(text)) return static_cast<std::uint32_t>(*id);
+  return text.empty() ? 0 : static_cast<std::uint32_t>(std::hash<std::string_view>{}(text));
 }
 
-std::string_view after(std::string_view text, std::string_view mark) {
-  const std::size_t at = text.find(mark);
-  return at == std::string_view::npos ? std::string_view() : text.substr(at + mark.size());
+// A size that is given but makes no sense comes out above kMaxBytes, and below kNoSize.
+std::uint64_t size_of(std::string_view text) {
+  if (text.empty() || text == "null") return kNoSize;
+  const std::int64_t bytes = number(text).value_or(-1);
+  return bytes < 0 ? kMaxBytes + 1 : static_cast<std::uint64_t>(bytes);
 }
 
-// All of it is in the name, as in "Memcpy HtoD (Pageable -> Device)".
-void describe_copy(const TraceEvent& event, Shape& shape) {
-  std::string direction(after(event.name, " ").substr(0, 4));
-  std::ranges::replace(direction, 'A', 'D');
-  shape.kind = OpKind::copy;
-  shape.direction = from_word<Direction>(direction).value_or(Direction::unknown);
-  shape.src = memory_kind(after(event.name, "("));
-  shape.dst = memory_kind(after(event.name, "-> "));
-  shape.src_device = i32(event.args.from_device);
-  shape.dst_device = i32(event.args.to_device);
+bool is_scope_or_range(Category category) {
+  using enum Category;
+  return category == op || category == old_op || category == annotation || category == python;
 }
 
 // Before annotations had a category of their own, they were told from operators by their names alone.
@@ -60,13 +60,22 @@ bool is_annotation(const TraceEvent& event) {
 }  // namespace
 
 void Records::add(const TraceEvent& event) {
+  add_pending(event);
   if (event.phase == "M") return add_label(event);
   if (event.phase.empty()) ++bad_events_;
   if (event.phase != "X" || event.category == Category::other) return;
+  if (event.category == Category::session && event.name != "PyTorch Profiler (0)") return;
   recognised_ = true;
   if (event.category == Category::python && !is_python_frame(event.name)) return;
-  const std::optional<Ns> start = scaled_integer(event.start, kMicrosecondDigits);
-  const std::optional<Ns> duration = scaled_integer(event.duration, kMicrosecondDigits);
+  const std::optional<Ns> start = number(event.start, kMicrosecondDigits);
+  // The profiler gives a negative duration to what had not ended when it stopped. Less than 1 us comes out as "0.-01".
+  if (start && is_scope_or_range(event.category) &&
+      (event.duration.starts_with('-') || contains(event.duration, ".-"))) {
+    if (!is_annotation(event)) return;
+    ranges_.push({processes_.add_host_event(event), {*start, kNoTime, id_of(event.tid), intern(event.name)}});
+    return;
+  }
+  const std::optional<Ns> duration = number(event.duration, kMicrosecondDigits);
   Ns end = 0;
   if (!start || !duration || __builtin_add_overflow(*start, *duration, &end) || !add_span(event, *start, end))
     ++bad_events_;
@@ -79,7 +88,10 @@ bool Records::add_span(const TraceEvent& event, Ns start, Ns end) {
     case Category::kernel:
       return add_op(event, start, end);
     case Category::wait:
-      add_wait(event.args);
+      add_wait(event, start);
+      return true;
+    case Category::session:
+      processes_.add_session(start, end);
       return true;
     default:
       return start >= 0 && end >= start && !event.name.empty() && add_host_span(event, start, end);
@@ -88,11 +100,13 @@ bool Records::add_span(const TraceEvent& event, Ns start, Ns end) {
 
 bool Records::add_op(const TraceEvent& event, Ns start, Ns end) {
   const TraceEvent::Arguments& args = event.args;
+  // The CUPTI monitor may draw a graph's nodes on made-up streams, and then keeps the real one beside it.
+  const std::string_view stream = args.original_stream.empty() ? args.stream : args.original_stream;
   Shape shape{.device = i32(args.device.empty() ? event.pid : args.device),
               .context = u32(args.context),
-              .stream = u32(args.stream.empty() ? event.tid : args.stream),
+              .stream = id_of(stream.empty() ? event.tid : stream),
               .graph = u32(args.graph)};
-  GpuOp op{.call = u32(args.correlation), .start = start, .end = end};
+  GpuEvent op{.call = u32(args.correlation), .start = start, .end = end, .category = event.category};
   if (event.category == Category::kernel) {
     shape.name = event.name.starts_with("_Z") ? intern(demangle(std::string(event.name.substr(0, limit::kNameBytes))))
                                               : intern(event.name);
@@ -101,51 +115,93 @@ bool Records::add_op(const TraceEvent& event, Ns start, Ns end) {
     shape.registers = u32(args.registers);
     shape.static_shared = u32(args.shared_memory);  // The trace has only the sum of both kinds.
   } else {
-    op.bytes = static_cast<std::uint64_t>(scaled_integer(args.bytes).value_or(-1));
-    shape.kind = OpKind::memset;
-    shape.dst = memory_kind(after(event.name, "("));
-    if (event.category == Category::copy) describe_copy(event, shape);
+    op.bytes = size_of(args.bytes);
+    event.category == Category::copy ? describe_copy(event, shape) : describe_memset(event, shape);
+    shape.src_device = i32(args.from_device);
+    shape.dst_device = i32(args.to_device);
+    if (contains(event.name, "(Host ->") || contains(event.name, "-> Host)")) trace_.facts.set(fact::platform, "rocm");
   }
-  if (!sound(shape) || op.bytes > kMaxBytes) return false;
+  if (!sound(shape) || (op.bytes > kMaxBytes && op.bytes != kNoSize)) return false;
   op.shape = trace_.intern(shape);
-  import_.add(kProcess, op);
-  saw_gpu_ = true;
+  op.position = processes_.gpu_events();
+  op.pid = processes_.add_gpu_event(event);
+  pending_op_ = op;
   return true;
 }
 
 bool Records::add_host_span(const TraceEvent& event, Ns start, Ns end) {
-  const std::uint32_t thread = u32(event.tid);
-  if (!pid_ && event.category != Category::python) pid_ = scaled_integer(event.pid);
+  const PidIndex pid = processes_.add_host_event(event);
+  const std::uint32_t thread = id_of(event.tid);
   if (event.category == Category::call) {
-    const NameId api = intern(plain_api_name(event.name));
-    scopes_.add(Call{.id = u32(event.args.correlation), .start = start, .end = end, .thread = thread, .api = api});
-    saw_calls_ = true;
+    add_call(event, pid, Call{.id = u32(event.args.correlation), .start = start, .end = end, .thread = thread});
   } else if (is_annotation(event)) {
-    import_.add(kProcess, Range{start, end, thread, intern(event.name)});
+    ranges_.push({pid, {start, end, thread, intern(event.name)}});
   } else {
     const Language language = event.category == Category::python ? Language::python : Language::native;
-    scopes_.add(Scope{start, end, thread, intern(event.name), intern(event.args.call_stack), language});
+    scopes_.add(Scope{start, end, pid, thread, intern(event.name), intern(event.args.call_stack), language});
     saw_scopes_ = true;
   }
   return true;
 }
 
-// The trace names the call that recorded an event, so that call's id serves as the event's handle.
-void Records::add_wait(const TraceEvent::Arguments& args) {
-  const CallId record = id_or_none(args.record_call);
-  import_.add(kProcess,
-              CallDetail{.call = u32(args.correlation), .address = record, .stream = id_or_none(args.stream)});
-  if (record == 0) return;
-  import_.add(kProcess, CallDetail{.call = record, .address = record, .stream = id_or_none(args.record_stream)});
+void Records::add_call(const TraceEvent& event, PidIndex pid, Call call) {
+  call.api = intern(plain_api_name(event.name));
+  const auto [api, added] = apis_.try_emplace(call.api);
+  if (added) api->second = CorrelatedCall::of_api(event.name);
+  if (added && event.name.starts_with("hip")) trace_.facts.set(fact::platform, "rocm");
+  CorrelatedCall correlated = api->second;
+  correlated.start = call.start;
+  correlated.pid = pid;
+  correlated.direction = hip_direction(event.args.direction);
+  if (const std::uint64_t bytes = size_of(event.args.bytes); bytes <= kMaxBytes) correlated.bytes = call.amount = bytes;
+  pending_call_ = {call, correlated};
+}
+
+// Older traces from ROCm have no "correlation". The flow event that follows a call or an operation has that id.
+void Records::add_pending(const TraceEvent& next) {
+  const auto complete = [&](CallId& id, Ns start) {
+    const bool is_flow = next.phase == "s" || next.phase == "f";
+    if (id == 0 && is_flow && number(next.start, kMicrosecondDigits) == start) id = u32(next.flow);
+  };
+  if (pending_op_) {
+    complete(pending_op_->call, pending_op_->start);
+    correlation_.add(*pending_op_);
+    pending_op_.reset();
+  }
+  if (pending_call_) {
+    auto& [call, correlated] = *pending_call_;
+    complete(call.id, call.start);
+    correlated.id = call.id;
+    if (call.id != 0) correlation_.add(correlated);
+    scopes_.add(correlated.pid, call);
+    pending_call_.reset();
+  }
+}
+
+void Records::add_wait(const TraceEvent& event, Ns start) {
+  GpuEvent wait{.call = u32(event.args.correlation),
+                .start = start,
+                .position = processes_.gpu_events(),
+                .stream = id_or_none(event.args.stream),
+                .record_call = id_or_none(event.args.record_call),
+                .record_stream = id_or_none(event.args.record_stream),
+                .category = Category::wait};
+  wait.pid = processes_.add_gpu_event(event);
+  correlation_.add(wait);
 }
 
 void Records::add_label(const TraceEvent& event) {
   constexpr std::size_t kMostLabels = 1 << 16;
-  const std::int64_t pid = scaled_integer(event.pid).value_or(-1);
-  const std::string_view label = event.args.name.substr(0, limit::kLabelBytes);
-  if (process_names_.size() + thread_names_.size() >= kMostLabels) return;
-  if (event.name == "process_name") process_names_[pid] = label;
-  if (event.name == "thread_name") thread_names_[{pid, u32(event.tid)}] = label;
+  if ((event.name != "process_name" && event.name != "thread_name") || ++labels_ > kMostLabels) return;
+  const std::string pid(event.pid.substr(0, limit::kLabelBytes));
+  std::string& label = event.name == "process_name" ? process_names_[pid] : thread_names_[pid][id_of(event.tid)];
+  label = event.args.name.substr(0, limit::kLabelBytes);
+}
+
+bool Records::is_from_xla() const {
+  return std::ranges::any_of(process_names_, [](const auto& entry) {
+    return contains(entry.second, "/device:") || contains(entry.second, "/host:");
+  });
 }
 
 NameId Records::intern(std::string_view name) {
@@ -159,24 +215,6 @@ NameId Records::intern(std::string_view name) {
                     limit::kAllNamesBytes >> 20));
   }
   return id;
-}
-
-void Records::finish() {
-  scopes_.finish([&](const Call& call) { import_.add(kProcess, call); });
-  if (pid_) {
-    trace_.facts.set(fact::pid, *pid_);
-    if (process_names_.contains(*pid_)) trace_.facts.set(fact::executable, process_names_[*pid_]);
-  }
-  for (const auto& [owner, name] : thread_names_) {
-    if (owner.first == pid_) trace_.thread_names[owner.second] = name;
-  }
-  // Calls without any GPU work mean that CUPTI gave the profiler none, as when another client holds it.
-  set_collected(trace_, Source::copies, saw_gpu_);
-  set_collected(trace_, Source::kernels, saw_gpu_);
-  set_collected(trace_, Source::api_calls, saw_calls_);
-  set_collected(trace_, Source::stacks, saw_scopes_);
-  set_collected(trace_, Source::nvtx, true);
-  trace_.lose(loss::bad_rows, bad_events_, "Events have missing or senseless fields.");
 }
 
 }  // namespace memtoll::read
