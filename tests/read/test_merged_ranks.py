@@ -168,17 +168,20 @@ def test_graph_launches_keep_their_nodes(order, tmp_path):
     assert_merges(ranks, ORDERS[order](ranks), tmp_path)
 
 
-def test_a_rank_is_named_only_by_its_own_label(tmp_path):
-    ranks = ranks_of()
+def test_a_rank_is_named_only_by_its_own_events(tmp_path):
+    ranks = ranks_of(count=4)
     labels = [
         {"ph": "M", "name": "process_name", "pid": PID + n, "args": {"name": name}}
         for n, name in enumerate(["pagerank7", "python_rank5"])
     ]
     for event in ranks[2]:
         event["args"]["rank"] = 9
+    for group, rank in {"pipeline": 1, "default_pg": 6}.items():
+        arguments = {"Process Group Description": group, "Rank": rank}
+        ranks[3].append(span("cpu_op", "record_param_comms", 0, 9, pid=PID + 3, **arguments))
     trace = {"distributedInfo": {"rank": 3}, "traceEvents": labels + in_sequence(ranks)}
     processes = report(write_json(trace, tmp_path / "merged"))["processes"]
-    assert {process["pid"]: process["rank"] for process in processes} == {PID: None, PID + 1: 5, PID + 2: 9}
+    assert {process["pid"]: process["rank"] for process in processes} == {PID: None, PID + 1: 5, PID + 2: 9, PID + 3: 6}
 
 
 @pytest.mark.skipif(not (SHARED / "cases/ranks").is_dir(), reason="the real ranks are absent")

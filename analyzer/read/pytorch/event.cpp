@@ -55,6 +55,8 @@ std::string_view* Arguments::field(std::string_view key) {
   if (key == "src kind") return &src_kind;
   if (key == "dst kind" || key == "memory kind") return &dst_kind;
   if (key == "rank") return &rank;
+  if (key == "Process Group Description") return &process_group;
+  if (key == "Rank") return &rank_in_group;
   return key == "name" ? &name : nullptr;
 }
 

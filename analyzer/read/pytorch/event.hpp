@@ -13,7 +13,8 @@ enum class Category : std::uint8_t { other, copy, memset, kernel, call, wait, op
 struct TraceEvent {
   struct Arguments {
     std::string_view name, correlation, bytes, device, context, stream, graph, from_device, to_device, registers,
-        shared_memory, call_stack, record_call, record_stream, original_stream, direction, src_kind, dst_kind, rank;
+        shared_memory, call_stack, record_call, record_stream, original_stream, direction, src_kind, dst_kind, rank,
+        process_group, rank_in_group;
     std::array<std::string_view, 3> grid, block;
 
     std::string_view* field(std::string_view key);  // Null for a key that is not needed.

@@ -50,6 +50,7 @@ PidIndex Processes::add_host_event(const TraceEvent& event) {
   pid.gpu_before_last = gpu_events_;
   (event.category == Category::call ? pid.has_calls : pid.has_operators) = true;
   if (event.category == Category::call && !event.args.rank.empty()) pid.rank = scaled_integer(event.args.rank);
+  if (!pid.rank && event.args.process_group == "default_pg") pid.rank = scaled_integer(event.args.rank_in_group);
   return index;
 }
 

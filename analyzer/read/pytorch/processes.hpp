@@ -42,7 +42,8 @@ class Processes {
  public:
   struct Pid {
     std::string text;
-    std::optional<std::int64_t> rank;  // Where a merging tool has added it to the calls.
+    std::optional<std::int64_t>
+        rank;  // From a collective of all ranks, or as a merging tool has added it to the calls.
     bool has_calls = false;
     bool has_operators = false;  // Or annotations.
     bool has_gpu_events = false;
