@@ -7,6 +7,10 @@ set_target_properties(memtoll_agent PROPERTIES OUTPUT_NAME memtoll LINK_DEPENDS 
 target_include_directories(memtoll_agent PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
 target_link_libraries(memtoll_agent PRIVATE memtoll_common memtoll_cuda_headers)
 
+if(TARGET memtoll_sqlite_source)  # store/sqlite_files.cpp cannot stand in for lseek, which older releases use otherwise.
+  target_compile_definitions(memtoll_sqlite_source PRIVATE USE_PREAD)
+endif()
+
 # Threads and callbacks outlive any dlclose, hence nodelete.
 target_link_options(memtoll_agent PRIVATE "LINKER:--version-script=${exports}" LINKER:-z,nodelete LINKER:--gc-sections)
 target_link_options(memtoll_agent PRIVATE LINKER:--wrap=dl_iterate_phdr)  # For process/loader_gate.cpp.

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -41,6 +42,13 @@ std::vector<std::string> list_folder(const std::string& path) {
     if (entry->d_name[0] != '.') names.emplace_back(entry->d_name);
   }
   return names;
+}
+
+// Zeros for a descriptor that is not open.
+std::pair<dev_t, ino_t> identity(int descriptor) {
+  struct stat status {};
+  fstat(descriptor, &status);
+  return {status.st_dev, status.st_ino};
 }
 
 std::string os_name(const std::string& root) {
@@ -155,17 +163,23 @@ Place place_in_job() {
 
 }  // namespace
 
+// In the agent, the program may close the descriptor during a slow read and reuse its number. So pread is used, which
+// takes nothing from a pipe and moves no position, and the descriptor is closed only if it still names the same file.
 std::string read_text(const std::string& path, std::size_t limit) {
   std::string text;
   const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   if (descriptor < 0) return text;
+  const auto opened = identity(descriptor);
   std::array<char, 4096> block{};
   while (text.size() < limit) {
-    const ssize_t size = read(descriptor, block.data(), std::min(block.size(), limit - text.size()));
+    const ssize_t size =
+        pread(descriptor, block.data(), std::min(block.size(), limit - text.size()), static_cast<off_t>(text.size()));
     if (size < 0 && errno == EINTR) continue;
     if (size <= 0) break;
     text.append(block.data(), size);
   }
+  // The fstat of a file in /proc may fail once its process has ended, and that descriptor must be closed too.
+  if (const auto now = identity(descriptor); now != opened && now.second != 0) return {};
   close(descriptor);
   if (text.ends_with('\n')) text.pop_back();
   return text;

@@ -1,12 +1,13 @@
 #include "control/remote.hpp"
 
-#include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "memtoll/machine.hpp"
 #include "memtoll/settings.hpp"
 #include "process/clock.hpp"
 #include "process/facts.hpp"
+#include "store/output_folder.hpp"
 
 namespace memtoll::agent {
 namespace {
@@ -23,8 +24,10 @@ bool is_for_this_run(const std::string& folder, Ns time) {
 
 }  // namespace
 
-Remote::Remote(const std::string& capture_path)
-    : folder_(capture_path.substr(0, capture_path.rfind('/') + 1)), capture_(capture_path.substr(folder_.size())) {}
+Remote::Remote(const std::string& capture_path, bool is_local)
+    : folder_(capture_path.substr(0, capture_path.rfind('/') + 1)),
+      capture_(capture_path.substr(folder_.size())),
+      is_local_(is_local) {}
 
 void Remote::look() {
   if (read_clock(CLOCK_MONOTONIC) >= next_read_) read_request();
@@ -34,10 +37,23 @@ void Remote::look() {
   pending_.reset();
 }
 
+// Each open takes a low descriptor for a moment, which the program could close and reuse. So the file is opened only
+// when it is new, except on a network file system, where stat may answer from a cache.
+bool Remote::may_have_changed(const std::string& path) {
+  if (!is_local_) return true;
+  struct stat status {};
+  if (stat(path.c_str(), &status) != 0) return false;
+  const std::pair<ino_t, Ns> version{status.st_ino, status.st_ctim.tv_sec * kSecond + status.st_ctim.tv_nsec};
+  return std::exchange(version_, version) != version;
+}
+
 void Remote::read_request() {
   const bool first = next_read_ == 0;
   next_read_ = read_clock(CLOCK_MONOTONIC) + kPeriod;
-  const std::string request = machine::read_text(folder_ + std::string(control_file::kRequest), kLongestRequest);
+  const std::string path = folder_ + std::string(control_file::kRequest);
+  if (!may_have_changed(path)) return;
+  const std::string request = machine::read_text(path, kLongestRequest);
+  if (request.empty()) version_ = {};  // The read may have failed, so the next look tries again.
   const std::size_t space = request.find(' ');
   if (request == request_ || space == std::string::npos) return;
   request_ = request;
@@ -52,8 +68,7 @@ void Remote::read_request() {
 void Remote::answer(bool done) const {
   const std::string path = folder_ + std::string(control_file::kAnswer) + std::to_string(request_time_) +
                            std::string(done ? control_file::kDone : control_file::kFailed) + capture_;
-  const int file = open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-  if (file >= 0) close(file);
+  create_empty_file(path);
 }
 
 }  // namespace memtoll::agent

@@ -24,8 +24,11 @@
 #include "process/message.hpp"
 #include "process/own_thread.hpp"
 #include "process/pace.hpp"
+#include "process/system_call_guard.hpp"
 #include "process/writer.hpp"
 #include "stacks/stacks.hpp"
+#include "store/output_folder.hpp"
+#include "store/sqlite_files.hpp"
 
 namespace memtoll::agent {
 namespace {
@@ -56,15 +59,19 @@ class Agent {
       Writer(folder, origin, notes_, recorder_, windows_).run(writer_);
     };
     recording_switch::attend(&flusher_);
-    if (writer_.start("memtoll-write", write) && flusher_.start("memtoll-flush", [this] { keep_flushing(); })) return;
+    const bool writes = writer_.start("memtoll-write", write);
+    if (writes && flusher_.start("memtoll-flush", [this] { keep_flushing(); })) return;
     recording_switch::attend(nullptr);
     recorder_.ignore_calls();
     notes_.loss(loss::held_back, std::nullopt, "the agent could not start a thread");
+    const SystemCallGuard guard;
+    if (!writes) mark_not_recorded(output_folder(), "it cannot start a thread");
     tell_user("not recording", "it cannot start a thread.\n  Fix: raise the limit on processes (ulimit -u).");
   }
 
-  void finish() {
+  void finish(int status) {
     if (finished_.exchange(true)) return;
+    notes_.fact(fact::exit_status, status & 0xFF);  // The parent sees no more of it.
     recording_switch::attend(nullptr);
     CallTracer::end_polls();
     recorder_.ignore_calls();
@@ -77,7 +84,11 @@ class Agent {
     }
   }
 
-  void leave_to_parent() { recorder_.ignore_calls(); }
+  void leave_to_parent() {
+    const SystemCallGuard guard;
+    recorder_.ignore_calls();
+    sqlite_files::close_in_child();
+  }
 
  private:
   void tell_of_refusal() {
@@ -130,24 +141,25 @@ Agent* the_agent = nullptr;  // Never destroyed: other threads may use CUDA whil
 pid_t owner = 0;
 
 // A forked child must touch neither CUPTI, where a flush would hang, nor the parent's capture.
-void at_exit() {
+void at_exit(int status, void* /*unused*/) {
   try {
-    if (getpid() == owner) the_agent->finish();
+    if (getpid() == owner) the_agent->finish(status);
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the capture then says that it was cut short.
   }
 }
 
 // After CUPTI has set its own handlers, so that ours runs before them.
-void watch_exit() { std::atexit(at_exit); }
+void watch_exit() { on_exit(at_exit, nullptr); }
 
 void start_once() {
   static std::atomic<bool> started{false};
   if (started.exchange(true)) return;
+  remember_standard_error();
   the_agent = new Agent;
   owner = getpid();
+  pthread_atfork(nullptr, nullptr, [] { the_agent->leave_to_parent(); });
   the_agent->start();
   watch_exit();
-  pthread_atfork(nullptr, nullptr, [] { the_agent->leave_to_parent(); });
 }
 
 }  // namespace

@@ -6,8 +6,10 @@
 #include <algorithm>
 #include <array>
 #include <climits>
+#include <cstdlib>
 
 #include "memtoll/facts.hpp"
+#include "memtoll/launcher.hpp"
 #include "memtoll/machine.hpp"
 #include "process/clock.hpp"
 
@@ -43,6 +45,9 @@ void note_process_facts(Notes& notes, Ns origin) {
   notes.fact(fact::parent_pid, getppid());
   if (const auto age = process_age()) notes.fact(fact::process_start_ns, std::min<Ns>(now() - *age - origin, 0));
   if (const auto rank = machine::rank()) notes.fact(fact::rank, *rank);
+  if (const char* text = std::getenv(launcher::kTaskVariable)) {
+    if (const auto task = machine::leading_number(text)) notes.fact(launcher::kTaskFact, *task);
+  }
   if (std::string command = command_line(); !command.empty()) notes.fact(fact::command, std::move(command));
   std::array<char, PATH_MAX> path{};
   if (readlink("/proc/self/exe", path.data(), path.size() - 1) > 0) notes.fact(fact::executable, path.data());

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -30,9 +31,15 @@ static_assert(sizeof(Request) == 104);
 constexpr auto kMapQuery = _IOWR('f', 17, Request);
 constexpr std::uint64_t kReadWriteExecute = 7;
 
-// The program may close it, and get its number for another file. So it is never closed here: that file refuses the
-// request, as an old kernel does.
+// The program may close it, and get its number for another file. So it is checked before each use, and never closed.
 std::atomic<int> maps{-1};
+std::atomic<dev_t> maps_device{0};
+std::atomic<ino_t> maps_inode{0};
+
+bool is_maps(int file) {
+  struct stat status {};
+  return fstat(file, &status) == 0 && status.st_dev == maps_device && status.st_ino == maps_inode;
+}
 
 }  // namespace
 
@@ -42,15 +49,22 @@ void prepare_map_queries() {
   const int file = open("/proc/self/maps", O_RDONLY | O_CLOEXEC);
   if (file < 0) return;
   // Not in the place of a standard stream that the program has closed, and may mean to open again.
-  if (Request probe{.address = reinterpret_cast<std::uint64_t>(&maps)}; ioctl(file, kMapQuery, &probe) == 0) {
+  Request probe{.address = reinterpret_cast<std::uint64_t>(&maps)};
+  if (struct stat status{}; ioctl(file, kMapQuery, &probe) == 0 && fstat(file, &status) == 0) {
+    maps_device = status.st_dev;
+    maps_inode = status.st_ino;
     maps = fcntl(file, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
   }
   close(file);
 }
 
 std::optional<QueriedMapping> query_mapping(std::uint64_t address, std::span<char> room) {
-  const int file = maps.load(std::memory_order_relaxed);
+  const int file = maps;
   if (file < 0) return std::nullopt;
+  if (!is_maps(file)) {
+    maps = -1;
+    return std::nullopt;
+  }
   Request request{.address = address, .name_bytes = static_cast<std::uint32_t>(room.size()), .name = room.data()};
   if (ioctl(file, kMapQuery, &request) != 0) {
     if (errno == ENOENT) return QueriedMapping{};

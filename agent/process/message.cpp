@@ -1,9 +1,29 @@
 #include "process/message.hpp"
 
+#include <fcntl.h>
 #include <poll.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include <optional>
+#include <utility>
+
 namespace memtoll::agent {
+namespace {
+
+using Identity = std::optional<std::pair<dev_t, ino_t>>;
+constinit Identity remembered;
+
+// A standard stream does not close on exec. A file that got its number by chance often does, as all of Python's do.
+Identity standard_error() {
+  struct stat status {};
+  if (fcntl(STDERR_FILENO, F_GETFD) != 0 || fstat(STDERR_FILENO, &status) != 0) return std::nullopt;
+  return std::pair(status.st_dev, status.st_ino);
+}
+
+}  // namespace
+
+void remember_standard_error() { remembered = standard_error(); }
 
 // One write, past stdio, so that it neither takes the program's locks nor mixes with the lines of other processes.
 // A full pipe would block it, and a closed one would end the program with SIGPIPE.
@@ -12,6 +32,7 @@ void tell_user(const std::string& what, const std::string& rest) {
   pollfd output{.fd = STDERR_FILENO, .events = POLLOUT};
   if (poll(&output, 1, kPatienceMs) != 1 || output.revents != POLLOUT) return;
   const std::string text = "memtoll: " + what + " process " + std::to_string(getpid()) + ": " + rest + "\n";
+  if (!remembered || standard_error() != remembered) return;
   [[maybe_unused]] const auto ignored = write(STDERR_FILENO, text.data(), text.size());
 }
 

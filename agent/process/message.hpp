@@ -4,6 +4,10 @@
 
 namespace memtoll::agent {
 
+// Notes which file standard error is. Nothing is printed once descriptor 2 names another, since the program may have
+// closed it and got the number for a file of its data.
+void remember_standard_error();
+
 // Prints "memtoll: ", `what`, this process's id, and `rest`. If nobody reads standard error, it gives up quietly.
 void tell_user(const std::string& what, const std::string& rest);
 

@@ -11,6 +11,7 @@
 #include "control/settings.hpp"
 #include "control/switch.hpp"
 #include "memtoll/facts.hpp"
+#include "memtoll/launcher.hpp"
 #include "memtoll/losses.hpp"
 #include "memtoll/reasons.hpp"
 #include "nvtx/nvtx.hpp"
@@ -21,6 +22,7 @@
 #include "stacks/stacks.hpp"
 #include "store/call_tables.hpp"
 #include "store/gpu_tables.hpp"
+#include "store/output_folder.hpp"
 
 namespace memtoll::agent {
 namespace {
@@ -31,6 +33,7 @@ constexpr std::size_t kUrgentBufferBytes = 2 << 20;
 constexpr int kTriesAtExit = 2;
 constexpr int kStepsOfProgress = 10'000;
 constexpr std::size_t kMostBytesInRow = 64;
+constexpr const char* kCloseEarlier = "if the program closes all its descriptors, have it do so before it starts CUDA";
 
 bool leaves_record(const CallRecord& call, bool kernels_recorded) {
   const ApiRole role = call.api->traits.role;
@@ -83,11 +86,20 @@ void Writer::run(OwnThread& thread) {
   int tries = 0;
   while (!round(true) && ++tries < kTriesAtExit) thread.progress();
   if (tries == kTriesAtExit) tell_user("lost the last records of", "another program has locked " + file_->path() + ".");
+  close(thread);
+}
+
+// A capture that could not even take the news of its failure would read as that of a process that was killed.
+void Writer::close(OwnThread& thread) {
   tables_.reset();
+  limit_.reset();
   thread.progress();
   file_->leave_log_mode();
   if (access(file_->path().c_str(), F_OK) != 0) {
     tell_user("lost the capture of", file_->path() + " was removed or moved while the program ran.");
+  } else if (!failure_.empty() && !has_committed_) {
+    file_->discard();
+    mark_not_recorded(folder_, failure_);
   }
   file_.reset();
 }
@@ -97,20 +109,26 @@ bool Writer::open(OwnThread& thread) {
   try {
     file_ = std::make_unique<CaptureFile>(folder_, notes_);
     tables_ = std::make_unique<Tables>(file_->database(), origin_);
-    remote_ = std::make_unique<Remote>(file_->path());
+    remote_ = std::make_unique<Remote>(file_->path(), file_->is_local());
     const auto wait = [this, &thread] {
       remote_->look();
-      return thread.sleep(kWriterNap);
+      return file_->is_intact() && thread.sleep(kWriterNap);
     };
     if (const auto bytes = settings().max_size) {
       limit_ = std::make_unique<SizeLimit>(*file_, notes_, *bytes, origin_, wait);
     }
     return true;
   } catch (const std::exception& error) {
+    tables_.reset();
+    if (file_) file_->discard();
+    const bool closed = Descriptor::any_was_closed();
+    const std::string cause = closed ? std::string(launcher::kDescriptorClosed) : error.what();
+    const std::string fix =
+        closed ? kCloseEarlier
+               : "set MEMTOLL_OUTPUT, or -o of memtoll run, to a folder that it may write to and that has room";
+    mark_not_recorded(folder_, cause);
     tell_user("not recording",
-              "cannot write to " + folder_ + ": " + error.what() +
-                  ".\n  Your program runs on as usual.\n"
-                  "  Fix: set MEMTOLL_OUTPUT, or -o of memtoll run, to a folder that it may write to.");
+              "cannot write to " + folder_ + ": " + cause + ".\n  Your program runs on as usual.\n  Fix: " + fix + ".");
     return false;
   }
 }
@@ -127,15 +145,17 @@ bool Writer::round_is_due() {
 bool Writer::round(bool last) {
   last_round_ = read_clock(CLOCK_MONOTONIC);
   Counts counts;
-  sqlite::Database& database = file_->database();
   try {
     if (tables_) {
+      if (!file_->is_intact()) throw std::runtime_error(std::string(launcher::kDescriptorClosed));
+      sqlite::Database& database = file_->database();
       if (!begin()) return false;
       drain(counts);
       note_state(counts, last);
       note_clock(last);
       notes_.write(database);
       database.execute("COMMIT");
+      has_committed_ = true;
       return true;
     }
   } catch (const std::exception& error) {
@@ -165,6 +185,7 @@ void Writer::pace(std::size_t bytes) {
   tables_->gpu.flush();
   tables_->stacks.write();
   file_->database().execute("COMMIT");
+  has_committed_ = true;
   limit_->end_step(
       {now() - origin_, tables_->strings.forget(), tables_->calls.forget_origins(), tables_->gpu.forget_shapes()});
   limit_->begin();
@@ -227,14 +248,17 @@ void Writer::note_clock(bool last) {
 
 // The rollback takes back rows that later ones would refer to, so no event is stored after it. A recording that
 // is under way goes on, so that what it loses is counted.
-void Writer::give_up(const std::string& why) {
+void Writer::give_up(const std::string& error) {
   recording_switch::refuse_starts();
-  failure_ = why;
+  const bool closed = !file_->is_intact();
+  failure_ = closed ? launcher::kDescriptorClosed : error;
   tables_.reset();
+  limit_.reset();
   sqlite3_exec(file_->database().get(), "ROLLBACK", nullptr, nullptr, nullptr);
-  tell_user("stopped recording", "cannot write to " + file_->path() + ": " + why +
-                                     ".\n  Your program runs on as usual, and the capture keeps what came before.\n"
-                                     "  Fix: make room there, or set MEMTOLL_OUTPUT to another folder.");
+  const std::string fix = closed ? kCloseEarlier : "make room there, or set MEMTOLL_OUTPUT to another folder";
+  tell_user("stopped recording",
+            "cannot write to " + file_->path() + ": " + failure_ +
+                ".\n  Your program runs on as usual, and the capture keeps what came before.\n  Fix: " + fix + ".");
   file_->release_reserve();
 }
 
@@ -245,15 +269,17 @@ void Writer::write_last_words(bool last) {
   notes_.loss(loss::write_failed, counted ? std::optional(unwritten_rows_) : std::nullopt, failure_);
   notes_.loss(loss::kept_open, 0);
   notes_.mark_unwritten();
-  sqlite::Database& database = file_->database();
   try {
+    if (!file_->is_intact()) file_->reopen();
+    sqlite::Database& database = file_->database();
     database.execute("BEGIN IMMEDIATE");
     database.prepare("UPDATE raw_window SET end = (SELECT max(value, 0) FROM raw_info WHERE key = ?) WHERE end IS NULL")
         .run(fact::last_seen_ns);
     notes_.write(database);
     database.execute("COMMIT");
+    has_committed_ = true;
   } catch (const sqlite::Error&) {
-    sqlite3_exec(database.get(), "ROLLBACK", nullptr, nullptr, nullptr);
+    if (file_->is_intact()) sqlite3_exec(file_->database().get(), "ROLLBACK", nullptr, nullptr, nullptr);
   }
 }
 

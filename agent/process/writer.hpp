@@ -40,8 +40,9 @@ class Writer {
   void pace(std::size_t bytes);
   void note_state(const Counts& counts, bool last);
   void note_clock(bool last);
-  void give_up(const std::string& why);
+  void give_up(const std::string& error);
   void write_last_words(bool last);
+  void close(OwnThread& thread);
 
   std::string folder_;
   Ns origin_;
@@ -49,11 +50,12 @@ class Writer {
   Recorder& recorder_;
   Windows& windows_;
   std::unique_ptr<CaptureFile> file_;
-  std::unique_ptr<Tables> tables_;  // Null once the disk has refused a round.
+  std::unique_ptr<Tables> tables_;  // Null once a round has failed.
   std::unique_ptr<Remote> remote_;
   std::unique_ptr<SizeLimit> limit_;  // Null without one.
   Ns last_round_ = 0;
   Ns clock_offset_ = 0;
+  bool has_committed_ = false;
   std::string failure_;
   std::uint64_t unwritten_rows_ = 0;
   std::int64_t cuda_error_ = 0;

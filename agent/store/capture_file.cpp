@@ -1,20 +1,18 @@
 #include "store/capture_file.hpp"
 
 #include <fcntl.h>
-#include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 #include <cerrno>
 #include <cstdio>
 #include <system_error>
 
 #include "memtoll/schema.hpp"
-#include "process/clock.hpp"
+#include "store/output_folder.hpp"
+#include "store/sqlite_files.hpp"
 
 namespace memtoll::agent {
 namespace {
@@ -24,23 +22,8 @@ constexpr int kBusyTimeoutMs = 2000;
 
 [[noreturn]] void fail() { throw std::system_error(errno, std::generic_category()); }
 
-void make_folders(const std::string& folder) {
-  for (std::size_t end = 0; end != std::string::npos;) {
-    end = folder.find('/', end + 1);
-    if (mkdir(folder.substr(0, end).c_str(), 0777) != 0 && errno != EEXIST && end == std::string::npos) fail();
-  }
-}
-
-// Containers that share a folder can have the same program, host name and process id. Hence the random part.
-std::string unique_name() {
-  std::string program = std::string(program_invocation_short_name).substr(0, 40);
-  std::ranges::replace_if(
-      program, [](unsigned char letter) { return std::isalnum(letter) == 0 && letter != '-'; }, '_');
-  std::uint32_t random = 0;
-  if (syscall(SYS_getrandom, &random, sizeof random, 1 /* GRND_NONBLOCK */) < 0) random = now();
-  std::array<char, 32> ending{};
-  std::snprintf(ending.data(), ending.size(), "-%d-%08x", getpid(), random);
-  return (program.empty() ? "process" : program) + ending.data() + std::string(kCaptureExtension);
+void remove_database(const std::string& path) {
+  for (const char* suffix : {"", "-wal", "-shm"}) unlink((path + suffix).c_str());
 }
 
 // SQLite's log index is a shared mapping, which is not coherent between the machines of a network file system.
@@ -54,27 +37,26 @@ bool is_network_file_system(int file) {
   return fstatfs(file, &info) == 0 && std::ranges::count(kTypes, static_cast<std::uint32_t>(info.f_type)) > 0;
 }
 
-bool can_lock(int file) {
+// It unlocks again, because a child that is forked at this moment would keep the lock.
+bool can_lock(int file, int command) {
   struct flock lock {};
   lock.l_type = F_WRLCK;
-  return fcntl(file, F_SETLK, &lock) == 0;
+  if (fcntl(file, command, &lock) != 0) return false;
+  lock.l_type = F_UNLCK;
+  return fcntl(file, command, &lock) == 0;
 }
 
 }  // namespace
 
 CaptureFile::CaptureFile(const std::string& folder, Notes& notes) {
-  make_folders(folder);
-  const std::string name = unique_name();
+  sqlite_files::protect();
+  if (!make_folders(folder)) fail();
+  const std::string name = unique_name() + std::string(kCaptureExtension);
   const std::string draft = folder + "/." + name + ".new";
   path_ = folder + "/" + name;
 
-  const int file = ::open(draft.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-  if (file < 0) fail();
-  has_locks_ = can_lock(file);
-  has_shared_memory_ = has_locks_ && !is_network_file_system(file);
-  close(file);
-
   try {
+    create(draft);
     open(draft);
     database().execute("PRAGMA journal_mode = MEMORY");
     create_schema(database());
@@ -83,16 +65,41 @@ CaptureFile::CaptureFile(const std::string& folder, Notes& notes) {
     database().execute("COMMIT; PRAGMA journal_mode = WAL");
     database_.reset();
     if (rename(draft.c_str(), path_.c_str()) != 0) fail();
+    open(path_);
   } catch (...) {
-    database_.reset();
-    unlink(draft.c_str());
+    discard();
+    remove_database(draft);
     throw;
   }
-  open(path_);
   reserve_space(draft);
 }
 
 CaptureFile::~CaptureFile() { release_reserve(); }
+
+// The log's index is mapped only under a lock that the program cannot drop.
+void CaptureFile::create(const std::string& path) {
+  Descriptor file;
+  if (!file.open(path.c_str(), O_RDWR | O_CREAT | O_EXCL, 0666)) fail();
+  const bool has_ofd_locks = can_lock(file.checked(), F_OFD_SETLK);
+  has_locks_ = has_ofd_locks || can_lock(file.checked(), F_SETLK);
+  has_shared_memory_ = has_ofd_locks && !is_network_file_system(file.checked());
+  file.close();
+  if (Descriptor::any_was_closed()) throw std::system_error(EBADF, std::generic_category());
+}
+
+// The old connection may have lost its locks, so it must not fold the log into the file as it closes.
+void CaptureFile::reopen() {
+  if (database_) sqlite3_db_config(database_->get(), SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);
+  database_.reset();
+  open(path_);
+}
+
+bool CaptureFile::is_intact() const { return database_ && sqlite_files::are_intact(); }
+
+void CaptureFile::discard() {
+  database_.reset();
+  remove_database(path_);
+}
 
 // Without syncing, a killed process still leaves a whole file. Only a crash of the machine may not.
 void CaptureFile::open(const std::string& path) {
@@ -105,22 +112,20 @@ void CaptureFile::open(const std::string& path) {
 // The file has no name, so a killed process leaves nothing behind. NFS would give it one.
 void CaptureFile::reserve_space(const std::string& path) {
   if (!has_shared_memory_) return;
-  reserve_ = ::open(path.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-  if (reserve_ < 0) return;
+  const bool opened = reserve_.open(path.c_str(), O_RDWR | O_CREAT | O_EXCL, 0600);
   unlink(path.c_str());
-  if (posix_fallocate(reserve_, 0, kReservedBytes) != 0) release_reserve();
+  if (opened && posix_fallocate(reserve_.checked(), 0, kReservedBytes) != 0) release_reserve();
 }
 
 void CaptureFile::release_reserve() {
-  if (reserve_ < 0) return;
   // A forked child may hold the file open too, and closing alone would then free nothing.
-  [[maybe_unused]] const int ignored = ftruncate(reserve_, 0);
-  close(reserve_);
-  reserve_ = -1;
+  [[maybe_unused]] const int ignored = ftruncate(reserve_.checked(), 0);
+  reserve_.close();
 }
 
 // It fails while a reader has the capture open. The log then stays beside the file, and is as valid.
 void CaptureFile::leave_log_mode() noexcept {
+  if (!is_intact()) return;
   sqlite3_busy_timeout(database().get(), kBusyTimeoutMs / 20);
   sqlite3_exec(database().get(), "PRAGMA journal_mode = DELETE", nullptr, nullptr, nullptr);
 }

@@ -57,10 +57,24 @@ def test_the_message_does_not_raise_sigpipe():
     assert done.returncode == 7
 
 
-def test_a_disk_that_is_full_from_the_start_leaves_nothing(tmp_path):
+def test_a_disk_that_is_full_from_the_start_leaves_an_empty_file_that_names_the_cause(tmp_path):
     run = record(tmp_path, f"refuse pwrite result={errno.ENOSPC}\ncopy")
     assert "disk is full" in run.stderr
-    assert list(tmp_path.iterdir()) == []
+    [sign] = tmp_path.iterdir()
+    assert sign.name.endswith(".not-recorded.database_or_disk_is_full.sqlite") and sign.stat().st_size == 0
+
+
+@pytest.mark.parametrize("kibibytes", range(16, 209, 16))
+def test_no_amount_of_room_makes_a_process_look_whole_or_killed(tmp_path, kibibytes):
+    """The disk may fill at any step between the first page and the first commit."""
+    small = f'mount -t tmpfs -o size={kibibytes}k tmpfs "$MEMTOLL_OUTPUT" && "$@" && cp -r "$MEMTOLL_OUTPUT" copy'
+    wrapper = ["unshare", "--user", "--map-root-user", "--mount", "sh", "-c", small, "sh"]
+    if subprocess.run([*wrapper[:4], "true"], capture_output=True, check=False).returncode != 0:
+        pytest.skip("this machine allows no new namespaces")
+    (tmp_path / "small").mkdir()
+    record(tmp_path / "small", "copy count=5000", wrapper=wrapper, cwd=tmp_path)
+    [capture] = captures_in(tmp_path / "copy")
+    assert capture.path.stat().st_size == 0 or "write_failed" in capture.losses
 
 
 def test_a_folder_that_vanishes(tmp_path):

@@ -186,3 +186,8 @@ def test_a_later_profiler_that_takes_the_buffers_is_noticed(tmp_path):
         program.send(f"other_client {CUPTI} rude=1\ncopy count=300")
         program.finish()
     assert (program.capture.value(COPIES), program.capture.losses) == (5, {"cupti_taken_over": 300})
+
+
+@pytest.mark.parametrize(("script", "status"), [("", 0), ("exit 3", 3), ("exit 259", 3), ("exit -1", 255)])
+def test_the_exit_status_is_stored_as_the_parent_sees_it(tmp_path, script, status):
+    assert record(tmp_path, f"copy\n{script}", status=status).capture.info["exit_status"] == status

@@ -21,6 +21,7 @@ extern "C" int getrusage(__rusage_who_t who, rusage* usage) noexcept {
 }
 
 // A disk that hangs, is full or has no locks: `hang pwrite`, `refuse pwrite result=28`, `refuse F_SETLK result=37`.
+// A kernel without open file description locks: `refuse F_OFD result=22`.
 static bool fails(const char* what) {
   const int error = fake::answer(what);
   if (error != 0) errno = error;
@@ -36,7 +37,10 @@ extern "C" int fcntl(int file, int command, ...) {
   va_start(rest, command);
   void* argument = va_arg(rest, void*);
   va_end(rest);
-  return command == F_SETLK && fails("F_SETLK") ? -1 : static_cast<int>(syscall(SYS_fcntl, file, command, argument));
+  const bool is_ofd = command == F_OFD_SETLK || command == F_OFD_GETLK;
+  const bool refused =
+      (is_ofd && fails("F_OFD")) || ((command == F_SETLK || command == F_OFD_SETLK) && fails("F_SETLK"));
+  return refused ? -1 : static_cast<int>(syscall(SYS_fcntl, file, command, argument));
 }
 extern "C" [[gnu::alias("fcntl")]] int fcntl64(int file, int command, ...);
 

@@ -1,15 +1,18 @@
 // The script's settings, threads, forks and ways to end.
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <link.h>
 #include <nvtx3/nvToolsExt.h>
 #include <pthread.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <filesystem>
 #include <semaphore>
 #include <thread>
 #include <vector>
@@ -28,6 +31,11 @@ void* load(const std::string& path) {
   return library;
 }
 
+std::vector<int>& taken_descriptors() {
+  static auto& numbers = *new std::vector<int>;
+  return numbers;
+}
+
 void set(const Command& command) {
   Driver& state = driver();
   state.cupti_version = command.number("version", state.cupti_version);
@@ -38,6 +46,11 @@ void set(const Command& command) {
   state.excuses_leaks = command.number("excuses_leaks", state.excuses_leaks ? 1 : 0) != 0;
   if (const rlim_t size = command.number("max_file_bytes"))
     setrlimit(RLIMIT_FSIZE, std::array{rlimit{size, size}}.data());
+  if (const rlim_t count = command.number("max_descriptors")) {
+    const rlimit limit{count, count};
+    setrlimit(RLIMIT_NOFILE, &limit);
+  }
+  if (const auto user = static_cast<uid_t>(command.number("user")); user != 0 && setuid(user) != 0) fail("not root");
 }
 
 void repeat(const Command& command) {
@@ -56,7 +69,7 @@ void background(const Command& command) {
 }
 
 // The child leaves by _exit unless its commands end it, as Python's workers do.
-void fork_and_wait(const Command& command) {
+pid_t start_child(const Command& command) {
 #ifdef __SANITIZE_ADDRESS__
   // GCC 12's allocator can leave a lock held in the child. The agent's threads take it while their call paths are new.
   if (driver().started) std::this_thread::sleep_for(std::chrono::milliseconds(450));
@@ -66,6 +79,11 @@ void fork_and_wait(const Command& command) {
     run(command.body);
     _exit(0);
   }
+  return child;
+}
+
+void fork_and_wait(const Command& command) {
+  const pid_t child = start_child(command);
   int status = 0;
   if (waitpid(child, &status, 0) != child || status != 0) fail("a child failed");
 }
@@ -186,6 +204,48 @@ void change_directory(const Command& command) {
   if (chdir(command.subject.c_str()) != 0) fail("no folder " + command.subject);
 }
 
+// Opens and closes each file of a folder, as a backup does.
+void touch_files(const Command& command) {
+  for (const auto& entry : std::filesystem::directory_iterator(command.subject)) {
+    if (const int file = open(entry.path().c_str(), O_RDONLY); file >= 0) close(file);
+  }
+}
+
+// These two make their system calls directly, because ThreadSanitizer would report the race that they are meant to be.
+void close_descriptors(const Command& /*command*/) {
+  for (int number = STDERR_FILENO + 1; number < 2048; ++number) syscall(SYS_close, number);
+}
+
+// Puts a file of the program's own in the place of each descriptor whose path starts and ends as given.
+void take_descriptors(const Command& command) {
+  std::vector<int> numbers;
+  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd")) {
+    std::error_code closed;
+    const std::string path = std::filesystem::read_symlink(entry.path(), closed);
+    if (path.starts_with(command.text("start")) && path.ends_with(command.text("end"))) {
+      numbers.push_back(std::stoi(entry.path().filename()));
+    }
+  }
+  if (numbers.empty() && command.number("optional") == 0) fail("no such descriptor");
+  const int own = open(command.subject.c_str(), O_RDWR);
+  for (const int number : numbers) {
+    if (syscall(SYS_dup3, own, number, 0) != number) fail("cannot replace a descriptor");
+  }
+  close(own);
+  taken_descriptors().insert(taken_descriptors().end(), numbers.begin(), numbers.end());
+}
+
+void check_descriptors(const Command& /*command*/) {
+  for (const int number : taken_descriptors()) {
+    if (lseek(number, 0, SEEK_CUR) != 0) fail("a descriptor of the program was closed or moved");
+  }
+}
+
+void at_exit(const Command& command) {
+  static const std::string& body = *new std::string(command.body);
+  std::atexit([] { run(body); });
+}
+
 }  // namespace
 
 const Verbs& process_verbs() {
@@ -209,6 +269,13 @@ const Verbs& process_verbs() {
       {"load", [](C c) { load(c.subject); }},
       {"other_client", other_client},
       {"chdir", change_directory},
+      {"touch_files", touch_files},
+      {"close_descriptors", close_descriptors},
+      {"take_descriptors", take_descriptors},
+      {"check_descriptors", check_descriptors},
+      {"await", [](C c) { close(open(c.subject.c_str(), O_RDONLY)); }},
+      {"detach", [](C c) { start_child(c); }},
+      {"at_exit", at_exit},
       {"push", [](C c) { nvtxRangePushA(c.subject.c_str()); }},
       {"register", [](C c) { nvtxDomainRegisterStringA(nullptr, c.subject.c_str()); }},
       {"pop", [](C /*c*/) { nvtxRangePop(); }},

@@ -22,7 +22,9 @@ captured=1 (into a graph, so no GPU record):
 
 Others:
     set version=N gpus=N coherent=1 counts_faults=0 excuses_leaks=0 correlation=N max_file_bytes=N
-    refuse FUNCTION[:KIND] result=N times=N, hang FUNCTION      of CUPTI; or pwrite, ioctl or F_SETLK, with an errno
+        max_descriptors=N user=N
+    refuse FUNCTION[:KIND] result=N times=N, hang FUNCTION      of CUPTI; or, with an errno,
+                                     pwrite, ioctl, F_SETLK or F_OFD.
                                      A hang lasts until `refuse FUNCTION result=0`.
     other_client LIBRARY rude=1, load LIBRARY
     profiler start, profiler stop      a client like torch.profiler; the stop prints its copies, unless quiet=1
@@ -34,6 +36,14 @@ Others:
     in_loader : COMMANDS               holds the loader's lock while another thread runs them
     fork_past_loader N : COMMANDS      then forks N times, each time as another thread gives back that lock
     pass_time us=N                     moves the monotonic clock, holds it there, and waits for a flush
+    detach : COMMANDS                  forks, and does not wait for the child
+    at_exit : COMMANDS                 runs them in an exit handler
+    await FIFO                         waits until another process opens it for writing
+    touch_files FOLDER                 opens and closes each file there
+    close_descriptors                  closes all but the standard streams
+    take_descriptors FILE start=TEXT end=TEXT      puts FILE in the place of each descriptor that has such a path.
+                                       There must be one, unless optional=1.
+    check_descriptors                  fails if one of those has been closed or moved since
     push NAME, pop, register NAME, say WORD, sleep us=N, chdir FOLDER
     exit N, _exit N, abort, signal N, exec PROGRAM
 
