@@ -1,6 +1,8 @@
 #include "analyzer/launch/remote.hpp"
 
+#include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -9,12 +11,14 @@
 #include <cstdio>
 #include <set>
 #include <thread>
+#include <utility>
 
 #include "analyzer/launch/environment.hpp"
 #include "analyzer/launch/run_folder.hpp"
 #include "analyzer/read/sql/open.hpp"
 #include "analyzer/support/error.hpp"
 #include "analyzer/support/text.hpp"
+#include "memtoll/machine.hpp"
 #include "memtoll/schema.hpp"
 #include "memtoll/settings.hpp"
 
@@ -28,6 +32,34 @@ using Names = std::set<std::string>;
 constexpr auto kPatience = 30s;
 constexpr auto kNap = 50ms;
 constexpr auto kWaitForUnseen = 1s;
+constexpr auto kLongestTurn = 3s;
+
+// A folder holds one request, so commands take turns. The lock is on the folder itself, and ends with its holder.
+class FolderLock {
+ public:
+  explicit FolderLock(const fs::path& folder) : descriptor_(open(folder.c_str(), O_RDONLY | O_CLOEXEC)) {}
+  FolderLock(const FolderLock&) = delete;
+  FolderLock& operator=(const FolderLock&) = delete;
+  ~FolderLock() { close(descriptor_); }
+
+  // False only if another command holds it. So on a file system without locks, nobody waits.
+  bool try_lock() const { return flock(descriptor_, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK; }
+
+ private:
+  int descriptor_;
+};
+
+std::string current_request(const fs::path& folder) { return machine::read_text(folder / control_file::kRequest); }
+
+// A command that waits for a suspended process must not hold up a stop for the others, so each turn has a bound.
+void wait_for_turn(const fs::path& folder, const FolderLock& lock) {
+  std::string seen;
+  for (auto since = std::chrono::steady_clock::now(); !lock.try_lock(); std::this_thread::sleep_for(kNap)) {
+    const auto now = std::chrono::steady_clock::now();
+    if (const std::string request = current_request(folder); std::exchange(seen, request) != request) since = now;
+    if (now - since > kLongestTurn) return;
+  }
+}
 
 struct Captures {
   Names written;
@@ -62,10 +94,15 @@ std::vector<fs::path> answers_in(const fs::path& folder) {
   return files;
 }
 
+void remove_answers(const fs::path& folder) {
+  std::error_code ignored;
+  for (const fs::path& stale : answers_in(folder)) fs::remove(stale, ignored);
+}
+
 // The rename lets no agent read half a line. Returns the request's time.
 std::string leave_request(const fs::path& folder, bool on) {
   std::error_code ignored;
-  for (const fs::path& stale : answers_in(folder)) fs::remove(stale, ignored);
+  remove_answers(folder);
   std::string time =
       std::to_string(std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count());
   const fs::path draft = folder / fmt::format("{}-{}-{}", control_file::kRequest, time, getpid());
@@ -86,6 +123,7 @@ struct Tally {
   Names done;
   Names failed;
   Names silent;
+  bool replaced = false;  // Another command has put its request in the place of this one.
 };
 
 void take_answers(const fs::path& folder, const std::string& time, Tally& tally) {
@@ -103,6 +141,8 @@ void take_answers(const fs::path& folder, const std::string& time, Tally& tally)
 
 // A process that ends meanwhile is no longer waited for.
 Tally ask(const fs::path& folder, bool on) {
+  const FolderLock lock(folder);
+  wait_for_turn(folder, lock);
   const std::string time = leave_request(folder, on);
   const auto start = std::chrono::steady_clock::now();
   for (Tally tally;; std::this_thread::sleep_for(kNap)) {
@@ -111,6 +151,9 @@ Tally ask(const fs::path& folder, bool on) {
     std::erase_if(captures.written,
                   [&](const auto& name) { return tally.done.contains(name) || tally.failed.contains(name); });
     tally.silent = std::move(captures.written);
+    const std::string request = current_request(folder);
+    tally.replaced = !request.empty() && !request.ends_with(" " + time);
+    if (tally.replaced) return tally;
     const auto waited = std::chrono::steady_clock::now() - start;
     if (waited > kPatience || (tally.silent.empty() && (!captures.maybe_more || waited > kWaitForUnseen))) return tally;
   }
@@ -132,6 +175,12 @@ int tell(const fs::path& folder, bool on, const Tally& tally) {
     print(stderr, fmt::format("memtoll: the process of {} cannot record. `memtoll report` says why.", name));
   }
   for (const std::string& name : tally.silent) {
+    if (tally.replaced) {
+      print(stderr, fmt::format("memtoll: a later `memtoll start` or `memtoll stop` replaced this request before the "
+                                "process of {} answered. The process follows the later one.",
+                                name));
+      continue;
+    }
     print(stderr, fmt::format("memtoll: the process of {} did not answer in {} s. It may be suspended, or its disk may "
                               "hang. It will follow when it sees the request.",
                               name, kPatience.count()));
@@ -140,6 +189,10 @@ int tell(const fs::path& folder, bool on, const Tally& tally) {
 }
 
 }  // namespace
+
+void remove_unread_answers(const fs::path& folder) {
+  if (const FolderLock lock(folder); lock.try_lock()) remove_answers(folder);
+}
 
 int switch_recording(const std::string& folder, bool on) {
   const fs::path given = folder.empty() ? default_output() : fs::path(folder);

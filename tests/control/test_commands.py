@@ -1,5 +1,6 @@
 """`memtoll run`'s options, `memtoll start` and `stop`, and what reports say of pauses."""
 
+import signal
 import sqlite3
 import subprocess
 from contextlib import closing
@@ -92,10 +93,38 @@ def test_a_start_that_comes_before_cuda_is_followed_later(tmp_path):
         launcher.stderr.readline()
         assert "will follow when it starts CUDA" in memtoll("start", status=1, env=env).stderr
         print("init", file=launcher.stdin, flush=True)
-        [capture] = wait_until(lambda: captures_in(tmp_path / "run-0001"))
+        capture = wait_until(lambda: captures_in(tmp_path / "run-0001"))[-1]  # The hidden answer sorts first.
         wait_until(lambda: capture.value("SELECT count(*) FROM recording"))
-        launcher.communicate(INSIDE, timeout=300)
+        wait_until(lambda: list(tmp_path.glob("*/.answer*")))
+        stderr = launcher.communicate(INSIDE, timeout=300)[1]
     assert capture.rows(SIZES) == [(1, 10, 10)]
+    assert ".answer" not in stderr and list(tmp_path.glob("*/.answer*")) == []
+
+
+def ask(verb, folder):
+    return subprocess.Popen([MEMTOLL, verb, folder], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+
+
+@pytest.mark.parametrize("verbs", [["start"] * 4, ["start", "stop"] * 2])
+def test_commands_at_the_same_time_are_each_answered(tmp_path, verbs):
+    with live(tmp_path, PAUSED) as program:
+        program.run("init")
+        program.wait_for("SELECT count(*) FROM info WHERE key = 'paused_ns'", 1)
+        for command in [ask(verb, tmp_path) for verb in verbs]:
+            assert "1 of 1 process" in command.communicate(timeout=300)[0] and command.returncode == 0
+
+
+def test_a_command_that_waits_for_a_suspended_process_gives_way_to_a_later_one(tmp_path):
+    with live(tmp_path, PAUSED) as program:
+        program.run("init")
+        program.wait_for("SELECT count(*) FROM info WHERE key = 'paused_ns'", 1)
+        program.process.send_signal(signal.SIGSTOP)
+        first = ask("start", tmp_path)
+        wait_until((tmp_path / ".control").exists)
+        second = ask("stop", tmp_path)
+        assert "replaced this request" in first.communicate(timeout=300)[0] and first.returncode == 1
+        program.process.send_signal(signal.SIGCONT)
+        assert "Stopped recording in 1 of 1" in second.communicate(timeout=300)[0]
 
 
 @pytest.mark.parametrize("text", ["stop 1000\n", "stop\n", "explode 9000000000000000000\n", "\0" * 1000])
