@@ -11,6 +11,7 @@
 #include "analyzer/launch/complete.hpp"
 #include "analyzer/launch/environment.hpp"
 #include "analyzer/launch/recording.hpp"
+#include "analyzer/launch/remote.hpp"
 #include "analyzer/launch/stand_in.hpp"
 #include "analyzer/launch/supervisor.hpp"
 #include "analyzer/render/text.hpp"
@@ -69,20 +70,21 @@ void print_report(const RunFolder& folder) {
   if (any) std::fputs(("\n" + render_text(builder.finish(), style_for(STDERR_FILENO)) + "\n").c_str(), stderr);
 }
 
-void wrap_up(const RunFolder& folder, const Watch& watch, std::size_t still_running, Interval ran) {
+void wrap_up(const RunFolder& folder, const Watch& watch, std::size_t still_running, const Outcome& outcome) {
   if (std::error_code error; !fs::is_directory(folder.path(), error)) {
     return say(fmt::format("no report: the output folder {} vanished during the run.", folder.path().string()));
   }
-  for (const std::string& problem : complete_captures(folder)) say(problem);
-  for (const Miss& miss : watch.certain_misses(folder.captures()))
-    write_stand_in(folder.path(), miss, ran.start, ran.end);
+  replace_failure_signs(folder, outcome);
+  for (const std::string& problem : complete_captures(folder, outcome)) say(problem);
+  for (const Miss& miss : watch.certain_misses(folder.captures())) write_stand_in(folder, miss, outcome);
   if (!folder.leave()) {
     if (folder.task()->rank == 0) say("the last task to end prints the report. So does: " + report_command(folder));
     return;
   }
+  remove_unread_answers(folder.path());
   // A process that runs on, or a late task, may yet start CUDA, so nothing is concluded from an empty folder then.
   if (still_running == 0 && !folder.awaits_tasks() && folder.captures().empty()) {
-    write_stand_in(folder.path(), watch.explain_silence(), ran.start, ran.end);
+    write_stand_in(folder, watch.explain_silence(), outcome);
   }
   if (folder.captures().empty()) {
     say("nothing is recorded yet: no process of the command has started CUDA.");
@@ -123,18 +125,19 @@ pid_t start(Supervisor& supervisor, const std::vector<std::string>& command, con
   Supervisor supervisor;
   if (const auto other = other_injection()) say("CUDA loads only one tool, so the agent takes the place of " + *other);
   inject(agent, folder.path());
+  name_task(folder.task());
   if (awaits_start() && (!folder.task() || folder.task()->rank == 0)) {
     say("recording is paused. To start it: memtoll start " + as_argument(folder));
   }
   Watch watch(agent, folder.path(), command);
-  Interval ran{.start = now()};
-  const int status = supervisor.wait(start(supervisor, command, &folder), [&] { return watch.look(); });
-  ran.end = now();
+  Outcome outcome{.start = now()};
+  outcome.status = supervisor.wait(start(supervisor, command, &folder), [&] { return watch.look(); });
+  outcome.end = now();
   try {
     const std::size_t still_running = watch.count_survivors();
     const int reported = supervisor.wait(supervisor.start([&] {
       try {
-        wrap_up(folder, watch, still_running, ran);
+        wrap_up(folder, watch, still_running, outcome);
       } catch (const std::exception& error) {
         say(fmt::format("no report on {}: {}", folder.path().string(), error.what()));
       }
@@ -143,7 +146,7 @@ pid_t start(Supervisor& supervisor, const std::vector<std::string>& command, con
   } catch (const std::exception& error) {
     say(fmt::format("no report ({}). To try again: {}", error.what(), report_command(folder)));
   }
-  supervisor.end_like(status);
+  supervisor.end_like(outcome.status);
 }
 
 int run(const Options& options) {

@@ -3,12 +3,15 @@
 #include <string>
 #include <vector>
 
+#include "analyzer/launch/outcome.hpp"
 #include "analyzer/launch/run_folder.hpp"
 
 namespace memtoll::launch {
 
-// Stores the names of native frames, the rates that `memtoll doctor` measured, and the GPU's link where the agent could
-// not find it. It leaves alone a capture that is still written, or that another host made. Returns what went wrong.
-std::vector<std::string> complete_captures(const RunFolder& folder);
+// Stores how the command ended in the captures of this launcher's task, also in those of workers that run on.
+// Then it stores the names of native frames, the rates that `memtoll doctor` measured, and the GPU's link where the
+// agent could not find it. For these it leaves alone a capture that is still written, or that another host made.
+// Returns what went wrong.
+std::vector<std::string> complete_captures(const RunFolder& folder, const Outcome& outcome);
 
 }  // namespace memtoll::launch

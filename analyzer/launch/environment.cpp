@@ -6,6 +6,7 @@
 
 #include "analyzer/support/error.hpp"
 #include "analyzer/support/text.hpp"
+#include "memtoll/launcher.hpp"
 
 namespace memtoll::launch {
 namespace {
@@ -50,6 +51,11 @@ void inject(const fs::path& agent, const fs::path& run_folder) {
   set_everywhere(kInjectionVariable, agent);
   set_everywhere("NVTX_INJECTION64_PATH", agent);
   set_everywhere(kOutputVariable, run_folder);
+}
+
+void name_task(const std::optional<Task>& task) {
+  if (!task && variable(launcher::kTaskVariable).empty()) return;
+  set_everywhere(launcher::kTaskVariable, task ? std::to_string(task->rank) : "");
 }
 
 std::optional<std::string> other_injection() {

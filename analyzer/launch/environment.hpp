@@ -4,6 +4,8 @@
 #include <optional>
 #include <string>
 
+#include "analyzer/launch/job.hpp"
+
 namespace memtoll::launch {
 
 inline constexpr const char* kInjectionVariable = "CUDA_INJECTION64_PATH";
@@ -23,6 +25,9 @@ std::filesystem::path default_output();
 
 // Sets the variables in this process, for its children. Both paths are absolute.
 void inject(const std::filesystem::path& agent, const std::filesystem::path& run_folder);
+
+// Tells the agents which task of a job they belong to. Outside a job, it clears what an outer launcher has set.
+void name_task(const std::optional<Task>& task);
 
 // The library of another tool that the driver would load in the agent's place.
 std::optional<std::string> other_injection();

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "analyzer/support/error.hpp"
+#include "memtoll/launcher.hpp"
 #include "memtoll/machine.hpp"
 #include "memtoll/schema.hpp"
 #include "memtoll/settings.hpp"
@@ -20,6 +21,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view kLedger = control_file::kRunMark;
+constexpr std::string_view kFlagName = launcher::kFailureFlag.substr(kLedger.size() + 1);
 constexpr std::int64_t kMostRuns = 999'999'999;
 
 // False if the file is there already.
@@ -70,7 +72,10 @@ void offer(const fs::path& folder, const std::string& owner) {
   const fs::path draft = folder / (".offer-" + unique_name());
   fs::create_directory(draft);
   create_new(draft / owner);
+  create_new(draft / kFlagName);
   std::error_code error;
+  // A worker may run as another user, who cannot write to the folder.
+  fs::permissions(draft / kFlagName, fs::perms::group_write | fs::perms::others_write, fs::perm_options::add, error);
   fs::rename(draft, folder / kLedger, error);
   if (!error) return;
   fs::remove_all(draft);
@@ -95,7 +100,11 @@ RunFolder::RunFolder(const fs::path& base, std::optional<Task> task) try
   for (;; ++number) {
     std::error_code error;
     fs::create_directory(folder(number), error);
-    if (error && error != std::errc::file_exists) throw fs::filesystem_error("mkdir", folder(number), error);
+    if (error && error != std::errc::file_exists) {
+      // A folder needs a disk block, and an empty file does not. It keeps an older run from passing for the newest.
+      if (!task_ || task_->rank == 0) create_new(folder(number));
+      throw fs::filesystem_error("mkdir", folder(number), error);
+    }
     if (enter(folder(number), true)) return;
   }
 } catch (const fs::filesystem_error& error) {
@@ -114,11 +123,15 @@ bool RunFolder::enter(const fs::path& folder, bool may_take) {
 std::vector<fs::path> RunFolder::captures() const {
   std::vector<fs::path> files;
   for (const fs::directory_entry& entry : fs::directory_iterator(path_)) {
-    if (entry.path().extension() == kCaptureExtension && entry.is_regular_file()) files.push_back(entry.path());
+    const bool hidden = entry.path().filename().native().starts_with('.');
+    if (!hidden && entry.path().extension() == kCaptureExtension && entry.is_regular_file())
+      files.push_back(entry.path());
   }
   std::ranges::sort(files);
   return files;
 }
+
+fs::path RunFolder::failure_flag() const { return path_ / launcher::kFailureFlag; }
 
 bool RunFolder::claim(const std::string& work) const { return !task_ || create_new(path_ / kLedger / ("do-" + work)); }
 
@@ -138,6 +151,7 @@ void RunFolder::discard() const {
   if (task_) return;
   std::error_code ignored;
   fs::remove(path_ / kLedger / owner_, ignored);
+  fs::remove(failure_flag(), ignored);
   fs::remove(path_ / kLedger, ignored);
   fs::remove(path_, ignored);
 }

@@ -19,7 +19,8 @@ class RunFolder {
 
   const std::filesystem::path& path() const { return path_; }  // Absolute.
   const std::optional<Task>& task() const { return task_; }
-  std::vector<std::filesystem::path> captures() const;
+  std::vector<std::filesystem::path> captures() const;  // Without hidden files, such as the agents' answers.
+  std::filesystem::path failure_flag() const;           // See memtoll/launcher.hpp.
 
   // True for the first launcher that asks to do this piece of work.
   bool claim(const std::string& work) const;
