@@ -1,37 +1,114 @@
 #include "memtoll/settings.hpp"
 
 #include <algorithm>
-#include <cctype>
-#include <initializer_list>
+#include <charconv>
+#include <span>
 #include <string>
 
 namespace memtoll::setting {
 namespace {
 
-constexpr double kLargest = 1e18;
-constexpr double kKi = 1024;
+constexpr std::int64_t kLargest = 1'000'000'000'000'000'000;  // It can be added to a clock's reading.
+constexpr std::int64_t kKi = 1024;
 constexpr std::int64_t kSmallestSize = 8 << 20;
 
 struct Unit {
   std::string_view name;
-  double worth;
+  std::int64_t worth;
 };
 
-// Not strtod, which follows the program's locale.
-std::optional<std::int64_t> parse_amount(std::string_view text, std::initializer_list<Unit> units) {
-  const std::string_view number = text.substr(0, text.find_first_not_of("0123456789."));
-  std::string name(text.substr(number.size()));
-  for (char& letter : name) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  const auto* unit = std::ranges::find(units, name, &Unit::name);
-  if (unit == units.end() || number.empty() || number == "." || std::ranges::count(number, '.') > 1) return {};
-  double digits = 0;
-  double divisor = 1;
-  for (std::size_t place = 0; place < number.size(); ++place) {
-    if (number[place] != '.') digits = digits * 10 + (number[place] - '0');
-    if (place > number.find('.')) divisor *= 10;
+constexpr Unit kTimeUnits[] = {{"ns", 1},
+                               {"us", kMicrosecond},
+                               {"\u00b5s", kMicrosecond},  // The micro sign.
+                               {"\u03bcs", kMicrosecond},  // The Greek letter, which looks the same.
+                               {"ms", kMillisecond},
+                               {"s", kSecond},
+                               {"", kSecond},
+                               {"m", 60 * kSecond},
+                               {"min", 60 * kSecond},
+                               {"h", 3600 * kSecond}};
+constexpr Unit kSizeUnits[] = {
+    {"", 1},           {"k", kKi},           {"kib", kKi},           {"m", kKi* kKi},      {"mib", kKi* kKi},
+    {"mb", 1'000'000}, {"g", kKi* kKi* kKi}, {"gib", kKi* kKi* kKi}, {"gb", 1'000'000'000}};
+
+// A number as its digits, times ten to the power of `exponent`. A double would round it, and strtod would follow the
+// locale of the program that the agent runs in.
+struct Decimal {
+  std::string digits;
+  std::int64_t exponent = 0;
+};
+
+bool take(std::string_view& text, std::string_view one_of) {
+  if (text.empty() || one_of.find(text.front()) == std::string_view::npos) return false;
+  text.remove_prefix(1);
+  return true;
+}
+
+std::string_view take_digits(std::string_view& text) {
+  const std::string_view digits = text.substr(0, text.find_first_not_of("0123456789"));
+  text.remove_prefix(digits.size());
+  return digits;
+}
+
+Decimal take_decimal(std::string_view& text) {
+  Decimal number{std::string(take_digits(text))};
+  const std::string_view fraction = take(text, ".") ? take_digits(text) : std::string_view();
+  number.digits += fraction;
+  number.exponent = -std::ssize(fraction);
+  return number;
+}
+
+// 0 if the text starts with no exponent, and nothing if it starts with a faulty one.
+std::optional<int> take_exponent(std::string_view& text) {
+  if (!take(text, "eE")) return 0;
+  const bool negative = !take(text, "+") && take(text, "-");
+  const std::string_view digits = take_digits(text);
+  int exponent = 0;
+  if (std::from_chars(digits.data(), digits.data() + digits.size(), exponent).ec != std::errc()) return std::nullopt;
+  return negative ? -exponent : exponent;
+}
+
+std::string_view trimmed(std::string_view text) {
+  constexpr std::string_view kBlanks = " \t\r\n";
+  text.remove_prefix(std::min(text.find_first_not_of(kBlanks), text.size()));
+  return text.substr(0, text.find_last_not_of(kBlanks) + 1);
+}
+
+// Exact, by long multiplication. What is left of the last nanosecond or byte is dropped. Nothing if it overflows.
+std::optional<std::int64_t> multiply(Decimal number, std::int64_t factor) {
+  std::int64_t carry = 0;
+  for (auto digit = number.digits.rbegin(); digit != number.digits.rend(); ++digit) {
+    carry += (*digit - '0') * factor;
+    *digit = static_cast<char>('0' + carry % 10);
+    carry /= 10;
   }
-  const double amount = digits * unit->worth / divisor;
-  return amount <= kLargest ? std::optional(static_cast<std::int64_t>(amount)) : std::nullopt;
+  const std::string digits = std::to_string(carry) + number.digits;
+  if (digits.find_first_not_of('0') == std::string::npos) return 0;
+  std::int64_t product = 0;
+  for (std::int64_t place = 0; place < std::ssize(digits) + number.exponent; ++place) {
+    const int digit = place < std::ssize(digits) ? digits[place] - '0' : 0;
+    if (__builtin_mul_overflow(product, 10, &product) || __builtin_add_overflow(product, digit, &product)) return {};
+  }
+  return product;
+}
+
+std::optional<std::int64_t> in_units(const Decimal& number, std::string_view unit_name, std::span<const Unit> units) {
+  std::string name(unit_name);
+  for (char& letter : name) letter = letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
+  const auto unit = std::ranges::find(units, name, &Unit::name);
+  return unit == units.end() || number.digits.empty() ? std::nullopt : multiply(number, unit->worth);
+}
+
+std::optional<Ns> read_time(std::string_view text, bool needs_unit) {
+  text = trimmed(text);
+  const bool negative = take(text, "-");
+  Decimal number = take_decimal(text);
+  const std::optional<int> exponent = take_exponent(text);
+  const bool is_zero = number.digits.find_first_not_of('0') == std::string::npos;
+  if (!exponent || (needs_unit && text.empty() && !is_zero)) return std::nullopt;
+  number.exponent += *exponent;
+  const std::optional<Ns> time = in_units(number, trimmed(text), kTimeUnits);
+  return time && negative ? -*time : time;
 }
 
 }  // namespace
@@ -41,22 +118,16 @@ std::optional<bool> parse_flag(std::string_view text) {
 }
 
 std::optional<Ns> parse_time(std::string_view text) {
-  return parse_amount(text, {{"", 1e9}, {"ms", 1e6}, {"s", 1e9}, {"m", 60e9}, {"min", 60e9}, {"h", 3600e9}});
+  const std::optional<Ns> time = read_time(text, /*needs_unit=*/false);
+  return time >= 0 && time <= kLargest ? time : std::nullopt;
 }
 
+std::optional<Ns> parse_time_with_unit(std::string_view text) { return read_time(text, /*needs_unit=*/true); }
+
 std::optional<std::int64_t> parse_size(std::string_view text) {
-  constexpr double kMi = kKi * kKi;
-  constexpr double kGi = kMi * kKi;
-  const auto size = parse_amount(text, {{"", 1},
-                                        {"k", kKi},
-                                        {"kib", kKi},
-                                        {"m", kMi},
-                                        {"mib", kMi},
-                                        {"mb", 1e6},
-                                        {"g", kGi},
-                                        {"gib", kGi},
-                                        {"gb", 1e9}});
-  return size >= kSmallestSize ? size : std::nullopt;
+  const Decimal number = take_decimal(text);
+  const std::optional<std::int64_t> size = in_units(number, text, kSizeUnits);
+  return size >= kSmallestSize && size <= kLargest ? size : std::nullopt;
 }
 
 }  // namespace memtoll::setting

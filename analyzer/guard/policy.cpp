@@ -11,6 +11,7 @@
 
 #include "analyzer/support/error.hpp"
 #include "analyzer/support/text.hpp"
+#include "memtoll/settings.hpp"
 #include "reports/rule.hpp"
 
 namespace memtoll::guard {
@@ -32,7 +33,6 @@ constexpr Factor kSizes[] = {{"", 1},
                              {"mib", kKiB* kKiB},
                              {"gib", kKiB* kKiB* kKiB},
                              {"tib", kKiB* kKiB* kKiB* kKiB}};
-constexpr Factor kTimes[] = {{"ns", 1}, {"us", 1e3}, {"µs", 1e3}, {"ms", 1e6}, {"s", 1e9}, {"min", 60e9}};
 constexpr Factor kCounts[] = {{"", 1}};
 constexpr double kLargest = 9e18;
 
@@ -82,6 +82,10 @@ std::string format_amount(Budget budget, std::uint64_t amount) {
 
 Limit parse_limit(Budget budget, std::string_view text, std::string_view name) {
   const Unit unit = unit_of(budget);
+  if (unit == Unit::ns) {
+    const std::optional<Ns> time = setting::parse_time_with_unit(text);
+    if (time && *time >= 0) return {static_cast<std::uint64_t>(*time)};
+  }
   const std::string whole = trimmed(text);
   double number = 0;
   const auto [end, error] = std::from_chars(whole.data(), whole.data() + whole.size(), number);
@@ -91,11 +95,10 @@ Limit parse_limit(Budget budget, std::string_view text, std::string_view name) {
   }
   if (error == std::errc() && !std::signbit(number) && number <= kLargest) {
     if (unit == Unit::ns && suffix == "%" && number <= 100) return {.share = number / 100};
-    if (number == 0 && suffix.empty()) return {};
     using Factors = std::span<const Factor>;
-    for (const auto& [word, factor] : unit == Unit::ns ? kTimes : unit == Unit::bytes ? kSizes : Factors(kCounts)) {
+    for (const auto& [word, factor] : unit == Unit::bytes ? kSizes : unit == Unit::count ? kCounts : Factors()) {
       // "1.000" may mean a thousand.
-      const bool is_whole = factor > 1 || (number == std::floor(number) && !whole.ends_with(".000"));
+      const bool is_whole = factor > 1 || number == 0 || (number == std::floor(number) && !whole.ends_with(".000"));
       if (suffix != word || !is_whole || number * factor > kLargest) continue;
       return {static_cast<std::uint64_t>(std::llround(number * factor))};
     }

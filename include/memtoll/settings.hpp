@@ -25,6 +25,10 @@ inline constexpr std::string_view kTimeForm = "a time such as 500ms, 30s, 5m or 
 std::optional<std::int64_t> parse_size(std::string_view text);
 inline constexpr std::string_view kSizeForm = "a size of at least 8M, such as 500M or 2G";
 
+// The same grammar for filters and budgets, whose times may be negative. Only 0 may lack a unit: tables show
+// nanoseconds and reports show seconds, so either might be meant. docs/shell.md describes the grammar.
+std::optional<Ns> parse_time_with_unit(std::string_view text);
+
 }  // namespace memtoll::setting
 
 // `memtoll start` and `memtoll stop` talk to running agents through files in the output folder.
