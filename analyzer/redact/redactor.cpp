@@ -114,6 +114,8 @@ void Redactor::learn_host(std::string_view host) {
 }
 
 void Redactor::learn_folders(std::string_view path) {
+  // A sentence names a file by what follows its last slash, which in a URL can be a piece of the query.
+  if (redact::has_url(path)) return learn_word(base_name(path), kPath);
   constexpr std::array<std::string_view, 8> kHomes{"home", "homes", "Users", "users", "user", "u", "scratch", "people"};
   const std::vector<std::string_view> parts = pieces(path, "/\\");
   for (std::size_t at = 0; at + 1 < parts.size(); ++at) {
@@ -130,7 +132,7 @@ void Redactor::learn_folders(std::string_view path) {
 
 void Redactor::learn_path(std::string_view path) {
   learn_folders(path);
-  if (redact::is_code_file(path)) return;
+  if (redact::is_code_file(path) || redact::has_url(path)) return;
   if (path.find_first_of(redact::kBreaks) != std::string_view::npos) paths_.add(path, "/_/_");
   if (contains(base_name(path), ".")) learn_word(base_name(path), kPath);
   learn_word(path, kPath);
@@ -143,7 +145,8 @@ void Redactor::learn_argument(std::string_view argument) {
     if (equals == std::string_view::npos && argument.starts_with("--")) return;
     argument.remove_prefix(equals != std::string_view::npos ? equals + 1 : std::min<std::size_t>(2, argument.size()));
   }
-  for (const std::string_view part : pieces(argument, "=,;:@'\"()[]{}")) {
+  const std::string separators = std::string("=,;:@'\"()[]{}") + (redact::has_url(argument) ? "?&#|<>`" : "");
+  for (const std::string_view part : pieces(argument, separators)) {
     if (redact::is_code_file(part) || part.find_first_of("/\\") != std::string_view::npos) {
       learn_path(part);
     } else if (part.size() > 2) {
@@ -226,7 +229,9 @@ std::string Redactor::text(std::string_view text) const {
 
 std::string Redactor::host(const std::string& name) const { return hosts_.replace_in(name); }
 
-std::string Redactor::code_file(std::string_view path) const { return text(base_name(path)); }
+std::string Redactor::code_file(std::string_view path) const {
+  return redact::has_url(path) ? std::string(kPath) : text(base_name(path));
+}
 
 void Redactor::hide(std::string& text) const { text = this->text(text); }
 

@@ -14,6 +14,7 @@ namespace {
 using sites::contains;
 
 constexpr std::string_view kSlashes = "/\\";
+constexpr std::string_view kBlanks = " \t\r\n";
 constexpr std::size_t kLongestQuote = 4096;
 
 std::size_t end_of_word(std::string_view text, std::size_t at) {
@@ -65,6 +66,36 @@ std::size_t end_of_path(std::string_view text, std::size_t start) {
   return end;
 }
 
+// Whether the word at `start` begins a URL. It has a scheme, or ends in the first key of a query or a fragment.
+bool starts_url(std::string_view text, std::size_t start) {
+  const std::size_t end = end_of_word(text, start);
+  const std::string_view word = text.substr(start, end - start), next = text.substr(end, 1);
+  for (const std::string_view mark :
+       {"://", ":\\/\\/", "%3A%2F%2F", "%3a%2f%2f"}) {  // Also as JSON and forms escape it.
+    if (contains(word, mark)) return true;
+  }
+  if (sites::starts_with_any(word, {"mailto:", "magnet:", "urn:", "tel:", "sms:"})) return word.back() != ':';
+  if (word.starts_with("data:") && (next == ";" || next == ",")) return word == "data:" || contains(word, "/");
+  const std::size_t mark = word.find_first_of("?#");
+  if (mark == std::string_view::npos || mark + 1 == word.size()) return false;
+  const bool has_place = word.substr(0, mark).find_first_of("/.") != std::string_view::npos;
+  return word[mark] == '?' ? has_place || next == "=" : has_place && next == "=";
+}
+
+// A URL can hold any punctuation, so only a blank ends it. Even that does not if the URL is in quotes, or if the next
+// word goes on with its path or query. Punctuation at the very end belongs to the sentence around it.
+std::size_t end_of_url(std::string_view text, std::size_t start) {
+  const auto next_blank = [&](std::size_t at) { return std::min(text.find_first_of(kBlanks, at), text.size()); };
+  std::size_t end = next_blank(end_of_path(text, start));
+  while (end < text.size() && text[end] == ' ' && !contains(kBreaks, text.substr(end - 1, 1))) {
+    const std::string_view next = text.substr(end + 1, next_blank(end + 1) - end - 1);
+    const std::size_t mark = next.find_first_of("/?&#");
+    if (mark == 0 || mark == std::string_view::npos || mark + 1 == next.size()) break;
+    end += 1 + next.size();
+  }
+  return start + text.substr(start, end - start).find_last_not_of(".,:;!?)]}>\"'`") + 1;
+}
+
 std::string_view without_stop(std::string_view word) { return word.substr(0, word.find_last_not_of(".:!?") + 1); }
 
 }  // namespace
@@ -75,8 +106,15 @@ bool is_code_file(std::string_view path) {
   return is_source_name(name) || name.ends_with(".so") || contains(name, ".so.") || name.ends_with(".dll");
 }
 
+bool has_url(std::string_view text) {
+  for (std::size_t at = 0; at < text.size(); at = end_of_word(text, at) + 1) {
+    if (starts_url(text, at)) return true;
+  }
+  return false;
+}
+
 std::string hide_path(std::string_view path) {
-  return std::string(is_code_file(path) && !contains(path, "://") ? base_name(path) : kPath);
+  return std::string(is_code_file(path) && !has_url(path) ? base_name(path) : kPath);
 }
 
 std::string hide_shapes(std::string_view text) {
@@ -86,8 +124,13 @@ std::string hide_shapes(std::string_view text) {
     if (word.empty()) {
       word = text.substr(at, std::max<std::size_t>(1, end_of_word(text, at) - at));
       result += word;
+    } else if (starts_url(text, at)) {
+      word = text.substr(at, end_of_url(text, at) - at);
+      result += kPath;
     } else if (is_path(word) && !is_public_path(word)) {
       word = without_stop(text.substr(at, end_of_path(text, at) - at));
+      // A path that goes on over a blank can run into a URL, whose query would then be left.
+      if (has_url(text.substr(at, word.size() + 1))) word = text.substr(at, end_of_url(text, at) - at);
       result += hide_path(word);
     } else if (is_mail_address(word) || has_ip_address(word)) {
       result += "<address>";

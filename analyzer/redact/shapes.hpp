@@ -11,6 +11,8 @@ inline constexpr std::string_view kBreaks = " \t\r\n\"'`()[]{}<>,;=|";  // A pat
 // Whether the name ends as that of a source file or a library does.
 bool is_code_file(std::string_view path);
 
+bool has_url(std::string_view text);
+
 // The name of a code file without its folders. Of any other path, nothing is left.
 std::string hide_path(std::string_view path);
 

@@ -178,3 +178,48 @@ def test_a_report_without_secrets_reads_the_same():
 @pytest.mark.parametrize("command", ["./app --config zq.py", "python -c import zq.py", "python -m job --with zq.py"])
 def test_an_argument_is_not_taken_for_the_script(tmp_path, command):
     assert secrets_in(printed(made(tmp_path / "capture", command=command), "--redact", "--format", "html")) == set()
+
+
+URLS = [
+    "https://zq.example/w.pt?user=zqa&sig=zqb",
+    "https://zq.example/w.py?sig=zq/zqtail",
+    "postgresql+psycopg://zquser:zq(pa'ss)=zq@zqhost:5432/db;zq=zq,zq",
+    "http://[fe80::1]:80/zq?a[0]=zq|zq#token=zq",
+    'gs://zq/a?filter={"zq":"zq"}&page=zq',
+    "s3://zq/my zq/file?name=zq zq&sig=zq",
+    r"https:\/\/zq.example\/a?b=zq",
+    "https%3A%2F%2Fzq.example%2Fa",
+    "zq.example/api?token=zq",
+    "/v1/models?key=zq;zq",
+    "file:/zq/a.py#part=zq",
+    "mailto:zq@example.org?subject=zq",
+    "data:text/plain;base64,zqzq==",
+    "magnet:?xt=urn:btih:zq",
+]
+
+
+@pytest.mark.parametrize("url", URLS)
+def test_a_url_is_hidden_whole_and_the_words_around_it_stay(tmp_path, url):
+    scope = f"load {url} now (from {url}), then '{url}'."
+    capture = made(tmp_path / "capture", lambda capture: training(capture, scope=scope))
+    assert report(capture, "--redact")["findings"][0]["range"] == "load <path> now (from <path>), then '<path>'."
+
+
+@pytest.mark.parametrize("form", FORMATS)
+@pytest.mark.parametrize("url", URLS[:4])
+def test_a_url_is_hidden_wherever_it_stands(tmp_path, form, url):
+    def program(capture):
+        training(capture, scope=f"/data/set {url}", kernel=f"kernel {url}")
+        capture.source("um_migrations", "new_reason", f"cannot reach {url}")
+        capture.insert("loss", name="new_loss", count=1, detail=url)
+        capture.db.execute("UPDATE raw_string SET text = ? WHERE text = '/home/user/train.py'", [url])
+
+    capture = made(tmp_path / "capture", program, command=f"python train.py --data={url}", os=url)
+    assert secrets_in(printed(capture, "--format", form))
+    assert secrets_in(printed(capture, "--format", form, "--redact")) == set()
+
+
+def test_names_that_only_resemble_a_url_stay(tmp_path):
+    scope = "data:load ProfilerStep#12 ready? lr=0.1 train/step aten::to"
+    capture = made(tmp_path / "capture", lambda capture: training(capture, scope=scope))
+    assert report(capture, "--redact")["findings"][0]["range"] == scope
