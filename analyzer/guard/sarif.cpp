@@ -33,10 +33,27 @@ std::string hash_of(std::string_view text) {
   return fmt::format("{:016x}", hash);
 }
 
+// GitHub reads no fingerprint but primaryLocationLineHash. Left to itself, it would hash the source text there, and
+// open a new alert whenever that line or the next few are edited.
+Json fingerprints(std::string_view identity, int occurrence) {
+  const std::string value = fmt::format("{}:{}", hash_of(identity), occurrence);
+  return {{"memtollSite/v1", value}, {"primaryLocationLineHash", value}};
+}
+
+// Either every result has a baselineState or none has (SARIF 3.27.24), and there is no state for "could not tell".
+bool has_baseline_states(const Result& result) {
+  return !result.policy->baseline.empty() && std::ranges::all_of(result.findings, [](const FindingResult& each) {
+    return each.novelty == Novelty::known || each.novelty == Novelty::is_new;
+  });
+}
+
 class Log {
  public:
   Log(const Result& result, const std::string& root, const std::string& anchor)
-      : result_(result), checkout_(root), anchor_(path_of(std::filesystem::absolute(anchor).lexically_normal())) {}
+      : result_(result),
+        checkout_(root),
+        anchor_(path_of(std::filesystem::absolute(anchor).lexically_normal())),
+        has_baseline_states_(has_baseline_states(result)) {}
 
   Json write() {
     std::map<std::string, int> seen;
@@ -111,7 +128,8 @@ class Log {
             {"ruleIndex", known->second},
             {"level", "error"},
             {"message", message(text)},
-            {"locations", Json::array({location_of(site)})}};
+            {"locations", Json::array({location_of(site)})},
+            {"suppressions", Json::array()}};  // Either every result has this list or none has (SARIF 3.27.23).
   }
 
   void add_finding(const FindingResult& each, std::map<std::string, int>& seen) {
@@ -119,27 +137,30 @@ class Log {
     const auto rule = std::ranges::find(all_rules(), finding.rule, &Rule::id);
     const std::string_view summary = rule == all_rules().end() ? "A rule of a later memtoll" : rule->summary;
     const std::string_view help = explanation_of(finding.rule);
-    Json json = result_of(
-        printable(finding.rule), summary, help.empty() ? summary : help,
-        fmt::format("{} At {}: {}. Fix: {}", finding.what, where_phrase(finding), saving_phrase(finding), finding.fix),
-        finding.site);
+    // GitHub ignores the list of suppressions and shows the alert, so the message says it too.
+    const std::string excuse =
+        each.suppression == nullptr ? "" : fmt::format("Suppressed ({}). ", each.suppression->reason);
+    Json json = result_of(printable(finding.rule), summary, help.empty() ? summary : help,
+                          fmt::format("{}{} At {}: {}. Fix: {}", excuse, finding.what, where_phrase(finding),
+                                      saving_phrase(finding), finding.fix),
+                          finding.site);
     json["level"] = each.fails ? "error" : each.counts() ? "warning" : "note";
     const std::string identity =
         fmt::format("{}\n{}\n{}\n{}\n{}", finding.rule, finding.site.file.empty() ? "" : place_of(finding.site).first,
                     finding.site.function, finding.site.via, compare::detail_of(finding, "direction"));
-    json["partialFingerprints"] = {{"memtollSite/v1", fmt::format("{}:{}", hash_of(identity), ++seen[identity])}};
+    json["partialFingerprints"] = fingerprints(identity, ++seen[identity]);
     for (const Site& site : finding.other_sites) {
       Json related = location_of(site);
       related["id"] = json["relatedLocations"].size() + 1;
       related["message"] = message("This must change too.");
       json["relatedLocations"].push_back(related);
     }
-    if (each.novelty == Novelty::known) json["baselineState"] = "unchanged";
-    if (each.novelty == Novelty::is_new) json["baselineState"] = "new";
+    if (has_baseline_states_) json["baselineState"] = each.novelty == Novelty::known ? "unchanged" : "new";
     if (each.suppression != nullptr) {
       json["suppressions"].push_back({{"kind", "external"}, {"justification", printable(each.suppression->reason)}});
     }
     json["properties"] = {{"savingNs", finding.saving.expected}, {"count", finding.count}, {"bytes", finding.bytes}};
+    if (each.novelty != Novelty::no_baseline) json["properties"]["baseline"] = word(each.novelty);
     results_.push_back(json);
   }
 
@@ -153,7 +174,8 @@ class Log {
                     summary_of(held.budget), rule);
     Json json = result_of(rule, summary_of(held.budget), help, text,
                           held.culprits.empty() ? Site{} : held.culprits.front().site);
-    json["partialFingerprints"] = {{"memtollSite/v1", hash_of(rule) + ":1"}};
+    json["partialFingerprints"] = fingerprints(rule, 1);
+    if (has_baseline_states_) json["baselineState"] = "new";  // No baseline excuses a broken budget.
     results_.push_back(json);
   }
 
@@ -179,6 +201,7 @@ class Log {
   const Result& result_;
   Checkout checkout_;
   std::string anchor_;
+  bool has_baseline_states_;
   Json rules_ = Json::array();
   Json results_ = Json::array();
   std::map<std::string, std::size_t> rule_indexes_;

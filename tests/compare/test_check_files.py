@@ -113,14 +113,26 @@ def test_sarif_and_junit(tmp_path):
         ("pageable-copy", "warning", "unchanged", ("my%20src/a.py", 10)),
         ("pageable-copy", "error", "new", ("my%20src/a.py", 20)),
         ("pageable-copy", "note", "new", ("my%20src/a.py", 30)),
-        ("max-pageable-bytes", "error", None, ("my%20src/a.py", 20)),
+        ("max-pageable-bytes", "error", "new", ("my%20src/a.py", 20)),
     ]
-    assert sarif["results"][2]["suppressions"] == [{"kind": "external", "justification": "Once"}]
+    suppressed = [{"kind": "external", "justification": "Once"}]
+    assert [each["suppressions"] for each in sarif["results"]] == [[], [], suppressed, []]
+    assert sarif["results"][2]["message"]["text"].startswith("Suppressed (Once).")
+    assert len({each["partialFingerprints"]["primaryLocationLineHash"] for each in sarif["results"]}) == 4
     rules = sarif["tool"]["driver"]["rules"]
     assert all(rules[each["ruleIndex"]]["id"] == each["ruleId"] for each in sarif["results"])
     assert rules[0]["help"]["markdown"] == memtoll("explain", "pageable-copy").stdout
     assert [junit.get(name) for name in ("tests", "failures", "errors")] == ["3", "2", "0"]
     assert "a.py:20 in g" in junit.find(".//testcase[@name='baseline']/failure").text
+
+
+def test_no_result_has_a_baseline_state_unless_all_have(tmp_path):
+    baseline = record(tmp_path / "baseline", SLOW, lose("gpu_records"))
+    run = record(tmp_path / "run", uploads((10, 8), (20, 32)))
+    for more, states in (["--baseline", baseline], ["known", "could_not_tell", None]), ([], [None] * 3):
+        results = written(tmp_path, 1, run, "--max-pageable-bytes", 0, *more)[0]["results"]
+        assert [each.get("properties", {}).get("baseline") for each in results] == states
+        assert not any("baselineState" in each for each in results)
 
 
 def test_fingerprints_outlast_moved_lines_folders_and_ranks(tmp_path):
