@@ -1,7 +1,11 @@
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <climits>
+#include <list>
+#include <map>
+#include <set>
 
 #include "analyzer/sites/names.hpp"
 #include "analyzer/support/text.hpp"
@@ -39,16 +43,13 @@ std::string host_name() {
   return gethostname(name.data(), name.size() - 1) == 0 ? name.data() : "";
 }
 
-}  // namespace
-
 // What is known of one recorded module: from the binary itself, from its debug file, or from both.
-class Symbolizer::Binary {
+class Binary {
  public:
-  Binary(const std::string& path, const std::string& build_id, std::optional<Ns> ran_here_at) {
+  Binary(const std::string& path, const std::string& build_id) {
     std::unique_ptr<ElfFile> file = ElfFile::open(path);
     const std::string link = file ? file->debug_link() : "";
-    const bool unchanged = file && ran_here_at && file->changed_at() <= *ran_here_at;
-    if (file && file->build_id() == build_id && (!build_id.empty() || unchanged)) add(std::move(file));
+    if (file && file->build_id() == build_id) add(std::move(file));
     if (build_id.empty()) return;
     for (const std::string& place : debug_file_places(path, build_id, link)) {
       if (debug_info_) break;
@@ -57,7 +58,18 @@ class Symbolizer::Binary {
     }
   }
 
-  std::vector<Frame> resolve(std::uint64_t address) {
+  bool found() const { return !files_.empty(); }
+  bool has_lines() const { return debug_info_.has_value(); }
+  Ns changed_at() const { return files_.front()->changed_at(); }
+
+  const std::vector<Frame>& resolve(std::uint64_t address) {
+    const auto [known, is_new] = frames_.try_emplace(address);
+    if (is_new) known->second = look_up(address);
+    return known->second;
+  }
+
+ private:
+  std::vector<Frame> look_up(std::uint64_t address) {
     std::vector<Frame> frames = debug_info_ ? debug_info_->resolve(address) : std::vector<Frame>();
     if (frames.empty()) frames.emplace_back();
     for (const std::unique_ptr<ElfFile>& file : files_) {
@@ -71,7 +83,6 @@ class Symbolizer::Binary {
     return frames;
   }
 
- private:
   void add(std::unique_ptr<ElfFile> file) {
     files_.push_back(std::move(file));
     debug_info_.emplace(files_.back()->get());
@@ -80,20 +91,56 @@ class Symbolizer::Binary {
 
   std::vector<std::unique_ptr<ElfFile>> files_;
   std::optional<DebugInfo> debug_info_;  // It points into a file, so it must go first.
+  std::map<std::uint64_t, std::vector<Frame>> frames_;
 };
+
+// The binaries that are open. Beyond kMaxOpenBinaries, the one that has gone unused for longest is closed.
+class BinaryCache {
+ public:
+  // Null if neither the binary nor its debug file is on this machine.
+  Binary* find(const std::string& path, const std::string& build_id) {
+    // A copy at another path is the same code. It is worth opening only while no copy has given source lines.
+    const auto known = std::ranges::find_if(open_, [&](const Entry& entry) {
+      return entry.build_id == build_id && (entry.path == path || (!build_id.empty() && entry.binary.has_lines()));
+    });
+    if (known != open_.end()) {
+      open_.splice(open_.begin(), open_, known);
+      return &known->binary;
+    }
+    if (missing_.contains({path, build_id})) return nullptr;
+    Binary binary(path, build_id);
+    if (!binary.found()) {
+      missing_.emplace(path, build_id);
+      return nullptr;
+    }
+    if (open_.size() == kMaxOpenBinaries) open_.pop_back();
+    open_.push_front({path, build_id, std::move(binary)});
+    return &open_.front().binary;
+  }
+
+ private:
+  struct Entry {
+    std::string path;
+    std::string build_id;
+    Binary binary;
+  };
+
+  std::list<Entry> open_;  // The latest first.
+  std::set<std::pair<std::string, std::string>> missing_;
+};
+
+}  // namespace
 
 Symbolizer::Symbolizer(const Facts& process) {
   if (process.text(fact::host) == host_name()) ran_here_at_ = process.number(fact::time_origin_ns);
 }
 
-Symbolizer::~Symbolizer() = default;
-
-std::vector<Frame> Symbolizer::resolve(const std::string& module, const std::string& build_id, std::uint64_t address) {
-  if (!module.starts_with('/')) return {};
-  std::pair key{module, build_id};
-  if (binaries_.size() == kMaxOpenBinaries && !binaries_.contains(key)) binaries_.clear();
-  std::unique_ptr<Binary>& binary = binaries_[std::move(key)];
-  if (!binary) binary = std::make_unique<Binary>(module, build_id, ran_here_at_);
+std::vector<Frame> Symbolizer::resolve(const std::string& module, const std::string& build_id,
+                                       std::uint64_t address) const {
+  static BinaryCache binaries;
+  if (!module.starts_with('/') || (build_id.empty() && !ran_here_at_)) return {};
+  Binary* binary = binaries.find(module, build_id);
+  if (binary == nullptr || (build_id.empty() && binary->changed_at() > ran_here_at_)) return {};
   return binary->resolve(address);
 }
 
