@@ -6,6 +6,7 @@
 #include <set>
 
 #include "analyzer/compare/files.hpp"
+#include "analyzer/compare/likeness.hpp"
 #include "analyzer/support/text.hpp"
 
 namespace memtoll::compare {
@@ -14,8 +15,8 @@ namespace {
 // Beyond this many pairs of lines in one function, each is held only against the line of the same number.
 constexpr std::size_t kMostPairs = 1 << 20;
 
-using Deeds = std::map<std::uint64_t, std::vector<const Deed*>>;  // By line.
-using Numbered = std::pair<std::uint64_t, std::vector<const Deed*>>;
+using Deeds = std::map<std::uint64_t, LineDeeds>;  // By line.
+using Numbered = std::pair<std::uint64_t, LineDeeds>;
 
 std::set<std::string> files_of(const std::vector<Deed>& deeds) {
   std::set<std::string> files;
@@ -27,43 +28,18 @@ std::set<std::string> files_of(const std::vector<Deed>& deeds) {
   return files;
 }
 
-auto line_of(const Site& site) {
-  if (!site.file.empty()) return std::pair(std::pair(site.file, site.function), std::uint64_t{site.line});
-  const std::size_t plus = site.module.rfind("+0x");
-  // The address of generated code differs from one process to the next.
-  const std::string binary(site.module.starts_with("0x") ? ""
-                                                         : base_name(std::string_view(site.module).substr(0, plus)));
-  const std::uint64_t offset = plus == std::string::npos ? 0 : std::strtoull(&site.module[plus + 1], nullptr, 16);
-  return std::pair(std::pair(binary, site.function), offset);
-}
-
-struct Likeness {
-  double score = 0;
-  bool same_size = false;
-};
-
-// A fix seldom changes what is copied, so one pair of equal sizes outweighs two pairs that are alike in all else.
 Likeness likeness(const Numbered& before, const Numbered& after, bool complete) {
   const double distance = std::abs(static_cast<double>(before.first) - static_cast<double>(after.first));
-  Likeness best;
-  for (const Deed* a : before.second) {
-    for (const Deed* b : after.second) {
-      if (a->kind != b->kind) continue;
-      const bool sized = same_size(a->size, b->size);
-      if (!sized && a->size && b->size && distance > 0 && !complete) continue;
-      const double score = 2 + (sized ? 10 : 0) + (distance == 0 ? 1.5 : 0) + (a->site->via == b->site->via ? 1 : 0) +
-                           (a->api == b->api ? 0.5 : 0) + (a->manner == b->manner ? 0.75 : 0) +
-                           (a->count == b->count ? 2 : 0) + 0.1 / (1 + distance);
-      if (score > best.score) best = {score, sized};
-    }
-  }
-  return best;
+  return before.second.likeness(after.second, distance, complete);
 }
 
 struct Pair {
   std::uint64_t before = 0;
   std::uint64_t after = 0;
   bool same_size = false;
+  bool in_step = false;
+
+  std::uint64_t shift() const { return after - before; }
 };
 
 // The pairs that keep the order of the lines and are most alike in sum.
@@ -73,7 +49,7 @@ std::vector<Pair> line_up(const Deeds& old_deeds, const Deeds& new_deeds, bool c
   if (before.size() * after.size() > kMostPairs) {
     for (const Numbered& line : before) {
       const auto other = new_deeds.find(line.first);
-      const Likeness like = other == new_deeds.end() ? Likeness{} : likeness(line, *other, complete);
+      const Likeness like = other == new_deeds.end() ? Likeness{} : line.second.likeness(other->second, 0, complete);
       if (like.score > 0) pairs.push_back({line.first, line.first, like.same_size});
     }
     return pairs;
@@ -99,6 +75,24 @@ std::vector<Pair> line_up(const Deeds& old_deeds, const Deeds& new_deeds, bool c
   return pairs;
 }
 
+// A line is in step if it moved as far as the nearest line on either side whose work has kept its size. Where there is
+// no such line, it must not have moved at all.
+std::vector<Pair> with_steps(std::vector<Pair> pairs) {
+  const auto compare_with_neighbour = [](auto first, auto last) {
+    for (const Pair* neighbour = nullptr; first != last; ++first) {
+      if (neighbour != nullptr && neighbour->shift() == first->shift()) first->in_step = true;
+      if (first->same_size) neighbour = &*first;
+    }
+  };
+  compare_with_neighbour(pairs.begin(), pairs.end());
+  compare_with_neighbour(pairs.rbegin(), pairs.rend());
+  const auto unchanged = std::ranges::count_if(pairs, &Pair::same_size);
+  for (Pair& pair : pairs) {
+    if (unchanged == (pair.same_size ? 1 : 0)) pair.in_step = pair.shift() == 0;
+  }
+  return pairs;
+}
+
 }  // namespace
 
 bool same_size(std::optional<std::uint64_t> a, std::optional<std::uint64_t> b) {
@@ -110,18 +104,28 @@ Lines::Lines(const std::vector<Deed>& before, const std::vector<Deed>& after, bo
   std::map<Function, std::pair<Deeds, Deeds>> functions;
   for (const Deed& deed : before) {
     const Line line = line_in_before(*deed.site);
-    functions[line.first].first[line.second].push_back(&deed);
+    functions[line.first].first[line.second].add(deed);
   }
   for (const Deed& deed : after) {
     const Line line = line_of(*deed.site);
-    functions[line.first].second[line.second].push_back(&deed);
+    functions[line.first].second[line.second].add(deed);
   }
   for (const auto& [function, deeds] : functions) {
-    for (const Pair& pair : line_up(deeds.first, deeds.second, complete)) {
-      forth_[{function, pair.before}] = {{function, pair.after}, pair.same_size};
+    for (const Pair& pair : with_steps(line_up(deeds.first, deeds.second, complete))) {
+      forth_[{function, pair.before}] = {{function, pair.after}, pair.same_size, pair.in_step};
       back_[{function, pair.after}] = {{function, pair.before}, pair.same_size};
     }
   }
+}
+
+Lines::Line Lines::line_of(const Site& site) {
+  if (!site.file.empty()) return std::pair(std::pair(site.file, site.function), std::uint64_t{site.line});
+  const std::size_t plus = site.module.rfind("+0x");
+  // The address of generated code differs from one process to the next.
+  const std::string binary(site.module.starts_with("0x") ? ""
+                                                         : base_name(std::string_view(site.module).substr(0, plus)));
+  const std::uint64_t offset = plus == std::string::npos ? 0 : std::strtoull(&site.module[plus + 1], nullptr, 16);
+  return std::pair(std::pair(binary, site.function), offset);
 }
 
 Lines::Line Lines::line_in_before(const Site& site) const {
@@ -130,14 +134,13 @@ Lines::Line Lines::line_in_before(const Site& site) const {
   return line;
 }
 
-bool Lines::same_line(const Site& before, const Site& after) const {
-  if (before.function != after.function) return false;
+std::optional<Lines::Line> Lines::line_in_after(const Site& before) const {
   const auto partner = forth_.find(line_in_before(before));
-  return partner != forth_.end() && partner->second.line == Line(line_of(after));
+  return partner == forth_.end() ? std::nullopt : std::optional(partner->second.line);
 }
 
-bool Lines::same_function(const Site& before, const Site& after) const {
-  return line_in_before(before).first == line_of(after).first;
+bool Lines::same_line(const Site& before, const Site& after) const {
+  return before.function == after.function && line_in_after(before) == line_of(after);
 }
 
 bool Lines::lives_on(const Site& before) const {
@@ -146,17 +149,8 @@ bool Lines::lives_on(const Site& before) const {
 }
 
 bool Lines::is_in_step(const Site& before) const {
-  const auto own = forth_.find(line_in_before(before));
-  if (own == forth_.end()) return false;
-  const auto shift = [](const auto& entry) { return entry.second.line.second - entry.first.second; };
-  const auto vouches = [](const auto& entry) { return entry.second.same_size; };
-  const Function& function = own->first.first;
-  const auto top = std::make_reverse_iterator(forth_.lower_bound({function, 0}));
-  const auto bottom = forth_.upper_bound({function, UINT64_MAX});
-  const auto above = std::find_if(std::make_reverse_iterator(own), top, vouches);
-  const auto below = std::find_if(std::next(own), bottom, vouches);
-  if (above == top && below == bottom) return shift(*own) == 0;
-  return (above != top && shift(*above) == shift(*own)) || (below != bottom && shift(*below) == shift(*own));
+  const auto partner = forth_.find(line_in_before(before));
+  return partner != forth_.end() && partner->second.in_step;
 }
 
 bool Lines::lived_before(const Site& after) const {

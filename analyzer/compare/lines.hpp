@@ -24,11 +24,17 @@ bool same_size(std::optional<std::uint64_t> a, std::optional<std::uint64_t> b);
 
 class Lines {
  public:
+  using Function = std::pair<std::string, std::string>;  // Its file or binary, as AFTER names it, and its name.
+  using Line = std::pair<Function, std::uint64_t>;       // Without debug information, an address stands for a line.
+
   // `complete` says that both lists have all calls. A line's neighbours then vouch for it.
   Lines(const std::vector<Deed>& before, const std::vector<Deed>& after, bool complete);
 
+  static Line line_of(const Site& site);
+  Line line_in_before(const Site& site) const;                  // Its own line, in a file that has AFTER's name.
+  std::optional<Line> line_in_after(const Site& before) const;  // The line that it became, if any.
+
   bool same_line(const Site& before, const Site& after) const;
-  bool same_function(const Site& before, const Site& after) const;
 
   // Whether the other run has this line, doing work of the same kind and size.
   bool lives_on(const Site& before) const;
@@ -38,14 +44,11 @@ class Lines {
   bool is_in_step(const Site& before) const;
 
  private:
-  using Function = std::pair<std::string, std::string>;  // Its file or binary, as AFTER names it, and its name.
-  using Line = std::pair<Function, std::uint64_t>;       // Without debug information, an address stands for a line.
   struct Partner {
     Line line;
     bool same_size = false;
+    bool in_step = false;
   };
-
-  Line line_in_before(const Site& site) const;
 
   std::map<std::string, std::string> files_;
   std::map<Line, Partner> forth_;

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <functional>
+#include <list>
 #include <map>
 #include <set>
+#include <tuple>
 #include <utility>
 
 #include "analyzer/compare/spots.hpp"
@@ -16,8 +18,8 @@ bool same_way(const Spot& a, const Spot& b) {
 }
 
 bool look_alike(const Spot& a, const Spot& b) {
-  return a.rule == b.rule && a.direction() == b.direction() && a.site->via == b.site->via &&
-         same_size(a.size(), b.size()) && (a.size() > 0 || a.api() == b.api());
+  return same_size(a.size(), b.size()) && a.rule == b.rule && a.direction() == b.direction() &&
+         a.site->via == b.site->via && (a.size() > 0 || a.api() == b.api());
 }
 
 int closeness(const Spot& a, const Spot& b) {
@@ -34,8 +36,9 @@ class Matcher {
         complete_(before.events && after.events),
         before_(spots_of(before, complete_)),
         after_(spots_of(after, complete_)) {
-    link_best([&](const Spot& a, const Spot& b) { return a.rule == b.rule && on_one_line(a, b); }, true);
-    link_best([&](const Spot& a, const Spot& b) { return has_moved(a, b); }, false);
+    for (const Spot& spot : after_) after_by_line_[Lines::line_of(*spot.site)].push_back(&spot);
+    link_same_lines();
+    link_moved();
     link_without_lines();
     link_other_rules();
   }
@@ -79,15 +82,25 @@ class Matcher {
 
     bool reported() const { return before->finding != nullptr && after->finding != nullptr; }
   };
-  using Test = std::function<bool(const Spot&, const Spot&)>;
+  // What a round asks of two spots, beyond looking alike.
+  struct Shared {
+    bool count = false;
+    bool function = false;
+  };
+  using Spots = std::vector<const Spot*>;
 
-  bool on_one_line(const Spot& a, const Spot& b) const { return same_way(a, b) && lines_.same_line(*a.site, *b.site); }
+  // The spots of AFTER on the line that this one's line became.
+  Spots on_its_line(const Spot& before) const {
+    const std::optional<Lines::Line> line = lines_.line_in_after(*before.site);
+    const auto found = line ? after_by_line_.find(*line) : after_by_line_.end();
+    Spots spots = found == after_by_line_.end() ? Spots() : found->second;
+    std::erase_if(spots, [&](const Spot* after) { return !same_way(before, *after); });
+    return spots;
+  }
 
-  // Out of order in its function, or in a function or file that has another name now.
-  bool has_moved(const Spot& a, const Spot& b) const {
-    if (!look_alike(a, b) || lines_.lives_on(*a.site) || lines_.lived_before(*b.site)) return false;
-    return a.site->function == b.site->function ? lines_.same_function(*a.site, *b.site) || a.count() == b.count()
-                                                : a.count() == b.count();
+  // Whether the other run has a spot's line at work, so that the spot cannot have moved.
+  bool stayed(const Spot& spot, bool is_before) const {
+    return is_before ? lines_.lives_on(*spot.site) : lines_.lived_before(*spot.site);
   }
 
   void link(const Spot& a, const Spot& b, bool certain) {
@@ -98,31 +111,76 @@ class Matcher {
   }
 
   // One to one, the closest first.
-  void link_best(const Test& passes, bool certain) {
+  void link_same_lines() {
     std::multimap<int, std::pair<const Spot*, const Spot*>, std::greater<>> candidates;
     for (const Spot& a : before_) {
-      for (const Spot& b : after_) {
-        if (a.rule != b.rule || linked_.contains(&a) || linked_.contains(&b) || !passes(a, b)) continue;
-        candidates.emplace(closeness(a, b), std::pair(&a, &b));
+      for (const Spot* b : on_its_line(a)) {
+        if (a.rule == b->rule) candidates.emplace(closeness(a, *b), std::pair(&a, b));
       }
     }
     for (const auto& [score, pair] : candidates) {
-      if (!linked_.contains(pair.first) && !linked_.contains(pair.second)) link(*pair.first, *pair.second, certain);
+      if (!linked_.contains(pair.first) && !linked_.contains(pair.second)) link(*pair.first, *pair.second, true);
+    }
+  }
+
+  // Spots that look alike can be one that is now out of order in its function, or whose function or file has another
+  // name. They must share their count or their function. The rounds go from the closest pairs to the least close.
+  void link_moved() {
+    constexpr Shared kRounds[] = {{.count = true, .function = true}, {.count = true}, {.function = true}};
+    for (const Shared shared : kRounds) {
+      link_moved(shared, /*only_reported=*/true);
+      link_moved(shared, /*only_reported=*/false);
+    }
+  }
+
+  void link_moved(Shared shared, bool only_reported) {
+    const auto is_open = [&](const Spot& spot, bool is_before) {
+      return (!only_reported || spot.finding != nullptr) && !linked_.contains(&spot) && !stayed(spot, is_before);
+    };
+    const auto key_of = [&](const Spot& spot, Lines::Function function) {
+      if (shared.count) function.first.clear();  // With an equal count, the file may be another.
+      if (!shared.function) function.second.clear();
+      return std::tuple(spot.rule, spot.direction(), spot.site->via, shared.count ? spot.count() : 0, function);
+    };
+    std::map<decltype(key_of({}, {})), std::list<const Spot*>> open;
+    for (const Spot& b : after_) {
+      if (is_open(b, false)) open[key_of(b, Lines::line_of(*b.site).first)].push_back(&b);
+    }
+    for (const Spot& a : before_) {
+      if (open.empty() || !is_open(a, true)) continue;
+      std::list<const Spot*>& others = open[key_of(a, lines_.line_in_before(*a.site).first)];
+      const auto b = std::ranges::find_if(others, [&](const Spot* other) { return look_alike(a, *other); });
+      if (b == others.end()) continue;
+      link(a, **b, false);
+      others.erase(b);
     }
   }
 
   // Where one run has no stack or no debug information, one of its spots can stand for many of the other's.
   void link_without_lines() {
-    const std::set<const Spot*> taken = linked_;
+    const auto is_open = [&](const Spot& spot, bool is_before) {
+      return !linked_.contains(&spot) && (is_nameless(*spot.site) || !stayed(spot, is_before));
+    };
+    struct Candidates {
+      Spots all;
+      Spots nameless;
+      std::map<std::pair<std::string, bool>, Spots> by_function;  // And by whether they have a file.
+    };
+    std::map<std::pair<std::string, std::string>, Candidates> by_rule_and_direction;
+    for (const Spot& b : after_) {
+      if (!is_open(b, false)) continue;
+      Candidates& candidates = by_rule_and_direction[{b.rule, b.direction()}];
+      candidates.all.push_back(&b);
+      (is_nameless(*b.site) ? candidates.nameless : candidates.by_function[{b.site->function, !b.site->file.empty()}])
+          .push_back(&b);
+    }
     for (const Spot& a : before_) {
-      for (const Spot& b : after_) {
-        if (a.rule != b.rule || a.direction() != b.direction() || taken.contains(&a) || taken.contains(&b)) continue;
-        const bool one_function = a.site->function == b.site->function && a.site->file.empty() != b.site->file.empty();
-        if (!one_function && !is_nameless(*a.site) && !is_nameless(*b.site)) continue;
-        const bool accounted_for = (!is_nameless(*a.site) && lines_.lives_on(*a.site)) ||
-                                   (!is_nameless(*b.site) && lines_.lived_before(*b.site));
-        if (!accounted_for) link(a, b, false);
-      }
+      if (!is_open(a, true)) continue;
+      Candidates& candidates = by_rule_and_direction[{a.rule, a.direction()}];
+      Spots fitting;
+      std::ranges::merge(candidates.nameless, candidates.by_function[{a.site->function, a.site->file.empty()}],
+                         std::back_inserter(fitting));
+      for (const Spot* b : is_nameless(*a.site) ? candidates.all : fitting) link(a, *b, false);
     }
   }
 
@@ -136,10 +194,11 @@ class Matcher {
       return spot.finding != nullptr && spot.figures != nullptr && !reported.contains(&spot);
     };
     for (const Spot& a : before_) {
-      for (const Spot& b : after_) {
-        if (!is_open(a) || !is_open(b) || a.finding->suspected != b.finding->suspected || !on_one_line(a, b)) continue;
-        link(a, b, true);
-        reported.insert({&a, &b});
+      if (!is_open(a)) continue;
+      for (const Spot* b : on_its_line(a)) {
+        if (!is_open(a) || !is_open(*b) || a.finding->suspected != b->finding->suspected) continue;
+        link(a, *b, true);
+        reported.insert({&a, b});
       }
     }
   }
@@ -193,6 +252,7 @@ class Matcher {
   bool complete_;
   std::vector<Spot> before_;
   std::vector<Spot> after_;
+  std::map<Lines::Line, Spots> after_by_line_;
   std::vector<Link> links_;
   std::set<const Spot*> linked_;
 };
