@@ -155,7 +155,7 @@ Command make() {
       {{"--baseline", &options->baseline.text, "Allow no finding that this summary, capture or folder lacks", "PATH"},
        {"--suppress", &options->suppressions, "Leave out a rule, a file or a function", "RULE:FILE:FUNCTION=REASON"},
        {"--config", &options->config.text, "Budgets and suppressions as JSON. Flags override it", "FILE"},
-       {"--format", &options->format, "The default is text", "", {"text", "json", "sarif", "junit"}},
+       format_argument(&options->format, {"text", "json", "sarif", "junit"}),
        output_argument(&options->output),
        {"--sarif", &options->sarif, "Also write SARIF here", "FILE"},
        {"--junit", &options->junit, "Also write JUnit XML here", "FILE"},

@@ -62,10 +62,7 @@ Command make() {
                                  .target = &options->steps,
                                  .help = "How much work each run did, if they differ",
                                  .value_name = "N,M"},
-                                {.names = "--format",
-                                 .target = &options->format,
-                                 .help = "The default is text",
-                                 .choices = {"text", "json"}},
+                                format_argument(&options->format, {"text", "json"}),
                                 output_argument(&options->output)},
                   .run = [options] { return run(*options); }};
   std::vector<Argument> inputs;

@@ -1,13 +1,16 @@
 #include <unistd.h>
 
 #include <CLI/CLI.hpp>
+#include <algorithm>
 #include <cstdio>
 #include <exception>
 #include <string>
 #include <vector>
 
 #include "analyzer/cli/command.hpp"
+#include "analyzer/cli/output.hpp"
 #include "analyzer/support/text.hpp"
+#include "analyzer/usage/mistakes.hpp"
 #include "analyzer/usage/usage.hpp"
 
 namespace memtoll::cli {
@@ -54,12 +57,34 @@ int refuse(const std::string& message) {
   return kCannotProceed;
 }
 
+const Command* chosen(const CLI::App& program, const std::vector<Command>& commands) {
+  const auto found =
+      std::ranges::find_if(commands, [&](const Command& one) { return program.got_subcommand(one.name); });
+  return found == commands.end() ? nullptr : &*found;
+}
+
+// A mistyped option often causes another error too, so the words that were left over are named first.
+std::string describe(const CLI::ParseError& error, const CLI::App& program, const Command* command) {
+  const bool before_command = program.remaining_size(false) > 0;
+  std::vector<std::string> left_over = program.remaining(/*recurse=*/!before_command);
+  std::erase(left_over, "--");
+  for (std::string& word : left_over) std::erase(word, '\0');
+  if (left_over.empty()) return std::string(error.what()) + ". See --help.";
+  return usage::unexpected_arguments(before_command ? nullptr : command, left_over);
+}
+
 int dispatch(int argc, char** argv) {
-  if (argc > 1 && std::string_view(argv[1]) == "__complete") {
-    std::fputs(usage::complete(std::vector<std::string>(argv + 2, argv + argc)).c_str(), stdout);
+  const std::vector<std::string> words(argv + std::min(argc, 1), argv + argc);
+  if (!words.empty() && words.front() == "__complete") {
+    std::fputs(usage::complete(std::span(words).subspan(1)).c_str(), stdout);
     return 0;
   }
   const std::vector<Command> commands = usage::all_commands();
+  const std::span rest = std::span(words).subspan(!words.empty() && words.front() == "--" ? 1 : 0);
+  if (!rest.empty() && !rest.front().starts_with('-') &&
+      std::ranges::count(commands, rest.front(), &Command::name) == 0) {
+    return refuse(usage::unknown_command(rest));
+  }
   CLI::App program(std::string(usage::kPurpose), "memtoll");
   program.formatter_fn([](auto&&...) { return usage::program_help(STDOUT_FILENO); });
   program.set_version_flag("--version", "memtoll " MEMTOLL_VERSION);
@@ -70,10 +95,12 @@ int dispatch(int argc, char** argv) {
   } catch (const CLI::Success& request) {
     return program.exit(request);
   } catch (const CLI::ParseError& error) {
-    return refuse(std::string(error.what()) + ". See --help.");
+    return refuse(describe(error, program, chosen(program, commands)));
   }
-  for (const Command& command : commands) {
-    if (program.got_subcommand(command.name)) return command.run();
+  if (const Command* command = chosen(program, commands)) {
+    const CLI::Option* format = program.get_subcommand(command->name)->get_option_no_throw("--format");
+    if (format != nullptr && format->empty()) take_format_from_extension(*command);
+    return command->run();
   }
   std::fputs(usage::program_help(STDERR_FILENO).c_str(), stderr);
   return kCannotProceed;

@@ -1,17 +1,27 @@
 #pragma once
 #include <cstdio>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "analyzer/cli/command.hpp"
+#include "analyzer/support/atomic_file.hpp"
 
 namespace memtoll::cli {
 
 // The "-o FILE" option.
 Argument output_argument(std::string* path);
 
-// Standard output, or the file that -o names. Failures throw UserError.
+// The "--format" option of a command that also has -o.
+Argument format_argument(std::string* format, std::vector<std::string> choices);
+
+// For a command that was given no --format: sets it by the extension of the file that -o names, if the command has
+// both.
+void take_format_from_extension(const Command& command);
+
+// Standard output, or the file that -o names. An earlier file stays as it is until close() succeeds.
+// Failures throw UserError.
 class Output {
  public:
   // Refuses to overwrite a database, or one of `inputs`.
@@ -25,10 +35,13 @@ class Output {
   int descriptor() const;  // -1 for a file.
 
  private:
-  [[noreturn]] void fail() const;
+  void open();
+  [[noreturn]] void fail(int cause) const;
 
   std::string path_;
-  std::FILE* file_ = nullptr;  // Opened on the first write, so that a failed run leaves an old file alone.
+  // The first write opens one of these two.
+  std::optional<AtomicFile> replacement_;
+  std::FILE* stream_ = nullptr;  // For what cannot be replaced, such as a pipe or a device.
 };
 
 }  // namespace memtoll::cli

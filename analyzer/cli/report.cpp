@@ -112,10 +112,7 @@ Command make() {
   const auto options = std::make_shared<Options>();
   Command command{.name = "report",
                   .summary = "Say what makes a recorded program wait, where, and what a fix would save",
-                  .arguments = {{.names = "--format",
-                                 .target = &options->format,
-                                 .help = "The default is text",
-                                 .choices = {"text", "json", "markdown", "html"}},
+                  .arguments = {format_argument(&options->format, {"text", "json", "markdown", "html"}),
                                 output_argument(&options->output),
                                 {"--redact", &options->redact, "Hide host names, users, paths and arguments"},
                                 {"--source-root", &options->source_roots,

@@ -60,7 +60,7 @@ Command make() {
   std::vector<Argument> arguments{
       {"-r,--report", &options->reports, "The tables to print. The default is the five usual summaries", "NAME[,NAME]"},
       {"--list", &options->list, "List the tables"},
-      {"--format", &options->format, "The default is text", "", {kFormats.begin(), kFormats.end()}},
+      format_argument(&options->format, {kFormats.begin(), kFormats.end()}),
       {"--rows", &options->rows, "The most rows of each table, or 0 for all", "N"},
       output_argument(&options->output)};
   add_input_arguments(arguments, options->inputs);

@@ -1,9 +1,13 @@
 // The commands that describe the program itself.
 #include "analyzer/usage/usage.hpp"
 
+#include <unistd.h>
+
 #include <memory>
 
 #include "analyzer/cli/output.hpp"
+#include "analyzer/support/error.hpp"
+#include "analyzer/usage/mistakes.hpp"
 
 namespace memtoll::cli {
 namespace {
@@ -27,6 +31,22 @@ Command make_completion() {
           .run = [shell] { return print(usage::completion_script(*shell)); }};
 }
 
+std::string help_on(const std::string& name) {
+  if (name.empty()) return usage::program_help(STDOUT_FILENO);
+  for (const Command& command : usage::all_commands()) {
+    if (command.name == name) return usage::command_help(command, STDOUT_FILENO);
+  }
+  throw UserError(usage::unknown_help_topic(name));
+}
+
+Command make_help() {
+  const auto name = std::make_shared<std::string>();
+  return {.name = "help",
+          .summary = "List the commands, or describe one",
+          .arguments = {{.names = "COMMAND", .target = name.get(), .help = "Such as report"}},
+          .run = [name] { return print(help_on(*name)); }};
+}
+
 Command make_manual() {
   return {.name = "manual", .summary = "Print the manual page, for `man -l -`", .run = [] {
             return print(usage::manual());
@@ -34,6 +54,7 @@ Command make_manual() {
 }
 
 const Registered completion{make_completion};
+const Registered help{make_help};
 const Registered manual{make_manual};
 
 }  // namespace

@@ -8,10 +8,11 @@
 
 namespace memtoll::exporting {
 
-Gzip::Gzip(std::function<void(std::string_view)> next) : next_(std::move(next)), stream_(std::make_unique<z_stream>()) {
+Gzip::Gzip(std::function<void(std::string_view)> next, int level)
+    : next_(std::move(next)), stream_(std::make_unique<z_stream>()) {
   constexpr int kGzipHeader = 16, kMemoryLevel = 8;
-  if (deflateInit2(stream_.get(), Z_BEST_SPEED, Z_DEFLATED, MAX_WBITS + kGzipHeader, kMemoryLevel,
-                   Z_DEFAULT_STRATEGY) != Z_OK) {
+  if (deflateInit2(stream_.get(), level, Z_DEFLATED, MAX_WBITS + kGzipHeader, kMemoryLevel, Z_DEFAULT_STRATEGY) !=
+      Z_OK) {
     throw std::bad_alloc();
   }
 }

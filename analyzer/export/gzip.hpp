@@ -10,7 +10,8 @@ namespace memtoll::exporting {
 // Packs a stream as gzip, and passes it on piece by piece.
 class Gzip {
  public:
-  explicit Gzip(std::function<void(std::string_view)> next);
+  // `level` is zlib's. The default is its fastest.
+  explicit Gzip(std::function<void(std::string_view)> next, int level = 1);
   Gzip(const Gzip&) = delete;
   Gzip& operator=(const Gzip&) = delete;
   ~Gzip();

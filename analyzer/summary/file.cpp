@@ -1,17 +1,15 @@
 #include "analyzer/read/file.hpp"
 
-#include <fcntl.h>
 #include <fmt/core.h>
-#include <unistd.h>
 #include <zlib.h>
 
-#include <cerrno>
-#include <cstring>
-#include <random>
+#include <system_error>
 
+#include "analyzer/export/gzip.hpp"
 #include "analyzer/read/json/bytes.hpp"
 #include "analyzer/read/refusal.hpp"
 #include "analyzer/summary/summary.hpp"
+#include "analyzer/support/atomic_file.hpp"
 #include "analyzer/support/error.hpp"
 #include "analyzer/support/text.hpp"
 
@@ -36,24 +34,6 @@ std::string unpacked(const fs::path& file) {
   return text;
 }
 
-// Leaves the cause in errno.
-bool write_packed(const fs::path& file, std::string_view text) {
-  const int descriptor = open(file.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-  if (descriptor < 0) return false;
-  gzFile packed = gzdopen(descriptor, "wb");
-  if (packed == nullptr) {
-    close(descriptor);
-    return false;
-  }
-  // It must be on the disk before it has its name, since the capture may be deleted next.
-  const bool written = gzfwrite(text.data(), 1, text.size(), packed) == text.size() &&
-                       gzflush(packed, Z_FINISH) == Z_OK && (fsync(descriptor) == 0 || errno == EINVAL);
-  const int cause = errno;
-  const bool closed = gzclose(packed) == Z_OK;
-  if (!written) errno = cause;
-  return written && closed;
-}
-
 }  // namespace
 
 Summary load_summary(const fs::path& file) try {
@@ -68,12 +48,16 @@ void store_summary(Summary summary, const fs::path& file) {
     throw UserError(fmt::format("the summary of {} would be over {}. Give `memtoll report` the capture itself.",
                                 capture, format_bytes(kMaxSummaryBytes)));
   }
-  std::random_device random;  // Process ids repeat across hosts.
-  const fs::path draft = file.parent_path() / fmt::format(".{:08x}{:08x}{}", random(), random(), kDraftExtension);
-  if (write_packed(draft, text) && std::rename(draft.c_str(), file.c_str()) == 0) return;
-  const std::string cause = std::strerror(errno);
-  unlink(draft.c_str());
-  throw UserError(fmt::format("{} cannot be written: {}. Name another folder with -o.", file.string(), cause));
+  try {
+    AtomicFile output(file, kDraftExtension);
+    exporting::Gzip gzip([&](std::string_view packed) { output.write(packed); }, Z_DEFAULT_COMPRESSION);
+    gzip.write(text);
+    gzip.finish();
+    output.commit();
+  } catch (const std::system_error& error) {
+    throw UserError(
+        fmt::format("{} cannot be written: {}. Name another folder with -o.", file.string(), error.code().message()));
+  }
 }
 
 std::string fingerprint_of(const fs::path& capture) try {

@@ -37,6 +37,9 @@ std::string complete_value(const Command& command, const Argument& argument, std
   if (command.name == "stats" && argument.names.ends_with("--report")) {
     for (const tables::Spec& spec : tables::all_specs()) candidates.emplace_back(spec.name, spec.summary);
   }
+  if (command.name == "help") {
+    for (const Command& other : all_commands()) candidates.emplace_back(other.name, other.summary);
+  }
   if (candidates.empty()) {
     if (name == "DIR") return answer("folders", word.substr(0, kept));
     if (name == "FILE" || name == "PATH" || !is_option(argument)) return answer("files", word.substr(0, kept));
