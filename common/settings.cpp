@@ -77,9 +77,9 @@ std::string_view trimmed(std::string_view text) {
 // Exact, by long multiplication. What is left of the last nanosecond or byte is dropped. Nothing if it overflows.
 std::optional<std::int64_t> multiply(Decimal number, std::int64_t factor) {
   std::int64_t carry = 0;
-  for (auto digit = number.digits.rbegin(); digit != number.digits.rend(); ++digit) {
-    carry += (*digit - '0') * factor;
-    *digit = static_cast<char>('0' + carry % 10);
+  for (std::size_t place = number.digits.size(); place-- > 0;) {
+    carry += (number.digits[place] - '0') * factor;
+    number.digits[place] = static_cast<char>('0' + carry % 10);
     carry /= 10;
   }
   const std::string digits = std::to_string(carry) + number.digits;
