@@ -42,21 +42,31 @@ std::optional<Rate> from_doctor(const Facts& gpu, std::string_view key) {
   return measured(static_cast<double>(rate), "as memtoll doctor measured", 0.1);
 }
 
-// The best rate among the groups that `time_of` gives a time for.
-template <class TimeOf>
-double best_rate(const Timeline& timeline, TimeOf time_of) {
-  double best = 0;
-  for (const Group& group : timeline.groups) {
-    if (group.sums.mean_bytes() >= kTellingCopy)
-      best = std::max(best, bytes_a_second(group.sums.bytes, time_of(group)));
-  }
-  return best;
+template <class Key>
+double rate_or_zero(const std::map<Key, double>& rates, const Key& key) {
+  const auto found = rates.find(key);
+  return found == rates.end() ? 0 : found->second;
 }
 
 }  // namespace
 
 bool shows_the_links_speed(const Group& group) {
   return group.host_memory == MemoryKind::pinned && group.sums.beside_other_way < group.sums.gpu / 4;
+}
+
+BestRates best_rates(const std::vector<Group>& groups) {
+  BestRates rates;
+  for (const Group& group : groups) {
+    if (group.sums.mean_bytes() < kTellingCopy) continue;
+    const auto raise = [&](double& best, Ns time) { best = std::max(best, bytes_a_second(group.sums.bytes, time)); };
+    if (shows_the_links_speed(group)) raise(rates.pinned[{group.device, group.direction}], group.sums.gpu);
+    const bool fault_free = !group.faulted && group.sums.paging.calls >= kWarmedUp;
+    if (fault_free && group.host_memory == MemoryKind::pageable && group.sums.holds == group.sums.count) {
+      raise(rates.resident[group.direction], group.sums.own);
+    }
+    if (group.traits.role == ApiRole::pin) raise(rates.pinning, group.sums.own);
+  }
+  return rates;
 }
 
 double pcie_rate(std::int64_t generation, std::int64_t width) {
@@ -72,11 +82,7 @@ Rate nominal_pcie_rate(std::int64_t generation, std::int64_t width) {
 }
 
 Rate pinned_rate(const Trace& trace, const Timeline& timeline, std::int32_t device, Direction direction) {
-  const auto seen = [&](Direction way) {
-    return best_rate(timeline, [&](const Group& group) {
-      return group.device == device && group.direction == way && shows_the_links_speed(group) ? group.sums.gpu : 0;
-    });
-  };
+  const auto seen = [&](Direction way) { return rate_or_zero(timeline.best_rates.pinned, {device, way}); };
   const bool inbound = direction == Direction::htod;
   if (const double rate = seen(direction); rate > 0) return measured(rate, "in this run");
   const Facts& gpu = facts_of(trace, device);
@@ -91,21 +97,14 @@ Rate pinned_rate(const Trace& trace, const Timeline& timeline, std::int32_t devi
 }
 
 Rate resident_rate(const Trace& trace, const Timeline& timeline, std::int32_t device, Direction direction) {
-  const double seen = best_rate(timeline, [&](const Group& group) {
-    const bool fault_free = !group.faulted && group.sums.paging.calls >= kWarmedUp;
-    return fault_free && group.direction == direction && group.host_memory == MemoryKind::pageable &&
-                   group.sums.holds == group.sums.count
-               ? group.sums.own
-               : 0;
-  });
+  const double seen = rate_or_zero(timeline.best_rates.resident, direction);
   if (seen > 0) return measured(seen, "in this run", 0.15);
   const auto key = direction == Direction::htod ? fact::pageable_htod_rate : fact::pageable_dtoh_rate;
   return from_doctor(facts_of(trace, device), key).value_or(Rate{kOneCore, "on a typical host"});
 }
 
 Rate pinning_rate(const Trace& trace, const Timeline& timeline, std::int32_t device) {
-  const double seen =
-      best_rate(timeline, [](const Group& group) { return group.traits.role == ApiRole::pin ? group.sums.own : 0; });
+  const double seen = timeline.best_rates.pinning;
   if (seen > 0) return measured(seen, "in this run", 0.25);
   return from_doctor(facts_of(trace, device), fact::pinning_rate).value_or(Rate{kPinning, "on a typical host"});
 }

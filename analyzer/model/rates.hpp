@@ -18,6 +18,8 @@ struct Rate : Estimate<double> {
 // True of pinned copies that mostly had the link to themselves. Copies that run both ways at once slow each other.
 bool shows_the_links_speed(const Group& group);
 
+BestRates best_rates(const std::vector<Group>& groups);
+
 // Of pinned copies on `device`: from the capture, else from `memtoll doctor`, else from the link's nominal speed.
 Rate pinned_rate(const Trace& trace, const Timeline& timeline, std::int32_t device, Direction direction);
 

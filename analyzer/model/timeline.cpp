@@ -7,6 +7,7 @@
 #include "analyzer/model/grouper.hpp"
 #include "analyzer/model/linker.hpp"
 #include "analyzer/model/occupancy.hpp"
+#include "analyzer/model/rates.hpp"
 #include "analyzer/model/threads.hpp"
 #include "analyzer/support/arithmetic.hpp"
 #include "analyzer/support/stage.hpp"
@@ -152,6 +153,7 @@ Timeline build_timeline(const Trace& trace) {
   for_each_event(trace, [&](const Event& event) { building.push(event); });
   building.finish();
   builder.finish();
+  timeline.best_rates = best_rates(timeline.groups);
   return timeline;
 }
 

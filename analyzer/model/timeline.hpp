@@ -1,6 +1,7 @@
 // Events turned into facts: what each call waited for, what each GPU operation had to follow, and sums by call site.
 #pragma once
 #include <cstdint>
+#include <map>
 #include <vector>
 
 #include "analyzer/model/group.hpp"
@@ -10,11 +11,19 @@
 
 namespace memtoll {
 
+// The best rates that large transfers reached in this run, in bytes a second. The rules ask for them at every site.
+struct BestRates {
+  std::map<std::pair<std::int32_t, Direction>, double> pinned;  // By GPU.
+  std::map<Direction, double> resident;                         // Of pageable copies that met no page fault.
+  double pinning = 0;
+};
+
 struct Timeline {
   Spool<Step> steps;  // In the order of their start.
   Back longest_link = 0;
   std::vector<Group> groups;
   std::vector<Location> locations;
+  BestRates best_rates;
   Totals totals;                  // Without unified memory.
   Interval active;                // From the first step to the end of the last.
   Ns gpu_busy = 0;                // While any GPU ran anything.
