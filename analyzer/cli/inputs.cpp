@@ -7,25 +7,19 @@
 #include <set>
 
 #include "analyzer/cli/progress.hpp"
-#include "analyzer/read/json/values.hpp"
 #include "analyzer/support/error.hpp"
 #include "analyzer/trace/filter.hpp"
 #include "memtoll/facts.hpp"
+#include "memtoll/settings.hpp"
 
 namespace memtoll::cli {
 namespace {
 
-// A bare number is refused: tables show nanoseconds and reports show seconds, so either might be meant.
 std::optional<Ns> parse_time(std::string_view flag, std::string_view text) {
   if (text.empty()) return std::nullopt;
-  if (text == "0") return 0;
-  for (const auto& [unit, digits] : {std::pair<std::string_view, int>{"ns", 0}, {"us", 3}, {"ms", 6}, {"s", 9}}) {
-    if (!text.ends_with(unit)) continue;
-    const std::optional<Ns> time = read::scaled_integer(text.substr(0, text.size() - unit.size()), digits);
-    if (time && *time >= -kMaxTime && *time <= kMaxTime) return time;
-  }
-  throw UserError(
-      fmt::format("{} needs a time with a unit, such as 1.5s, 200ms, 40us or 900ns, not '{}'.", flag, text));
+  const std::optional<Ns> time = setting::parse_time_with_unit(text);
+  if (time && *time >= -kMaxTime && *time <= kMaxTime) return time;
+  throw UserError(fmt::format("{} needs a time with a unit, such as 40us, 200ms, 1.5s or 2min, not '{}'.", flag, text));
 }
 
 std::vector<std::int64_t> parse_ids(std::string_view flag, const std::vector<std::string>& values) {

@@ -221,7 +221,8 @@ def test_a_write_that_fails_or_is_killed_leaves_the_old_summary(job, tmp_path, a
     summarize(job, into=tmp_path / "small")
     done = memtoll("summarize", job, "-o", tmp_path / "small", status=status, preexec_fn=small_files_only)
     assert status < 0 or "cannot be written: File too large" in done.stderr
-    assert len(list((tmp_path / "small").iterdir())) == (3 if status == 2 else 4)
+    assert len(list((tmp_path / "small").iterdir())) == 3
+    (tmp_path / "small" / ".left-by-sigkill.summary-draft").write_bytes(b"\x1f\x8b")
     assert reports(tmp_path / "small") == reports(job)
 
 
