@@ -14,19 +14,32 @@ constexpr std::pair<std::string_view, ApiRole> kRoles[] = {
     {"Launch", launch},
     {"LaunchKernel*", launch},
     {"LaunchCooperativeKernel*", launch},
+    {"LaunchGrid*", launch},
     {"ModuleLaunch*", launch},  // This and the next two are HIP's.
     {"ExtModuleLaunchKernel", launch},
     {"ExtLaunchKernel", launch},
-    {"GraphLaunch", graph_launch},
+    {"GraphLaunch*", graph_launch},
     {"DeviceSynchronize", device_wait},
     {"ThreadSynchronize", device_wait},
     {"CtxSynchronize", device_wait},
+    {"ExecutionCtxSynchronize", device_wait},
     {"StreamSynchronize", stream_wait},
     {"EventSynchronize", event_wait},
     {"StreamQuery", stream_poll},
     {"EventQuery", event_poll},
     {"EventRecord*", event_record},
+    {"CtxRecordEvent", event_record},
+    {"GreenCtxRecordEvent", event_record},
+    {"ExecutionCtxRecordEvent", event_record},
     {"StreamWaitEvent", stream_wait_event},
+    {"CtxWaitEvent", stream_wait_event},
+    {"GreenCtxWaitEvent", stream_wait_event},
+    {"ExecutionCtxWaitEvent", stream_wait_event},
+    {"LaunchHostFunc", stream_stall},
+    {"StreamAddCallback", stream_stall},
+    {"StreamWaitValue*", stream_stall},
+    {"StreamBatchMemOp", stream_stall},
+    {"WaitExternalSemaphoresAsync", stream_stall},
     {"MallocHost", pin},
     {"HostAlloc", pin},
     {"HostMalloc", pin},
@@ -43,12 +56,15 @@ constexpr std::pair<std::string_view, ApiRole> kRoles[] = {
     {"MemAlloc*", allocate},
     {"Free*", free},
     {"MemFree*", free},
+    {"MemPoolTrimTo", trim},
+    {"DeviceGraphMemTrim", trim},
     {"MemCreate", vmm},
     {"MemMap", vmm},
     {"MemSetAccess", vmm},
     {"MemUnmap", vmm},
     {"MemRelease", vmm},
     {"MemPrefetch*", prefetch},
+    {"MemDiscardAndPrefetch*", prefetch},
     {"MemAdvise", advise},
 };
 
@@ -67,7 +83,10 @@ ApiTraits api_traits(std::string_view name) {
   name = plain_api_name(name);
   const std::string_view prefix = name.starts_with("cuda") ? "cuda" : name.starts_with("hip") ? "hip" : "cu";
   if (!name.starts_with(prefix)) return {};
-  ApiTraits traits{.async = name.ends_with("Async"), .driver = prefix == "cu"};
+  ApiTraits traits{.async = name.ends_with("Async"),
+                   .driver = prefix == "cu",
+                   .batch = name.ends_with("BatchAsync"),
+                   .context_wide = name.ends_with("CtxRecordEvent") || name.ends_with("CtxWaitEvent")};
   name.remove_prefix(prefix.size());
   for (const auto& [pattern, role] : kRoles) {
     if (matches(name, pattern)) {

@@ -5,7 +5,9 @@
 #include <cuda.h>
 #include <driver_types.h>
 
+#include <array>
 #include <cstring>
+#include <numeric>
 #include <string>
 #include <utility>
 
@@ -73,6 +75,54 @@ Arguments driver_copy(const void* p) {
   return copy_between(side(copy->dstMemoryType, copy->dstHost, copy->dstDevice),
                       side(copy->srcMemoryType, copy->srcHost, copy->srcDevice), bytes,
                       kind_between(copy->dstMemoryType, copy->srcMemoryType));
+}
+
+// A call has one row, so a batch is known by its first copy and by the size of all. Every version starts with the
+// destinations, the sources, the sizes and their number. CUDA finds each copy's direction from its addresses.
+Arguments copy_batch(const void* p) {
+  const auto* destinations = at<const void*>(p, 0);
+  const auto* sources = at<const void*>(p, 1);
+  const auto* sizes = at<const std::size_t*>(p, 2);
+  const std::uint64_t count = at(p, 3);
+  if (destinations == nullptr || sources == nullptr || sizes == nullptr || count == 0) return {};
+  return copy_between(at(destinations, 0), at(sources, 0), std::accumulate(sizes, sizes + count, std::uint64_t{0}),
+                      cudaMemcpyDefault);
+}
+
+// The layout of cudaMemcpy3DBatchOp and CUDA_MEMCPY3D_BATCH_OP, which headers before CUDA 12.8 lack.
+struct Copy3d {
+  struct Operand {
+    static constexpr int kPointer = 1;  // The other type is an array.
+
+    int type;
+    std::uint64_t pointer;
+    std::array<std::uint64_t, 3> layout;
+
+    std::uint64_t address() const { return type == kPointer ? pointer : 0; }
+  };
+
+  Operand src;
+  Operand dst;
+  cudaExtent extent;
+  std::array<int, 2> options;
+};
+#if CUDA_VERSION >= 12080
+static_assert(sizeof(Copy3d) == sizeof(cudaMemcpy3DBatchOp) && sizeof(Copy3d) == sizeof(CUDA_MEMCPY3D_BATCH_OP));
+#endif
+
+// Without a count there is one copy. As for other 3D copies, the amount is a lower bound where a side is an array.
+template <int kCopies, int kCount = kNone>
+Arguments copies_3d(const void* p) {
+  const auto* copies = at<const void*>(p, kCopies);
+  const std::uint64_t count = kCount == kNone ? 1 : at(p, kCount);
+  if (copies == nullptr || count == 0) return {};
+  std::uint64_t bytes = 0;
+  for (std::uint64_t index = 0; index < count; ++index) {
+    const cudaExtent extent = at_byte<Copy3d>(copies, index * sizeof(Copy3d)).extent;
+    bytes += extent.width * extent.height * extent.depth;
+  }
+  const auto first = at_byte<Copy3d>(copies, 0);
+  return copy_between(first.dst.address(), first.src.address(), bytes, cudaMemcpyDefault);
 }
 
 template <int kAddress, int kBytes = kNone>
@@ -164,6 +214,16 @@ constexpr std::pair<std::string_view, ArgumentReader> kReaders[] = {
     {"cuMemcpy2DUnaligned_v2", driver_copy<CUDA_MEMCPY2D>},
     {"cuMemcpy3D_v2", driver_copy<CUDA_MEMCPY3D>},
     {"cuMemcpy3DPeer", driver_copy<CUDA_MEMCPY3D_PEER>},
+    {"cudaMemcpyBatch", copy_batch},
+    {"cuMemcpyBatch", copy_batch},
+    {"cuMemcpyBatch_v2", copy_batch},
+    {"cudaMemcpy3DBatch", copies_3d<1, 0>},
+    {"cuMemcpy3DBatch", copies_3d<1, 0>},
+    {"cuMemcpy3DBatch_v2", copies_3d<1, 0>},
+    {"cudaMemcpyWithAttributesAsync_v13020", fixed_copy<0, 1, 2, cudaMemcpyDefault>},
+    {"cuMemcpyWithAttributesAsync", fixed_copy<0, 1, 2, cudaMemcpyDefault>},
+    {"cudaMemcpy3DWithAttributesAsync_v13020", copies_3d<0>},
+    {"cuMemcpy3DWithAttributesAsync", copies_3d<0>},
 
     {"cudaStreamSynchronize", ordered<kNone, 0>},
     {"cuStreamSynchronize", ordered<kNone, 0>},
@@ -179,6 +239,28 @@ constexpr std::pair<std::string_view, ArgumentReader> kReaders[] = {
     {"cuEventRecordWithFlags", ordered<0, 1>},
     {"cudaStreamWaitEvent", ordered<1, 0>},
     {"cuStreamWaitEvent", ordered<1, 0>},
+    {"cudaExecutionCtxRecordEvent_v13010", given<1>},
+    {"cudaExecutionCtxWaitEvent_v13010", given<1>},
+    {"cuCtxRecordEvent", given<1>},
+    {"cuCtxWaitEvent", given<1>},
+    {"cuGreenCtxRecordEvent", given<1>},
+    {"cuGreenCtxWaitEvent", given<1>},
+
+    {"cudaLaunchHostFunc", ordered<kNone, 0>},
+    {"cudaLaunchHostFunc_v2_v13020", ordered<kNone, 0>},
+    {"cuLaunchHostFunc", ordered<kNone, 0>},
+    {"cuLaunchHostFunc_v2", ordered<kNone, 0>},
+    {"cudaStreamAddCallback", ordered<kNone, 0>},
+    {"cuStreamAddCallback", ordered<kNone, 0>},
+    {"cuStreamWaitValue32", ordered<kNone, 0>},
+    {"cuStreamWaitValue32_v2", ordered<kNone, 0>},
+    {"cuStreamWaitValue64", ordered<kNone, 0>},
+    {"cuStreamWaitValue64_v2", ordered<kNone, 0>},
+    {"cuStreamBatchMemOp", ordered<kNone, 0>},
+    {"cuStreamBatchMemOp_v2", ordered<kNone, 0>},
+    {"cudaWaitExternalSemaphores", ordered<kNone, 3>},
+    {"cudaWaitExternalSemaphores_v2", ordered<kNone, 3>},
+    {"cuWaitExternalSemaphores", ordered<kNone, 3>},
 
     {"cudaMalloc", returned<1>},
     {"cudaMallocManaged", returned<1>},
@@ -225,6 +307,8 @@ constexpr std::pair<std::string_view, ArgumentReader> kReaders[] = {
     {"cuMemPrefetchAsync", hint<false, false>},
     {"cuMemPrefetchAsync_v2", hint<false, true>},
     {"cuMemPrefetchBatchAsync", prefetch_batch},
+    {"cudaMemDiscardAndPrefetchBatchAsync_v13000", prefetch_batch},
+    {"cuMemDiscardAndPrefetchBatchAsync", prefetch_batch},
     {"cudaMemAdvise_v8000", hint<true, false>},
     {"cudaMemAdvise_v12020", hint<true, true>},
     {"cudaMemAdvise_v2_v12020", hint<true, true>},
@@ -244,7 +328,8 @@ std::string without(std::string name, std::string_view part) {
   return name;
 }
 
-// The runtime's suffix is the release that brought the function. One from after 13.0 may have other parameters.
+// The runtime's suffix is the release that brought the function. One from after 13.0 may have other parameters,
+// and is read only if the table has its whole name.
 std::string without_known_release(const std::string& name) {
   const std::size_t suffix = name.rfind("_v");
   if (!name.starts_with("cuda") || suffix == std::string::npos) return name;

@@ -4,11 +4,11 @@
 
 #include <cstddef>
 #include <cstring>
-#include <exception>
 #include <string>
 #include <string_view>
 
 #include "nvtx/events.hpp"
+#include "nvtx/guarded.hpp"
 #include "nvtx/ranges.hpp"
 #include "stacks/utf8.hpp"
 
@@ -55,20 +55,6 @@ template <class Handle>
 Handle handle_of(std::string_view text) {
   return reinterpret_cast<Handle>(const_cast<std::string*>(intern(text)));
 }
-
-// The callers are C, so running out of memory must end here.
-template <auto function>
-struct Guarded;
-template <class Result, class... Arguments, Result (*function)(Arguments...)>
-struct Guarded<function> {
-  static Result call(Arguments... arguments) noexcept {
-    try {
-      return function(arguments...);
-    } catch (const std::exception&) {
-      return Result();
-    }
-  }
-};
 
 // `Text` is const char*, const wchar_t* or Attributes.
 template <class Text>

@@ -23,7 +23,7 @@ constexpr int kMaxFrames = 256;
 constexpr std::size_t kMaxCharacters = 1024;
 constexpr char kOwnedByGenerator = 1;
 constexpr char kFirstShimOwner = 3;     // From 3.12: a marker where C called Python, with no code of the program's.
-constexpr std::uintptr_t kTagBits = 3;  // 3.14 keeps flags in a frame's code pointer.
+constexpr std::uintptr_t kTagBits = 3;  // From 3.14, a frame's code pointer holds flags.
 
 template <class T>
 T read(Address object, std::ptrdiff_t offset) {
@@ -78,7 +78,7 @@ Python::Python() {
   const std::string version(description.substr(0, description.find(' ')));
   const Layout* const layout = layout_for(version);
   if (layout == nullptr) {
-    obstacle_ = "Python frames are read from CPython 3.9 to 3.14, and this is " + version + ".";
+    obstacle_ = "Python frames are read from CPython 3.9 to 3.15, and this is " + version + ".";
     return;
   }
   // Builds that are free-threaded or trace references have longer object headers, and so fail the check of the size.

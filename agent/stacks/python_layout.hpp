@@ -41,7 +41,7 @@ struct PythonLayout {
 };
 
 // clang-format off
-inline constexpr std::array<PythonLayout, 6> kPythonLayouts{{
+inline constexpr std::array<PythonLayout, 7> kPythonLayouts{{
     //   thread    frame               code                                str
     { 9, 24, -1,   24, 32, 104, -1,    176, 40, 104, 112, 120,  -1, -1,    48, 72},
     {10, 24, -1,   24, 32,  96, -1,    176, 40, 104, 112, 120,  -1, -1,    48, 72},
@@ -49,6 +49,7 @@ inline constexpr std::array<PythonLayout, 6> kPythonLayouts{{
     {12, 56,  0,    8,  0,  56, 70,    192, 68, 112, 120, 136, 176, 92,    40, 56},
     {13, 72, -1,    8,  0,  56, 70,    200, 68, 112, 120, 136, 184, 92,    40, 56},
     {14, 72, -1,    8,  0,  56, 74,    208, 68, 112, 120, 136, 192, 92,    40, 56},
+    {15, 72, -1,    8,  0,  56, 74,    208, 68, 112, 120, 136, 192, 92,    40, 56},
 }};
 // clang-format on
 

@@ -18,6 +18,7 @@ Sums& Sums::operator+=(const Sums& other) {
   accumulate(own, other.own);
   accumulate(waited, other.waited);
   accumulate(gpu, other.gpu);
+  accumulate(computing, other.computing);
   accumulate(beside_kernels, other.beside_kernels);
   accumulate(beside_other_way, other.beside_other_way);
   if (other.paging.calls == 0) return *this;

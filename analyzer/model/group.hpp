@@ -29,6 +29,7 @@ struct GroupKey {
   bool in_burst = false;  // A small copy straight after another one that goes the same way.
   bool faulted = false;   // Host page faults or disk reads fell inside the call.
   bool in_graph = false;
+  bool unpriced = false;  // As in Step. No fix changes such a group, so it enters no saving.
 
   bool operator==(const GroupKey&) const = default;
   bool is_copy() const { return has_op && kind == OpKind::copy; }
@@ -58,6 +59,7 @@ struct Sums {
   Ns own = 0;
   Ns waited = 0;
   Ns gpu = 0;
+  Ns computing = 0;         // The part of `gpu` in which no earlier kernel still ran. Its sum counts no moment twice.
   Ns beside_kernels = 0;    // The part of a copy's GPU time in which a kernel ran too.
   Ns beside_other_way = 0;  // Likewise, a copy in the other direction.
   Interval span;

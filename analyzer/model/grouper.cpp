@@ -56,7 +56,7 @@ void Grouper::place(Step& step, const Event& event, ApiTraits api, const HostPag
 }
 
 GroupKey Grouper::key_of(const Step& step, const Event& event, ApiTraits api, const HostPaging* paging) {
-  GroupKey key{.location = location_of(event.call), .api = event.call.api};
+  GroupKey key{.location = location_of(event.call), .api = event.call.api, .unpriced = step.unpriced};
   const Thread& thread = threads_[step.thread];
   const bool after_copy = step.has_call && thread.copy != kNoGroup && step.start - thread.last_end < kBackToBack;
   if (!step.has_op()) {
@@ -107,6 +107,9 @@ void Grouper::add_to_sums(Group& group, const Step& step, const HostPaging* pagi
   // The time that a wait spends on the copy before it is that copy's, not earlier work's.
   if (group.follows != kNoGroup)
     one.waited = std::clamp<Ns>(threads_[step.thread].copy_ready - step.start, 0, one.waited);
+  // Before its operation began, such a call was waiting for the work that has no times.
+  if (step.unpriced && step.has_op() && step.hold != Hold::none)
+    one.waited = std::clamp<Ns>(step.op_start - step.start, one.waited, step.end - step.start);
   one.own = step.end - step.start - one.waited;
   if (paging != nullptr) {
     one.paging = {.calls = 1,
@@ -166,6 +169,7 @@ void Grouper::finish() {
     // Only a readback needs the wait before it. One before an upload ends the step before.
     const GroupId next = votes.next_copy.lead * 2 > group.sums.count ? votes.next_copy.value : kNoGroup;
     if (next != kNoGroup && timeline_.groups[next].direction == Direction::dtoh) group.owner = next;
+    if (group.unpriced) group.owner = kNoGroup;
   }
 }
 

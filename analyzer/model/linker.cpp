@@ -18,6 +18,13 @@ constexpr std::size_t kDeepQueue = 256;
 // The driver stages a pageable copy up to this size without waiting for the stream.
 constexpr std::uint64_t kStagedAtOnce = 1 << 20;
 
+void hold(Step& step, Hold how) {
+  step.hold = how;
+  step.waited = std::clamp<Ns>(step.ready - step.start, 0, step.end - step.start);
+}
+
+}  // namespace
+
 bool blocks_by_contract(ApiTraits api, const Shape& shape, std::uint64_t bytes) {
   if (api.role == ApiRole::memset) return !api.async && shape.dst == MemoryKind::pinned;
   if (api.role != ApiRole::copy || shape.direction == Direction::dtod || shape.direction == Direction::ptop) {
@@ -27,29 +34,25 @@ bool blocks_by_contract(ApiTraits api, const Shape& shape, std::uint64_t bytes) 
          (shape.src == MemoryKind::pageable && bytes > kStagedAtOnce);
 }
 
-void hold(Step& step, Hold how) {
-  step.hold = how;
-  step.waited = std::clamp<Ns>(step.ready - step.start, 0, step.end - step.start);
-}
-
-}  // namespace
-
 void Linker::link(Step& step, const Call& call, ApiTraits api, const Shape* shape) {
   ++index_;
   while (!pending_.empty() && (pending_.front().done < step.start || pending_.size() > kMaxBack)) pending_.pop_front();
   step.ready = -kMaxTime;
   step.gpu = shape != nullptr ? static_cast<std::uint32_t>(shape->device) % kMaxGpus : gpu_of_thread_[step.thread];
-  if (shape != nullptr) {
+  if (step.queues_untimed) {
+    step.after_other = follow(step, gpus_[step.gpu].latest);
+    gpu_of_thread_[step.thread] = step.gpu;
+  } else if (shape != nullptr) {
     link_op(step, *shape);
     if (step.has_call) hold_for_op(step, api, *shape);
     if (step.has_call) gpu_of_thread_[step.thread] = step.gpu;
   } else if (is_wait(api.role)) {
     link_wait(step, call, api.role);
-  } else if (api.role == ApiRole::event_record && call.address != 0 && call.stream != 0) {
-    events_[call.address] = streams_[call.stream];
+  } else if (api.role == ApiRole::event_record && call.address != 0 && (call.stream != 0 || api.context_wide)) {
+    events_[call.address] = api.context_wide ? gpus_[step.gpu].latest : streams_[call.stream];
   } else if (api.role == ApiRole::stream_wait_event) {
-    link_stream_wait(step, call);
-  } else if ((api.role == ApiRole::free && !api.async) || api.role == ApiRole::unpin) {
+    link_stream_wait(step, call, api);
+  } else if (waits_implicitly(api)) {
     link_implicit_wait(step);
   }
 }
@@ -75,6 +78,10 @@ void Linker::link_op(Step& step, const Shape& shape) {
     const Mark other = last_ended_by(step.op_start);
     if (other.done > free_from) step.after_other = follow(step, other);
   }
+
+  // The capture does not say which context was told to wait, so an operation that started sooner is of another one.
+  if (step.after_other == 0 && gpu.awaited.index > tail.index && gpu.awaited.done <= step.op_start)
+    step.after_other = follow(step, gpu.awaited);
 
   const Mark own{index_, step.op_end};
   tail = {index_, step.after_stream != 0 ? std::max(tail.done, own.done) : own.done};
@@ -129,9 +136,14 @@ void Linker::link_implicit_wait(Step& step) const {
   hold(step, Hold::device);
 }
 
-void Linker::link_stream_wait(Step& step, const Call& call) {
+void Linker::link_stream_wait(Step& step, const Call& call, ApiTraits api) {
   const auto event = events_.find(call.address);
-  if (call.stream == 0 || event == events_.end()) return;
+  if (event == events_.end()) return;
+  if (api.context_wide) {
+    step.after_other = follow(step, event->second);
+    gpus_[step.gpu].awaited = {index_, step.ready};
+  }
+  if (call.stream == 0) return;
   Mark& tail = streams_[call.stream];
   step.after_stream = follow(step, tail);
   step.after_other = follow(step, event->second);

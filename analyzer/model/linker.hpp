@@ -10,11 +10,20 @@
 
 namespace memtoll {
 
+// Whether CUDA promises that a call returns only after the earlier work of its operation's stream has ended.
+bool blocks_by_contract(ApiTraits api, const Shape& shape, std::uint64_t bytes);
+
+// Whether a call that is not named as a wait may wait for all of its GPU's work.
+constexpr bool waits_implicitly(ApiTraits api) {
+  return (api.role == ApiRole::free && !api.async) || api.role == ApiRole::unpin;
+}
+
 // Works out what each step had to follow and how long its call waited. It goes by CUDA's ordering rules where the
 // capture names the stream or event, and by the recorded times where it does not.
 class Linker {
  public:
-  // Steps come in order, with their times and thread set. `shape` is null for a step without an operation.
+  // Steps come in order, with their times and thread set. `shape` is that of the operation, with or without times, or
+  // null.
   void link(Step& step, const Call& call, ApiTraits api, const Shape* shape);
 
  private:
@@ -27,13 +36,14 @@ class Linker {
   struct Gpu {
     std::array<Mark, kEngines> engines;
     Mark latest;
+    Mark awaited;  // The event that all streams of its context were last told to wait for.
   };
 
   void link_op(Step& step, const Shape& shape);
   void hold_for_op(Step& step, ApiTraits api, const Shape& shape) const;
   void link_wait(Step& step, const Call& call, ApiRole role);
   void link_implicit_wait(Step& step) const;
-  void link_stream_wait(Step& step, const Call& call);
+  void link_stream_wait(Step& step, const Call& call, ApiTraits api);
 
   Back follow(Step& step, const Mark& mark) const;
   Mark last_ended_by(Ns time) const;

@@ -11,13 +11,17 @@ void Occupancy::add(const Step& step, const Group& group) {
   uses_.push({step.op_start, step.op_end, step.group, step.gpu, group.crosses_link()});
 }
 
+void Occupancy::add_untimed(Interval span) {
+  uses_.push({span.start, span.end, kNoGroup, 0, false});
+  any_untimed_ = true;
+}
+
 void Occupancy::finish(Timeline& timeline) {
   struct Gpu {
     Ns kernels_until = -kMaxTime;
     std::array<Use, 2> copies{};  // The latest each way: a direction's engine runs one at a time.
   };
   std::array<Gpu, kMaxGpus> gpus;
-  Ns busy_until = -kMaxTime;
   const auto credit = [&](const Use& copy, Interval other, Ns Sums::*beside) {
     const Ns shared = overlap({copy.start, copy.end}, other);
     if (shared > 0) accumulate(timeline.groups[copy.group].sums.*beside, shared);
@@ -25,8 +29,9 @@ void Occupancy::finish(Timeline& timeline) {
 
   uses_.seal();
   uses_.for_each([&](const Use& use) {
-    timeline.gpu_busy += overlap({use.start, use.end}, {busy_until, use.end});
-    busy_until = std::max(busy_until, use.end);
+    if (any_untimed_) timeline.gpu_maybe_busy.add({use.start, use.end});
+    if (use.group == kNoGroup) return;
+    timeline.gpu_busy.add({use.start, use.end});
     Gpu& gpu = gpus[use.gpu];
     if (use.crosses_link) {
       const std::size_t way = timeline.groups[use.group].direction == Direction::htod ? 0 : 1;
@@ -36,8 +41,9 @@ void Occupancy::finish(Timeline& timeline) {
       credit(use, {opposite.start, opposite.end}, &Sums::beside_other_way);
       credit(opposite, {use.start, use.end}, &Sums::beside_other_way);
     } else if (use.end > gpu.kernels_until) {
-      for (const Use& copy : gpu.copies)
-        credit(copy, {std::max(use.start, gpu.kernels_until), use.end}, &Sums::beside_kernels);
+      const Interval added{std::max(use.start, gpu.kernels_until), use.end};
+      credit(use, added, &Sums::computing);
+      for (const Use& copy : gpu.copies) credit(copy, added, &Sums::beside_kernels);
       gpu.kernels_until = use.end;
     }
   });

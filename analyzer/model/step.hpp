@@ -45,10 +45,13 @@ struct Step {
   Back after_other = 0;      // A step of another stream, by an event or an implicit wait.
   std::uint8_t gpu = 0;      // A dense index.
   Hold hold = Hold::none;
-  bool has_call : 1 = false;   // False also for the second and later operations of one call.
-  bool continues : 1 = false;  // It is such a later operation.
-  bool lags : 1 = false;       // A wait for earlier work only, with later kernels still running, as in a pipeline.
-  bool woken : 1 = false;      // Its thread seems to have waited for other threads.
+  bool has_call : 1 = false;        // False also for the second and later operations of one call.
+  bool continues : 1 = false;       // It is such a later operation.
+  bool lags : 1 = false;            // A wait for earlier work only, with later kernels still running, as in a pipeline.
+  bool woken : 1 = false;           // Its thread seems to have waited for other threads.
+  bool queues_untimed : 1 = false;  // Its operation has no usable time. It follows all that its GPU had been given.
+  bool after_untimed : 1 = false;   // Such an operation may still have been running when this step began.
+  bool unpriced : 1 = false;        // Its duration may depend on work that has no times. See UntimedWork.
 
   bool has_op() const { return shape != 0; }
   Ns own() const { return end - start - waited; }

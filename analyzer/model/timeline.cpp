@@ -9,18 +9,13 @@
 #include "analyzer/model/occupancy.hpp"
 #include "analyzer/model/rates.hpp"
 #include "analyzer/model/threads.hpp"
+#include "analyzer/model/untimed_work.hpp"
 #include "analyzer/support/arithmetic.hpp"
 #include "analyzer/support/stage.hpp"
 #include "analyzer/trace/events.hpp"
-#include "memtoll/facts.hpp"
 
 namespace memtoll {
 namespace {
-
-// No operation starts before its call, and no copy into pageable memory outlasts it. One that seems to by more than
-// this has a clock that cannot be trusted. So has one that ends well after the recorder was last seen.
-constexpr Ns kWorstSkew = kMillisecond;
-constexpr Ns kLongestUnseen = kSecond;
 
 constexpr std::uint64_t kPollsInAWait = 4;
 
@@ -60,11 +55,18 @@ Step step_of(const Event& event, bool with_op) {
             .bytes = event.has_op() ? event.op.bytes : event.call.amount,
             .range = event.range,
             .has_call = event.opens_call(),
-            .continues = event.continues};
+            .continues = event.continues,
+            .queues_untimed = event.has_op() && !with_op};
   step.op_start = with_op ? event.op.start : step.start;
   step.op_end = with_op ? event.op.end : step.start;
   step.shape = with_op ? event.op.shape : 0;
   return step;
+}
+
+// A batch's address is that of its first piece, and so describes only a batch of one. An operation that stands for
+// several copies has an unknown memory kind.
+bool is_one_piece(const Event& event, const Shape& shape) {
+  return event.op.bytes == event.call.amount && shape.src != MemoryKind::unknown && shape.dst != MemoryKind::unknown;
 }
 
 class Builder {
@@ -73,15 +75,19 @@ class Builder {
       : trace_(trace), timeline_(timeline), grouper_(trace, timeline), paging_(trace), traits_(trace.name_count()) {}
 
   void add(const Event& event) {
-    const bool with_op = event.has_op() && has_usable_times(event);
-    if (!event.background()) count(event, with_op);
+    const bool with_op = event.has_op() && event.op.timed;
+    if (!event.background()) count(event);
     const ApiTraits api = traits_of(event.call.api);
+    const Shape* shape = event.has_op() ? &trace_.shape(event.op.shape) : nullptr;
+    if (event.continues && !with_op) return untimed_.add_to_last_call(event.call, *shape);
     // A thread that only asks now and then, such as a watchdog, neither waits nor sets the program's pace.
-    if (!with_op && (!event.opens_call() || (is_poll(api.role) && event.call.amount < kPollsInAWait))) return;
+    if (!with_op && (!event.has_call() || (is_poll(api.role) && event.call.amount < kPollsInAWait))) return;
 
     Step step = step_of(event, with_op);
     if (step.has_call) threads_.enter(step, event.call.thread);
-    linker_.link(step, event.call, api, with_op ? &trace_.shape(step.shape) : nullptr);
+    if (api.batch && with_op && !is_one_piece(event, *shape)) step.address = 0;
+    linker_.link(step, event.call, api, shape);
+    untimed_.mark(step, event.call, api, shape);
     const auto paging = step.has_call && api.role == ApiRole::copy ? paging_.take(event.call.id) : std::nullopt;
     grouper_.place(step, event, api, paging ? &*paging : nullptr);
     if (with_op) occupancy_.add(step, timeline_.groups[step.group]);
@@ -96,24 +102,14 @@ class Builder {
   void finish() {
     storing_.finish();
     grouper_.finish();
+    untimed_.finish(timeline_.active.end);
     occupancy_.finish(timeline_);
   }
 
  private:
-  bool has_usable_times(const Event& event) {
-    if (!event.op.timed || event.op.end - kLongestUnseen > last_seen_) return false;
-    if (!event.has_call()) return true;
-    const Shape& shape = trace_.shape(event.op.shape);
-    const bool blocks = shape.direction == Direction::dtoh && shape.dst == MemoryKind::pageable &&
-                        traits_of(event.call.api).role == ApiRole::copy;
-    return event.op.start >= event.call.start - kWorstSkew && (!blocks || event.op.end <= event.call.end + kWorstSkew);
-  }
-
-  void count(const Event& event, bool with_op) {
+  void count(const Event& event) {
     if (event.opens_call()) ++timeline_.totals.calls;
-    if (!event.has_op()) return;
-    count_op(timeline_.totals, trace_.shape(event.op.shape), event.op.bytes);
-    if (event.op.timed && !with_op) ++timeline_.skewed_ops;
+    if (event.has_op()) count_op(timeline_.totals, trace_.shape(event.op.shape), event.op.bytes);
   }
 
   ApiTraits traits_of(NameId api) {
@@ -124,11 +120,11 @@ class Builder {
 
   const Trace& trace_;
   Timeline& timeline_;
-  Ns last_seen_ = trace_.facts.number(fact::last_seen_ns).value_or(kLongest);
   Threads threads_;
   Linker linker_;
   Grouper grouper_;
   Occupancy occupancy_;
+  UntimedWork untimed_{occupancy_};
   PagingIndex paging_;
   std::vector<std::optional<ApiTraits>> traits_;
   bool any_active_ = false;
@@ -141,6 +137,21 @@ Ns Timeline::recorded_length(Interval span) const {
   Ns recorded = 0;
   for (const Interval& window : windows) accumulate(recorded, overlap(window, span));
   return windows.empty() ? length(span) : std::min(recorded, length(span));
+}
+
+Ns Timeline::timed_length(Interval span) const {
+  const Ns recorded = recorded_length(span);
+  return recorded - std::min(recorded, std::max<Ns>(0, gpu_maybe_busy.within(span) - gpu_busy.within(span)));
+}
+
+BusyShare Timeline::busy_share(Interval span) const {
+  // The span of a loop's waits begins in the middle of its first step. The GPU's work for that step belongs to it too,
+  // but a long run of work before the loop does not.
+  span.start = std::max(gpu_busy.covered_since(span.start), span.start - length(span) / 10);
+  const Ns recorded = recorded_length(span);
+  const Ns busy = gpu_busy.within(span);
+  const Ns unknown = recorded - timed_length(span);
+  return {std::min(1.0, share(busy, recorded)), std::min(1.0, share(busy + unknown, recorded))};
 }
 
 Timeline build_timeline(const Trace& trace) {

@@ -4,6 +4,7 @@
 #include <map>
 #include <vector>
 
+#include "analyzer/model/covered_time.hpp"
 #include "analyzer/model/group.hpp"
 #include "analyzer/model/step.hpp"
 #include "analyzer/report/report.hpp"
@@ -18,6 +19,12 @@ struct BestRates {
   double pinning = 0;
 };
 
+// A share of some time, from 0 to 1. The two bounds differ where operations have no usable times.
+struct BusyShare {
+  double least = 0;
+  double most = 0;
+};
+
 struct Timeline {
   Spool<Step> steps;  // In the order of their start.
   Back longest_link = 0;
@@ -26,13 +33,16 @@ struct Timeline {
   BestRates best_rates;
   Totals totals;                  // Without unified memory.
   Interval active;                // From the first step to the end of the last.
-  Ns gpu_busy = 0;                // While any GPU ran anything.
-  std::uint64_t skewed_ops = 0;   // Left out of the steps, since their times contradict the host's.
+  CoveredTime gpu_busy;           // While any GPU is known to have run anything.
+  CoveredTime gpu_maybe_busy;     // That, and while work without times may have run. Empty if there is no such work.
   std::vector<Interval> windows;  // When the recorder was on. Empty unless it paused in between.
 
   const Location& location(const Group& group) const { return locations[group.location]; }
   // Without the pauses, so that a share of it means the same for windows that lie hours apart.
   Ns recorded_length(Interval span) const;
+  // That, less the time in which only work without times may have run. Savings come from this time alone.
+  Ns timed_length(Interval span) const;
+  BusyShare busy_share(Interval span) const;
 };
 
 Timeline build_timeline(const Trace& trace);

@@ -8,6 +8,7 @@
 #include "analyzer/read/readers.hpp"
 #include "analyzer/read/refusal.hpp"
 #include "analyzer/support/error.hpp"
+#include "analyzer/trace/gpu_times.hpp"
 
 namespace memtoll {
 namespace read {
@@ -43,6 +44,7 @@ void read_capture(const std::filesystem::path& file, const TraceSink& sink) {
   const auto deliver = [&](Trace&& trace) {
     trace.path = file.string();
     trace.seal();
+    discard_impossible_gpu_times(trace);
     sink(std::move(trace));
   };
   if (Trace* own = std::get_if<Trace>(&contents)) return deliver(std::move(*own));

@@ -28,7 +28,6 @@ Interval lifetime_of(const Trace& trace, Interval active) {
 
 Report analyze(Trace& trace, const Onlooker& onlooker) {
   const Timeline timeline = build_timeline(trace);
-  trace.lose(loss::bad_gpu_times, timeline.skewed_ops);
   const Interval lifetime = lifetime_of(trace, timeline.active);
   const bool partly = trace.facts.number(fact::paused_ns) || trace.losses.contains(loss::evicted);
   Report report{.wall = length(lifetime), .totals = timeline.totals};
@@ -39,7 +38,7 @@ Report analyze(Trace& trace, const Onlooker& onlooker) {
                               .devices = trace.devices,
                               .lifetime = lifetime,
                               .active = timeline.active,
-                              .gpu_busy = timeline.gpu_busy});
+                              .gpu_busy = timeline.gpu_busy.total()});
   auto costs = alongside(timeline.steps.size() >= kEventsWorthAThread, [&] { measure_costs(trace, timeline, report); });
   Proposals proposals = run_rules({trace, timeline, um::study(trace, timeline)});
   const Proposals unpriced = onlooker ? proposals : Proposals();

@@ -60,6 +60,7 @@ class Replay {
     plans_.reserve(change.edits.size());
     for (const auto& [id, edit] : change.edits) {
       const Group& group = timeline.groups[id];
+      if (group.unpriced) continue;
       plans_.push_back(
           {.edit = &edit,
            .left = group.sums.count,
@@ -115,6 +116,9 @@ class Replay {
     if (step.hold != Hold::none && waiting != Waiting::skip) {
       resume = std::max(start, waiting == Waiting::keep ? ready : plan.last_finish);
     }
+    // From here the recorded times stand in for work without times. They hold only if the host is no further ahead of
+    // the GPU than it was in the recording.
+    if (step.queues_untimed) resume = std::max(start, ready - std::max<Ns>(0, step.ready - step.start));
     plan.last_finish = run_on_gpu(step, plan, edit, timing, resume, ready);
     if (!step.has_call) return;
     Ns end = resume + timing.call;

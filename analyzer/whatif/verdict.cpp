@@ -29,7 +29,7 @@ class Judge {
       : timeline_(timeline),
         proposals_(proposals),
         pricer_(timeline, proposals),
-        noise_(std::max(to_ns(kShareOfTheActivity * timeline.recorded_length(timeline.active)),
+        noise_(std::max(to_ns(kShareOfTheActivity * timeline.timed_length(timeline.active)),
                         std::clamp(to_ns(kShareOfTheLifetime * lifetime), kSmallestSaving, kMostThatTheLifetimeAsks))) {
   }
 
@@ -85,7 +85,7 @@ class Judge {
     }
     Selection named = made;
     for (const std::size_t at : leftovers_) {
-      const Ns long_wait = std::max(noise_, to_ns(kLongWait * timeline_.recorded_length(timeline_.active)));
+      const Ns long_wait = std::max(noise_, to_ns(kLongWait * timeline_.timed_length(timeline_.active)));
       if ((proposals_[at].at_stake < long_wait && !proposals_[at].always_name) || clashes(named, at)) continue;
       verdict.not_worth_fixing.push_back(priced(made, {at}));
       verdict.evidence.push_back(groups_of({at}));
@@ -122,7 +122,7 @@ class Judge {
   }
 
   bool matters(const Selection& bundle, Ns gain) const {
-    return gain >= std::max(noise_, to_ns(kShareOfItsLoop * timeline_.recorded_length(finding(bundle.front()).span)));
+    return gain >= std::max(noise_, to_ns(kShareOfItsLoop * timeline_.timed_length(finding(bundle.front()).span)));
   }
 
   void consider(std::size_t at) {
@@ -205,7 +205,7 @@ class Judge {
 }  // namespace
 
 Verdict judge(const Timeline& timeline, Ns lifetime, std::vector<Proposal> proposals) {
-  proposals = pool_slight_sites(std::move(proposals), timeline.recorded_length(timeline.active));
+  proposals = pool_slight_sites(std::move(proposals), timeline.timed_length(timeline.active));
   if (proposals.size() > kMostProposals) {
     std::ranges::stable_sort(proposals, std::greater(), [](const Proposal& proposal) {
       return std::pair(proposal.always_report, proposal.at_stake);

@@ -18,9 +18,11 @@ enum class ApiRole : std::uint8_t {
   event_poll,
   event_record,
   stream_wait_event,  // Orders GPU work; the host does not wait.
+  stream_stall,       // Stops a stream until a host function returns, or a value or a semaphore is set.
   allocate,           // Device or managed memory.
   free,
-  pin,  // Allocates or registers page-locked memory.
+  trim,  // Gives a pool's unused memory back. Unlike a free, it does not wait for the GPU.
+  pin,   // Allocates or registers page-locked memory.
   unpin,
   vmm,  // cuMemCreate, cuMemMap, cuMemSetAccess, cuMemUnmap and cuMemRelease.
   prefetch,
@@ -36,8 +38,10 @@ constexpr bool is_wait(ApiRole role) {
 
 struct ApiTraits {
   ApiRole role = ApiRole::other;
-  bool async = false;   // By its name. An "async" copy of pageable memory still blocks.
-  bool driver = false;  // cuXxx rather than cudaXxx.
+  bool async = false;         // By its name. An "async" copy of pageable memory still blocks.
+  bool driver = false;        // cuXxx rather than cudaXxx.
+  bool batch = false;         // One call names many pieces of memory.
+  bool context_wide = false;  // It records or awaits an event for all streams of a context, and so names no stream.
 };
 
 // Drops version and stream suffixes: cudaMemcpyAsync_ptsz_v7000 and cuMemcpyHtoD_v2 lose all from the underscore on.

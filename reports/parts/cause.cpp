@@ -60,7 +60,7 @@ std::multimap<GroupId, GroupId> waits_by_owner(const Timeline& timeline) {
 std::vector<GroupId> groups_where(const Timeline& timeline, const GroupFilter& passes) {
   std::vector<GroupId> groups;
   for (GroupId id = 0; id < timeline.groups.size(); ++id) {
-    if (passes(timeline.groups[id])) groups.push_back(id);
+    if (!timeline.groups[id].unpriced && passes(timeline.groups[id])) groups.push_back(id);
   }
   return groups;
 }

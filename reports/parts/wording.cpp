@@ -38,23 +38,28 @@ std::string describe_pinned_rate(const Rate& rate) {
   return fmt::format("Pinned copies reach {} {}.", format_rate(rate.expected), rate.source);
 }
 
+std::string format_busy_share(BusyShare busy) {
+  const std::string least = format_percent(busy.least);
+  const std::string most = format_percent(busy.most);
+  return least == most ? least : fmt::format("{} to {}", least, most);
+}
+
 std::string describe_gpu_work(const Timeline& timeline, Interval span) {
   double kernels = 0;
   double copies = 0;
-  double copies_alone = 0;
   double bytes = 0;
   for (const Group& group : timeline.groups) {
     const Sums& sums = group.sums;
     const double inside = share(overlap(sums.span, span), length(sums.span));
-    (group.crosses_link() ? copies : kernels) += inside * sums.gpu;
+    kernels += inside * sums.computing;
     if (!group.crosses_link()) continue;
-    copies_alone += inside * (sums.gpu - sums.beside_kernels);
+    copies += inside * sums.gpu;
     bytes += inside * sums.bytes;
   }
-  const double busy = std::min(1.0, share(kernels + copies_alone, timeline.recorded_length(span)));
-  const bool mostly_copies = copies > kernels && busy > 0.5;
+  const BusyShare busy = timeline.busy_share(span);
+  const bool mostly_copies = copies > kernels && busy.least > 0.5 && busy.most - busy.least < 0.1;
   return fmt::format(
-      "The GPU was busy about {} of that stretch{}.", format_percent(busy),
+      "The GPU was busy about {} of that stretch{}.", format_busy_share(busy),
       mostly_copies ? fmt::format(", mostly copying {}: that volume sets the pace", format_bytes(to_ns(bytes))) : "");
 }
 

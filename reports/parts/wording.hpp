@@ -29,6 +29,9 @@ std::string describe_copies(const Cause& cause);
 // "Pinned copies reach 51 GB/s in this run."
 std::string describe_pinned_rate(const Rate& rate);
 
+// "95%", or "48% to 95%" where some of the GPU's work has no times.
+std::string format_busy_share(BusyShare busy);
+
 // How much of a span the GPU was busy, and with what: "The GPU was busy 98% of that time, mostly copying 40 GiB."
 std::string describe_gpu_work(const Timeline& timeline, Interval span);
 

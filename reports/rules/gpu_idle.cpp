@@ -56,11 +56,13 @@ std::vector<Idle> idle_time(const Timeline& timeline) {
   timeline.steps.for_each([&](const Step& step) {
     if (step.start < working.start || step.start >= working.end) return;
     Idle& own = idle[step.group];
+    if (step.after_untimed) until = std::max(until, step.end);  // The GPU may have been busy all that time.
     if (step.has_call && step.start > until) {
       own.before += step.start - until;
       own.longest = std::max(own.longest, step.start - until);
       ++own.gaps;
     }
+    if (step.queues_untimed) until = std::max(until, step.end);
     own.inside +=
         overlap({step.start, step.has_op() ? std::min(step.end, step.op_start) : step.end}, {until, kLongest});
     until = std::max({until, step.end, step.op_end});
@@ -102,7 +104,7 @@ void propose(const Subject& subject, Proposals& proposals) {
            .longest = std::max(all.longest, time.longest),
            .gaps = all.gaps + time.gaps};
   }
-  if (share(all.before, length(timeline.active)) < kShareOfTheRun) return;
+  if (share(all.before, timeline.timed_length(timeline.active)) < kShareOfTheRun) return;
 
   const Group& worst =
       timeline.groups[*std::ranges::max_element(groups, {}, [&](GroupId id) { return idle[id].before; })];
@@ -116,7 +118,7 @@ void propose(const Subject& subject, Proposals& proposals) {
       .range = subject.trace.name(worst.range),
       .what = fmt::format(
           "The GPU was busy {} of the time. It sat idle for {} while the host ran its own code, in {} of up to {}.",
-          format_percent(share(timeline.gpu_busy, length(timeline.active))), format_duration(all.before),
+          format_busy_share(timeline.busy_share(timeline.active)), format_duration(all.before),
           counted(all.gaps, "gap"), format_duration(all.longest)),
       .why = launch_bound
                  ? "The host needs longer to issue each operation than the GPU needs to run it."

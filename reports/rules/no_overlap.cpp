@@ -24,7 +24,7 @@ Kernels kernels_around(const Timeline& timeline, const Cause& cause) {
   for (const Group& group : timeline.groups) {
     if (!group.has_op || group.kind != OpKind::kernel || group.device != cause.lead->device) continue;
     const double inside = share(overlap(group.sums.span, cause.sums.span), length(group.sums.span));
-    accumulate(kernels.time, to_ns(inside * group.sums.gpu));
+    accumulate(kernels.time, to_ns(inside * group.sums.computing));
     kernels.same_stream = kernels.same_stream || (inside > 0 && group.stream == cause.lead->stream);
   }
   return kernels;

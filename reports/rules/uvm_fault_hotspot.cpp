@@ -178,7 +178,8 @@ Proposal proposal_of(const Subject& subject, const Hotspot& hotspot) {
   proposal.change = change_for(subject, hotspot.relief);
   Ns won = 0;
   for (const auto& [id, relief] : hotspot.relief) accumulate(won, relief.expected);
-  proposal.always_report = !host && won >= kMillisecond && hotspot.stall >= kGraveShare * subject.timeline.gpu_busy;
+  proposal.always_report =
+      !host && won >= kMillisecond && hotspot.stall >= kGraveShare * subject.timeline.gpu_busy.total();
   Finding& finding = proposal.finding;
   finding.steps = hotspot.lead.passes() >= kLoop ? hotspot.lead.passes() : 0;
   finding.what = describe_what(subject, hotspot);

@@ -1,6 +1,8 @@
 """What is read from the arguments of calls. The fake passes NVIDIA's own structs."""
 
-from support.fake import DEVICE_ADDRESS, HOST_ADDRESS, needs_fake, record
+import pytest
+
+from support.fake import DEVICE_ADDRESS, HOST_ADDRESS, needs_cuda_headers, needs_fake, record
 
 pytestmark = needs_fake
 CALLS = "SELECT api, address, bytes, stream FROM api_call ORDER BY call_id"
@@ -37,6 +39,27 @@ def test_copies_on_gpus_carry_their_source(tmp_path):
     assert_calls(tmp_path, names, "copy api={} src=device dst=device bytes=6000", (DEVICE_ADDRESS, 6000, None))
 
 
+BATCHES = """
+    cudaMemcpyBatchAsync_v12080 cudaMemcpyBatchAsync_v13000 cudaMemcpyBatchAsync_ptsz_v13000 cuMemcpyBatchAsync_ptsz
+    cuMemcpyBatchAsync_v2 cudaMemcpy3DBatchAsync_v12080 cudaMemcpy3DBatchAsync_v13000 cuMemcpy3DBatchAsync_ptsz
+    cuMemcpy3DBatchAsync_v2"""
+DIRECTIONS = ["src=pinned dst=device", "src=device dst=pinned"]
+
+
+@pytest.mark.parametrize("sides", DIRECTIONS)
+def test_a_batch_has_its_first_host_address_and_the_size_of_all_its_copies(tmp_path, sides):
+    assert_calls(tmp_path, BATCHES, f"copy api={{}} {sides} bytes=6000 rows=3 batch=3", (HOST_ADDRESS, 6000, None))
+
+
+@needs_cuda_headers("cudaMemcpyWithAttributesAsync")
+@pytest.mark.parametrize("sides", DIRECTIONS)
+def test_copies_with_attributes(tmp_path, sides):
+    names = """
+        cudaMemcpyWithAttributesAsync cudaMemcpyWithAttributesAsync_ptsz cuMemcpyWithAttributesAsync
+        cudaMemcpy3DWithAttributesAsync cuMemcpy3DWithAttributesAsync_ptsz"""
+    assert_calls(tmp_path, names, f"copy api={{}} {sides} bytes=6000", (HOST_ADDRESS, 6000, None))
+
+
 def test_calls_that_take_memory(tmp_path):
     names = """
         cudaMalloc cudaMallocManaged cudaMallocAsync cudaMallocFromPoolAsync cudaMallocPitch cudaMalloc3D cudaMallocHost
@@ -64,6 +87,42 @@ def test_events_carry_their_handle_and_stream(tmp_path):
         cudaEventRecord cudaEventRecordWithFlags cuEventRecord cuEventRecordWithFlags_ptsz cudaStreamWaitEvent
         cuStreamWaitEvent"""
     assert_calls(tmp_path, names, "call {} event=0xE0 stream=21", (0xE0, None, 21))
+
+
+def test_events_of_a_whole_context_carry_their_handle_and_no_stream(tmp_path):
+    names = "cuCtxRecordEvent cuCtxWaitEvent cuGreenCtxRecordEvent cuGreenCtxWaitEvent"
+    assert_calls(tmp_path, names, "call {} event=0xE0 stream=21", (0xE0, None, None))
+
+
+def test_calls_that_stall_a_stream_carry_it(tmp_path):
+    names = """
+        cudaLaunchHostFunc_v10000 cuLaunchHostFunc_ptsz cudaStreamAddCallback cuStreamAddCallback
+        cuStreamWaitValue32_ptsz cuStreamWaitValue32_v2 cuStreamWaitValue64_ptsz cuStreamWaitValue64_v2
+        cuStreamBatchMemOp_ptsz cuStreamBatchMemOp_v2 cudaWaitExternalSemaphoresAsync_v11020
+        cuWaitExternalSemaphoresAsync"""
+    assert_calls(tmp_path, names, "call {} stream=21", (None, None, 21))
+
+
+def test_trimming_a_pool_is_recorded(tmp_path):
+    assert_calls(tmp_path, "cudaMemPoolTrimTo cuMemPoolTrimTo cudaDeviceGraphMemTrim", "call {}", (None, None, None))
+
+
+@needs_cuda_headers("cudaLaunchHostFunc_v2")
+def test_the_waits_and_events_of_cuda_13_1_and_13_2(tmp_path):
+    script = """
+        call cudaExecutionCtxRecordEvent event=0xE0
+        call cudaExecutionCtxWaitEvent event=0xE0
+        call cudaExecutionCtxSynchronize
+        call cudaLaunchHostFunc_v2_v13020 stream=21
+        call cuLaunchHostFunc_v2 stream=21
+    """
+    assert record(tmp_path, script).capture.rows(CALLS) == [
+        ("cudaExecutionCtxRecordEvent", 0xE0, None, None),
+        ("cudaExecutionCtxWaitEvent", 0xE0, None, None),
+        ("cudaExecutionCtxSynchronize", None, None, None),
+        ("cudaLaunchHostFunc", None, None, 21),
+        ("cuLaunchHostFunc", None, None, 21),
+    ]
 
 
 def test_waits(tmp_path):
@@ -114,7 +173,8 @@ def test_polls_just_before_the_exit_are_counted(tmp_path):
 def test_hints_in_their_old_and_new_forms(tmp_path):
     prefetches = """
         cudaMemPrefetchAsync_v8000 cudaMemPrefetchAsync_v12020 cudaMemPrefetchAsync_ptsz_v12020
-        cudaMemPrefetchBatchAsync cuMemPrefetchAsync_ptsz cuMemPrefetchAsync_v2 cuMemPrefetchBatchAsync""".split()
+        cudaMemPrefetchBatchAsync cuMemPrefetchAsync_ptsz cuMemPrefetchAsync_v2 cuMemPrefetchBatchAsync
+        cudaMemDiscardAndPrefetchBatchAsync cuMemDiscardAndPrefetchBatchAsync""".split()
     advice = ["cudaMemAdvise_v8000", "cudaMemAdvise_v12020", "cuMemAdvise_v2"]
     cases = [(name, device) for name in prefetches + advice for device in (-1, 3)]
     script = "\n".join(f"call {name} address=0x5000 bytes=6000 device={device} advice=3" for name, device in cases)

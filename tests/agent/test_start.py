@@ -191,6 +191,7 @@ def test_the_library_exports_its_entry_points_alone():
     assert [line.split()[-1] for line in symbols.splitlines()] == [
         "InitializeInjection",
         "InitializeInjectionNvtx2",
+        "InitializeInjectionNvtxExtension",
         "memtoll_is_recording",
         "memtoll_start",
         "memtoll_stop",

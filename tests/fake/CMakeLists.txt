@@ -26,7 +26,7 @@ function(list_from_headers output pattern replacement)
 endfunction()
 list_from_headers(callback_ids.inc "CUPTI_(RUNTIME|DRIVER)_TRACE_CBID_(_*cu[A-Za-z0-9_]+) += ([0-9]+)"
                   "{CUPTI_CB_DOMAIN_\\1_API, \\3, \"\\2\"}," cupti_runtime_cbid.h cupti_driver_cbid.h)
-set(verbs "Mem[cACFHMPRSU]|Malloc|Free|Host|Event[QRS]|Stream[QSW]")
+set(verbs "Mem[cACDFHMPRSU]|Malloc|Free|Host|Event[QRS]|Stream(Add|Batch|[QSW])|LaunchHost|Wait|(Green|Execution)?Ctx(Rec|Wait)")
 list_from_headers(parameters.inc "} (cu(da)?(${verbs})[A-Za-z0-9_]*)_params" "{\"\\1\", with<\\1_params>},"
                   generated_cuda_runtime_api_meta.h generated_cudart_removed_meta.h generated_cuda_meta.h)
 # That of the removed functions includes a header that NVIDIA does not ship. This is all it needs of it.

@@ -86,7 +86,7 @@ struct Values {
   std::uint64_t src = 0;
   std::uint64_t address = 0;  // Given to the function, or returned by it.
   std::uint64_t bytes = 0;
-  std::uint64_t rows = 1;  // A 2D or 3D copy has this many rows of bytes / rows.
+  std::uint64_t rows = 1;  // A 2D or 3D copy has this many rows of bytes / rows, and a batch this many pieces.
   std::uint64_t stream = 0;
   std::uint64_t event = 0;
   int kind = 0;  // A cudaMemcpyKind.

@@ -5,6 +5,7 @@
 
 #include <cstring>
 #include <type_traits>
+#include <vector>
 
 #include "fake.hpp"
 
@@ -100,6 +101,41 @@ void fill_memory(P& p, const Values& v, const Pointees& to) {
   SET(location.id, to.location.id);
 }
 
+// A batch has one piece for each row, and they lie one after the other.
+struct Pieces {
+  explicit Pieces(const Values& v) : sizes(v.rows, v.bytes / v.rows) {
+    for (std::uint64_t offset = 0; dsts.size() < v.rows; offset += v.bytes / v.rows) {
+      dsts.push_back(v.dst + offset);
+      srcs.push_back(v.src + offset);
+    }
+  }
+  std::vector<std::uint64_t> dsts;
+  std::vector<std::uint64_t> srcs;
+  std::vector<std::uint64_t> sizes;
+};
+
+template <class P>
+void fill_batch(P& p, const Pieces& pieces) {
+  SET(dsts, place_of(pieces.dsts.data()));
+  SET(srcs, place_of(pieces.srcs.data()));
+  SET(sizes, place_of(pieces.sizes.data()));
+  SET(count, pieces.sizes.size());
+}
+
+template <class Copy>
+std::vector<Copy> copies_3d(const Pieces& pieces) {
+  std::vector<Copy> copies(pieces.sizes.size());
+  for (std::size_t index = 0; index < copies.size(); ++index) {
+    Copy& copy = copies[index];
+    assign(copy.dst.type, cudaMemcpyOperandTypePointer);
+    assign(copy.src.type, cudaMemcpyOperandTypePointer);
+    assign(copy.dst.op.ptr.ptr, pieces.dsts[index]);
+    assign(copy.src.op.ptr.ptr, pieces.srcs[index]);
+    copy.extent = {pieces.sizes[index], 1, 1};
+  }
+  return copies;
+}
+
 template <class P>
 void with(const Values& v, const std::function<void(const void*)>& use) {
   const Pointees to(v);
@@ -120,6 +156,19 @@ void with(const Values& v, const std::function<void(const void*)>& use) {
     describe_and_use(p.pCopy);
   } else if constexpr (requires { p.p->extent; }) {
     describe_and_use(p.p);
+  } else if constexpr (requires { p.srcs; }) {
+    const Pieces pieces(v);
+    fill_batch(p, pieces);
+    use(&p);
+  } else if constexpr (requires { p.opList; }) {
+    auto copies = copies_3d<std::remove_pointer_t<decltype(p.opList)>>(Pieces(v));
+    p.opList = copies.data();
+    p.numOps = copies.size();
+    use(&p);
+  } else if constexpr (requires { p.op->extent; }) {
+    auto copies = copies_3d<std::remove_pointer_t<decltype(p.op)>>(Pieces(v));
+    p.op = copies.data();
+    use(&p);
   } else {
     use(&p);
   }

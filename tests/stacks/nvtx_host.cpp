@@ -1,5 +1,6 @@
 // nvtx_host SCENE CAPTURE: uses NVTX through NVIDIA's own headers, and prints what the calls return.
 #include <nvtx3/nvToolsExt.h>
+#include <nvtx3/nvToolsExtPayload.h>
 #include <pthread.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -50,6 +51,52 @@ void depths() {
   show(nvtxRangePop());
   show(nvtxRangePop());
   show(nvtxDomainRangePop(nvtxDomainCreateA("io")));
+}
+
+std::uint64_t schema(nvtxDomainHandle_t domain, const char* name, std::vector<nvtxPayloadSchemaEntry_t> entries) {
+  const nvtxPayloadSchemaAttr_t attributes{
+      .fieldMask = NVTX_PAYLOAD_SCHEMA_ATTR_FIELD_NAME | NVTX_PAYLOAD_SCHEMA_ATTR_FIELD_TYPE |
+                   NVTX_PAYLOAD_SCHEMA_ATTR_FIELD_ENTRIES | NVTX_PAYLOAD_SCHEMA_ATTR_FIELD_NUM_ENTRIES,
+      .name = name,
+      .type = NVTX_PAYLOAD_SCHEMA_TYPE_STATIC,
+      .entries = entries.data(),
+      .numEntries = entries.size()};
+  return nvtxPayloadSchemaRegister(domain, &attributes);
+}
+
+void payloads() {
+  constexpr std::uint64_t kMessage = NVTX_PAYLOAD_ENTRY_FLAG_EVENT_MESSAGE;
+  constexpr std::uint64_t kText = NVTX_PAYLOAD_ENTRY_TYPE_CSTRING;
+  nvtxDomainHandle_t io = nvtxDomainCreateA("io");
+  const struct Data {
+    std::int32_t number;
+    const char* pointer;
+    nvtxStringHandle_t registered;
+    char embedded[8];
+  } data{1, "pointed to", nvtxDomainRegisterStringA(io, "registered"), "fixed.."};
+  const auto described_by = [&](std::vector<nvtxPayloadSchemaEntry_t> entries) {
+    return nvtxPayloadData_t{schema(io, "schema", std::move(entries)), sizeof data, &data};
+  };
+  const nvtxPayloadSchemaEntry_t number{.type = NVTX_PAYLOAD_ENTRY_TYPE_INT32};
+  const nvtxPayloadSchemaEntry_t unknown{.type = NVTX_PAYLOAD_SCHEMA_ID_STATIC_START};
+  const auto pointer = described_by({number, {.flags = kMessage, .type = kText}});
+  const auto registered = described_by({{.flags = kMessage,
+                                         .type = NVTX_PAYLOAD_ENTRY_TYPE_NVTX_REGISTERED_STRING_HANDLE,
+                                         .offset = offsetof(Data, registered)}});
+  const auto embedded =
+      described_by({{.flags = kMessage, .type = kText, .arrayOrUnionDetail = 5, .offset = offsetof(Data, embedded)}});
+  const auto unplaced = described_by({unknown, {.flags = kMessage, .type = kText}});
+  const nvtxPayloadData_t cut_short{pointer.schemaId, offsetof(Data, pointer) + 4, &data};
+
+  show(nvtxDomainIsEnabled(io));
+  show(nvtxRangePushPayload(io, &pointer, 1));
+  show(nvtxRangePushPayload(io, &registered, 1));
+  show(nvtxDomainRangePop(io));
+  show(nvtxRangePopPayload(io, nullptr, 0));
+  nvtxRangeEndPayload(io, nvtxRangeStartPayload(io, &embedded, 1), nullptr, 0);
+  nvtxMarkPayload(io, &unplaced, 1);
+  nvtxMarkPayload(io, &cut_short, 1);
+  nvtxMarkPayload(nullptr, &pointer, 1);  // The schema belongs to another domain.
 }
 
 void open_ranges() {
@@ -137,10 +184,11 @@ void watched() {
 
 int main(int /*count*/, char** words) {
   capture = words[2];
-  const std::map<std::string, void (*)()> scenes{
-      {"forms", forms},    {"depths", depths},         {"open", open_ranges}, {"threads", threads},
-      {"flood", flood},    {"unbalanced", unbalanced}, {"forked", forked},    {"registering", forked_while_registering},
-      {"watched", watched}};
+  const std::map<std::string, void (*)()> scenes{{"forms", forms},      {"depths", depths},
+                                                 {"open", open_ranges}, {"threads", threads},
+                                                 {"flood", flood},      {"unbalanced", unbalanced},
+                                                 {"forked", forked},    {"registering", forked_while_registering},
+                                                 {"watched", watched},  {"payloads", payloads}};
   scenes.find(words[1])->second();
   if (capture != nullptr) probe_write(capture);
 }

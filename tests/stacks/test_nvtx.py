@@ -42,6 +42,19 @@ def test_each_domain_has_its_own_depth(play):
     assert by_end == [("inner", None), ("outer", None), ("inner", "io")]
 
 
+def test_events_with_a_payload_are_named_by_its_message_or_else_by_its_schema(play):
+    printed, rows = play("payloads")
+    assert printed == [1, 0, 1, 1, 0]
+    assert rows("SELECT kind, name, domain FROM nvtx WHERE duration_ns >= 0") == [
+        ("push_pop", "pointed to", "io"),
+        ("push_pop", "registered", "io"),
+        ("start_end", "fixed", "io"),
+        ("mark", "schema", "io"),
+        ("mark", "schema", "io"),
+        ("mark", None, None),
+    ]
+
+
 def test_a_range_has_no_duration_until_it_ends(play):
     _, rows = play("open")
     assert rows("SELECT name, duration_ns > 0 FROM nvtx") == [("never ends", None), ("spans a tick", 1)]

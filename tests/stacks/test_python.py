@@ -16,7 +16,7 @@ from support.stacks import LINK_PROBE, PROBE, frames_by_stack, needs_plain_probe
 
 pytestmark = needs_plain_probe
 HOST = Path(__file__).with_name("python_host.py")
-SUPPORTED = [f"3.{minor}" for minor in range(9, 15)]
+SUPPORTED = [f"3.{minor}" for minor in range(9, 16)]
 DESCRIBE = """import sys, sysconfig
 print("%d.%d" % sys.version_info[:2] + "t" * bool(sysconfig.get_config_var("Py_GIL_DISABLED")))"""
 
@@ -50,7 +50,7 @@ def test_each_stack_equals_the_interpreters_own_traceback(version, tmp_path):
     assert {(site["file"], site["function"]) for site in sites(capture, "cudaMemcpy")[1:]} == {(str(HOST), "call")}
 
 
-@pytest.mark.parametrize("version", ["3.8", "3.13t", "3.14t"])
+@pytest.mark.parametrize("version", ["3.8", "3.13t", "3.14t", "3.15t"])
 def test_other_interpreters_keep_native_frames_and_say_why(version, tmp_path):
     capture = tmp_path / "capture.sqlite"
     run(interpreter(version), HOST, PROBE, capture)

@@ -69,6 +69,12 @@ DEVICE_ADDRESS = 0x7200_0000_0000
 needs_fake = pytest.mark.skipif(not HOST.exists(), reason="the fake CUPTI was not built: it needs CUDA 13's headers")
 
 
+def needs_cuda_headers(function):
+    """Skips a test if the fake was built with headers that are too old to name the function."""
+    known = DRIVER.exists() and function.encode() in DRIVER.read_bytes()
+    return pytest.mark.skipif(not known, reason=f"the fake CUPTI was built with headers that lack {function}")
+
+
 def record(folder, script, env=None, status=0, wrapper=(), **options):
     """Runs a script to its end, and checks the exit status."""
     return run_recorded([*wrapper, HOST], folder, {**ENVIRONMENT, **(env or {})}, status, input=script, **options)

@@ -52,7 +52,7 @@ void Import::add(ProcessKey process, const Call& call) {
 }
 
 void Import::add(ProcessKey process, const GpuOp& op) {
-  if (op.end != 0) see(process, op.start);
+  if (op.start != 0 && op.end > op.start) see(process, op.start);
   ops_.push({process, op});
 }
 

@@ -1,0 +1,20 @@
+#pragma once
+#include <exception>
+
+namespace memtoll::nvtx {
+
+// Wraps a function that NVTX calls. The callers are C, so running out of memory must end here.
+template <auto function>
+struct Guarded;
+template <class Result, class... Arguments, Result (*function)(Arguments...)>
+struct Guarded<function> {
+  static Result call(Arguments... arguments) noexcept {
+    try {
+      return function(arguments...);
+    } catch (const std::exception&) {
+      return Result();
+    }
+  }
+};
+
+}  // namespace memtoll::nvtx
