@@ -1,6 +1,8 @@
 #include "reports/rule.hpp"
 
-#include "embedded/explanations.hpp"
+#include <map>
+
+#include "reports/parts/explanation.hpp"
 
 namespace memtoll {
 
@@ -38,10 +40,13 @@ std::span<const Rule> all_rules() {
 }
 
 std::string_view explanation_of(std::string_view id) {
-  for (const auto& [name, text] : embedded::explanations) {
-    if (name == id) return text;
-  }
-  return {};
+  static const std::map<std::string_view, std::string> pages = [] {
+    std::map<std::string_view, std::string> all;
+    for (const Rule& rule : all_rules()) all[rule.id] = explanation_for(rule.id, "");
+    return all;
+  }();
+  const auto page = pages.find(id);
+  return page == pages.end() ? std::string_view() : page->second;
 }
 
 }  // namespace memtoll

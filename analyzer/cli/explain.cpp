@@ -1,11 +1,14 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <memory>
 
 #include "analyzer/cli/command.hpp"
 #include "analyzer/cli/output.hpp"
 #include "analyzer/render/terminal.hpp"
 #include "analyzer/support/error.hpp"
+#include "reports/parts/examples.hpp"
+#include "reports/parts/explanation.hpp"
 #include "reports/rule.hpp"
 
 namespace memtoll::cli {
@@ -17,10 +20,18 @@ std::string list_of_rules(std::size_t width) {
   return text;
 }
 
-int run(const std::string& id) {
+std::vector<std::string> libraries() {
+  std::vector<std::string> names;
+  for (const Example& example : all_examples()) {
+    if (std::ranges::count(names, example.library) == 0) names.push_back(example.library);
+  }
+  return names;
+}
+
+int run(const std::string& id, const std::string& library) {
   Output output("");
   const std::size_t width = terminal_width(output.descriptor());
-  const std::string text = id.empty() ? list_of_rules(width) : rewrapped(explanation_of(id), width);
+  const std::string text = id.empty() ? list_of_rules(width) : rewrapped(explanation_for(id, library), width);
   if (text.empty()) throw UserError(fmt::format("there is no rule \"{}\". `memtoll explain` lists the rules.", id));
   output.write(text);
   output.close();
@@ -29,10 +40,16 @@ int run(const std::string& id) {
 
 Command make() {
   const auto id = std::make_shared<std::string>();
+  const auto library = std::make_shared<std::string>();
   return {.name = "explain",
           .summary = "Teach one rule, or list them all",
-          .arguments = {{.names = "RULE", .target = id.get(), .help = "Such as pageable-copy"}},
-          .run = [id] { return run(*id); }};
+          .arguments = {{.names = "RULE", .target = id.get(), .help = "Such as pageable-copy"},
+                        {.names = "--library",
+                         .target = library.get(),
+                         .help = "Show the examples for this library, where it has them",
+                         .value_name = "NAME",
+                         .choices = libraries()}},
+          .run = [id, library] { return run(*id, *library); }};
 }
 
 const Registered registered{make};

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <utility>
 
 #include "analyzer/support/arithmetic.hpp"
@@ -25,14 +26,60 @@ std::vector<GroupId> recurring(const Timeline& timeline, std::vector<GroupId> gr
   return groups;
 }
 
-Churn churn_of(const Timeline& timeline, std::vector<GroupId> groups, ApiRole take) {
+// The virtual-memory calls split an allocation and a free into several calls each.
+struct Part {
+  ApiRole role;        // Of the whole.
+  bool counts = true;  // It is the one call that stands for the whole.
+};
+
+Part part_of(const Trace& trace, const Group& group) {
+  if (group.traits.role != ApiRole::vmm) return {group.traits.role};
+  const std::string_view name = plain_api_name(trace.name(group.api));
+  const bool frees = name.ends_with("Release") || name.ends_with("Unmap");
+  return {frees ? ApiRole::free : ApiRole::allocate, name.ends_with("Release") || name.ends_with("Create")};
+}
+
+// A program's own virtual-memory calls from several threads are the matter of `vmm-contention`.
+bool maps_from_several_threads(const Timeline& timeline) {
+  const auto maps = [](const Group& group) { return group.traits.role == ApiRole::vmm; };
+  if (std::ranges::none_of(timeline.groups, maps)) return false;
+  std::set<std::uint32_t> threads;
+  timeline.steps.for_each([&](const Step& step) {
+    if (maps(timeline.groups[step.group])) threads.insert(step.thread);
+  });
+  return threads.size() > 1;
+}
+
+// Unmapping does not wait for the GPU as a plain free does, so an allocator waits first, on the same line.
+void add_waits_before_unmapping(const Timeline& timeline, Churn& churn) {
+  std::set<std::string> lines;
+  for (const GroupId id : churn.givers) {
+    const Group& group = timeline.groups[id];
+    const Site& site = timeline.location(group).site;
+    if (group.traits.role == ApiRole::vmm && site.line != 0) lines.insert(site_key(site));
+  }
+  if (lines.empty()) return;
+  for (GroupId id = 0; id < timeline.groups.size(); ++id) {
+    const Group& group = timeline.groups[id];
+    if (!is_wait(group.traits.role) || !lines.contains(site_key(timeline.location(group).site))) continue;
+    churn.cause.groups.push_back(id);
+    churn.cause.sums += group.sums;
+  }
+}
+
+Churn churn_of(const Subject& subject, std::vector<GroupId> groups, ApiRole take) {
+  const Timeline& timeline = subject.timeline;
   Churn churn{.cause = cause_of(timeline, std::move(groups))};
   for (const GroupId id : churn.cause.groups) {
     const Group& group = timeline.groups[id];
-    (group.traits.role == take ? churn.taken : churn.given_back) += group.sums;
-    const Group*& top = group.traits.role == take ? churn.top_taker : churn.top_giver;
+    const Part part = part_of(subject.trace, group);
+    if (!part.counts) continue;
+    (part.role == take ? churn.taken : churn.given_back) += group.sums;
+    if (part.role != take) churn.givers.push_back(id);
+    const Group*& top = part.role == take ? churn.top_taker : churn.top_giver;
     if (top == nullptr || group.sums.own > top->sums.own) top = &group;
   }
+  add_waits_before_unmapping(timeline, churn);
   return churn;
 }
 
@@ -56,11 +103,20 @@ void add_latencies(const Subject& subject, const Cause& cause, Finding& finding)
 
 }  // namespace
 
-std::vector<Churn> find_churn(const Timeline& timeline, ApiRole take, ApiRole give_back) {
-  std::vector<GroupId> groups = recurring(timeline, groups_where(timeline, [&](const Group& group) {
-                                            return (group.traits.role == take || group.traits.role == give_back) &&
-                                                   !group.traits.async && group.sums.count >= kLoop;
-                                          }));
+bool caches_memory(const Timeline& timeline, const Group& group) {
+  const Framework framework = timeline.location(group).framework;
+  return framework == Framework::pytorch || framework == Framework::cupy || framework == Framework::julia;
+}
+
+std::vector<Churn> find_churn(const Subject& subject, ApiRole take, ApiRole give_back) {
+  const Timeline& timeline = subject.timeline;
+  const bool contended = take == ApiRole::allocate && maps_from_several_threads(timeline);
+  const auto takes_or_gives = [&](const Group& group) {
+    if (group.traits.role == ApiRole::vmm && contended && !caches_memory(timeline, group)) return false;
+    const ApiRole role = part_of(subject.trace, group).role;
+    return (role == take || role == give_back) && !group.traits.async && group.sums.count >= kLoop;
+  };
+  std::vector<GroupId> groups = recurring(timeline, groups_where(timeline, takes_or_gives));
   std::ranges::sort(groups, {}, [&](GroupId id) { return timeline.groups[id].sums.span.start; });
   std::vector<Churn> churns;
   for (auto first = groups.begin(), last = first; first != groups.end(); first = last) {
@@ -68,7 +124,7 @@ std::vector<Churn> find_churn(const Timeline& timeline, ApiRole take, ApiRole gi
          last != groups.end() && timeline.groups[*last].sums.span.start <= until; ++last) {
       until = std::max(until, timeline.groups[*last].sums.span.end);
     }
-    Churn churn = churn_of(timeline, {first, last}, take);
+    Churn churn = churn_of(subject, {first, last}, take);
     if (churn.top_taker != nullptr) churns.push_back(std::move(churn));
   }
   return churns;
@@ -80,7 +136,8 @@ Proposal proposal_to_keep(const Subject& subject, const Churn& churn) {
   proposal.finding.bytes = churn.taken.bytes;
   add_latencies(subject, churn.cause, proposal.finding);
   for (const GroupId id : churn.cause.groups) {
-    const bool takes = subject.timeline.groups[id].traits.role == churn.top_taker->traits.role;
+    const bool takes =
+        part_of(subject.trace, subject.timeline.groups[id]).role == part_of(subject.trace, *churn.top_taker).role;
     edit(proposal, {id}, {.waiting = Waiting::skip, .removed = true, .keep_first = takes});
     // The wait hidden in giving memory back may be one that the program relies on.
     proposal.change.low.edits[id].waiting = Waiting::keep;

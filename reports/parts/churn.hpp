@@ -8,12 +8,17 @@ struct Churn {
   Cause cause;  // Both the taking and the giving back.
   Sums taken;
   Sums given_back;
+  std::vector<GroupId> givers;
   const Group* top_taker = nullptr;
   const Group* top_giver = nullptr;  // Null if nothing is given back.
 };
 
-// One for each stretch of time in which calls of the two roles alternate with GPU work.
-std::vector<Churn> find_churn(const Timeline& timeline, ApiRole take, ApiRole give_back);
+// One for each stretch of time in which calls of the two roles alternate with GPU work. The virtual-memory calls
+// count as allocating and freeing.
+std::vector<Churn> find_churn(const Subject& subject, ApiRole take, ApiRole give_back);
+
+// True where the group's calls come from a library that keeps freed GPU memory for reuse.
+bool caches_memory(const Timeline& timeline, const Group& group);
 
 // A proposal to keep the memory instead, with the calls' latencies in its table.
 Proposal proposal_to_keep(const Subject& subject, const Churn& churn);

@@ -4,8 +4,8 @@
 
 #include "analyzer/support/arithmetic.hpp"
 #include "analyzer/support/text.hpp"
+#include "reports/parts/advice.hpp"
 #include "reports/parts/pinning.hpp"
-#include "reports/parts/wording.hpp"
 
 namespace memtoll {
 namespace {
@@ -15,29 +15,13 @@ namespace {
 constexpr Estimate<double> kBesideKernels{1.2, 1.0, 1.0};
 constexpr Estimate<double> kBothWays{1.8, 1.3, 1.0};
 
-constexpr ByFramework kAdvice{
-    .runtime = "Use cudaMemcpyAsync on two streams, each with its own buffers, and give them the steps in turn.",
-    .driver =
-        "Use cuMemcpyHtoDAsync or cuMemcpyDtoHAsync on two streams, each with its own buffers, and give them the steps "
-        "in turn.",
-    .pytorch =
-        "Copy with non_blocking=True under a second torch.cuda.Stream, one step apart from the kernels, and join the "
-        "streams with wait_stream.",
-    .cupy =
-        "Give the steps in turn to two cupy.cuda.Stream(non_blocking=True), with array.set(host) and "
-        "array.get(out=host, blocking=False).",
-    .jax = "Call jax.device_put for the next step before you use this one's, and copy_to_host_async() on results.",
-    .numba = "Give the steps in turn to two cuda.stream(), and pass stream= to each copy and launch.",
-    .julia =
-        "Run alternate steps in two tasks (Threads.@spawn), each with its own pinned arrays: every task has its own "
-        "stream."};
-
-constexpr ByFramework kTrap{.runtime =
-                                "This holds only if a step's input does not depend on the result just before it. Wait "
-                                "for a copy before you read or refill its buffer.",
-                            .pytorch =
-                                "This holds only if a step's input does not depend on the result just before it. After "
-                                "a non_blocking copy back, synchronize before you read the tensor."};
+constexpr Advice kOverlap{.example = "overlap",
+                          .fix =
+                              "Use async copies on two streams, each with its own buffers, and give them the steps in "
+                              "turn. Synchronize before the first step, and before you read the results.",
+                          .trap =
+                              "Two steps then run at once, so a step must not depend on the one before it, nor write "
+                              "to the same memory. Wait for a copy before you read or refill its buffer."};
 
 bool goes_both_ways(const Timeline& timeline, const Cause& cause) {
   Ns other_way = 0;
@@ -65,7 +49,6 @@ bool is_blocking_copy(const Timeline& timeline, const Group& group) {
 void propose_overlap(const Subject& subject, const Cause& cause, Proposal& proposal) {
   proposal.finding.price =
       fmt::format("A second set of buffers: {} on the GPU and as much pinned.", format_bytes(cause.sums.largest));
-  proposal.finding.trap = kTrap(framework_of(subject, cause));
   if (cause.sums.count < kLoop) return;
   const Estimate<double> slowdown = goes_both_ways(subject.timeline, cause) ? kBothWays : kBesideKernels;
   for (const Outlook outlook : kOutlooks) {
@@ -79,6 +62,8 @@ void propose_overlap(const Subject& subject, const Cause& cause, Proposal& propo
   }
 }
 
-std::string overlap_advice(Framework framework) { return kAdvice(framework); }
+void advise_overlap(const Subject& subject, const Cause& cause, Finding& finding) {
+  advise(subject, cause, kOverlap, finding);
+}
 
 }  // namespace memtoll

@@ -7,6 +7,7 @@
 #include "analyzer/support/arithmetic.hpp"
 #include "analyzer/support/text.hpp"
 #include "memtoll/facts.hpp"
+#include "reports/parts/advice.hpp"
 #include "reports/parts/wording.hpp"
 
 namespace memtoll {
@@ -21,46 +22,20 @@ constexpr std::uint64_t kStagingPiece = 16 << 20;  // Larger copies are staged i
 // Threads that stage share the memory's bandwidth and wait for their own copies, so they fall short of their number.
 constexpr Estimate<double> kStagingEfficiency{0.5, 0.75, 1.0};
 
-constexpr ByFramework kPinUploads{
-    .runtime = "Allocate the host buffer once with cudaMallocHost, or cudaHostRegister it once, and keep it.",
-    .driver = "Allocate the host buffer once with cuMemHostAlloc, or cuMemHostRegister it once, and keep it.",
-    .pytorch =
-        "Create the host tensor once with pin_memory=True (for batches, DataLoader(pin_memory=True)), and copy it with "
-        "non_blocking=True.",
-    .cupy = "Create the host array once with cupyx.empty_pinned, fill it in place, and send it with array.set(host).",
-    .jax =
-        "Keep the data on the GPU, or hold it in pinned memory: jax.device_put(x, "
-        "sharding.with_memory_kind(\"pinned_host\")).",
-    .numba = "Create the host array once with cuda.pinned_array, fill it in place, and send it with copy_to_device.",
-    .julia = "Call CUDA.pin on the host Array once, before the loop, and send it with copyto!."};
-constexpr ByFramework kPinDownloads{
-    .runtime = "Allocate the destination once with cudaMallocHost, and copy into it each time.",
-    .driver = "Allocate the destination once with cuMemHostAlloc, and copy into it each time.",
-    .pytorch =
-        "Before the loop, create host = torch.empty(shape, pin_memory=True). In it, use host.copy_(tensor) rather than "
-        "tensor.cpu().",
-    .cupy = "Before the loop, create host = cupyx.empty_pinned(shape, dtype). In it, use array.get(out=host).",
-    .jax = "Copy to pinned memory rather than to NumPy: jax.device_put(x, sharding.with_memory_kind(\"pinned_host\")).",
-    .numba = "Before the loop, create host = cuda.pinned_array(shape, dtype). In it, use array.copy_to_host(host).",
-    .julia =
-        "Before the loop, create one Array and CUDA.pin it. In it, use copyto!(host, array) rather than Array(array)."};
-constexpr ByFramework kStagingBuffer{.runtime = "a cudaMallocHost buffer and a stream",
-                                     .driver = "a cuMemHostAlloc buffer and a stream",
-                                     .pytorch = "a pin_memory=True tensor and a torch.cuda.Stream",
-                                     .cupy = "a cupyx.empty_pinned array and a cupy.cuda.Stream",
-                                     .numba = "a cuda.pinned_array and a cuda.stream()",
-                                     .julia = "an Array under CUDA.pin, in a task"};
-constexpr ByFramework kUploadTrap{.runtime =
-                                      "Pinning just before one copy costs more than it saves. Do not refill the buffer "
-                                      "while an async copy still reads it.",
-                                  .pytorch =
-                                      "Calling pin_memory() just before one copy costs more than it saves. Do not "
-                                      "refill the tensor while a non_blocking copy still reads it."};
-constexpr ByFramework kDownloadTrap{
-    .runtime =
-        "Each copy overwrites the one before. After an async copy, wait for its stream before you read the buffer.",
-    .pytorch =
-        "Each copy overwrites the one before. After a non_blocking copy back, synchronize before you read the tensor."};
+constexpr Advice kPinUploads{.example = "pin_uploads",
+                             .fix = "Allocate the host buffer once, in pinned memory, and keep it.",
+                             .trap =
+                                 "Pinning just before one copy costs more than it saves. Do not refill the buffer "
+                                 "while an async copy still reads it."};
+constexpr Advice kPinDownloads{
+    .example = "pin_downloads",
+    .fix = "Allocate the destination once, in pinned memory, and copy into it each time.",
+    .trap =
+        "Each copy overwrites the one before. After an async copy, wait for its stream before you read the buffer."};
+constexpr Advice kPinInLoader{.example = "pin_in_loader",
+                              .fix = "Let the data loader pin each batch, on a thread of its own."};
+constexpr Advice kStageUploads{.example = "stage_uploads"};
+constexpr Advice kStageDownloads{.example = "stage_downloads"};
 
 Footprint footprint_of(const Timeline& timeline, const Cause& cause) {
   Footprint footprint;
@@ -105,21 +80,25 @@ std::uint64_t locked_bytes(const Subject& subject, const Cause& cause, Pinning h
   return cause.sums.largest * (how == Pinning::by_loader ? kBatchesInFlight : 1);
 }
 
-std::string advice(const Subject& subject, const Cause& cause, Pinning how) {
-  const Framework framework = framework_of(subject, cause);
+void advise_pinning(const Subject& subject, const Cause& cause, Pinning how, Finding& finding) {
   const bool upload = cause.lead->direction == Direction::htod;
-  if (how == Pinning::by_loader) {
-    return "Use DataLoader(pin_memory=True), with num_workers above 0 so that it pins on a thread of its own, and send "
-           "each batch with non_blocking=True.";
+  if (how != Pinning::staged) {
+    advise(subject, cause, how == Pinning::by_loader ? kPinInLoader : upload ? kPinUploads : kPinDownloads, finding);
+    return;
   }
-  if (how != Pinning::staged) return (upload ? kPinUploads : kPinDownloads)(framework);
-  return fmt::format(
-      "This memory is copied so seldom that pinning it would cost more than it saves. Share the copies among {:.0f} "
-      "threads, each with {} of its own. Each thread {}.",
-      staging_threads(subject), kStagingBuffer(framework),
-      !upload                             ? "copies into its buffer and moves the data on from there"
-      : comes_from_a_file(subject, cause) ? "reads its part of the file into its buffer (pread) and sends that"
-                                          : "fills its buffer and sends that");
+  finding.fix = fmt::format(
+      "This memory is copied so seldom that pinning it would cost more than it saves. Synchronize the GPU, then share "
+      "the copies among {:.0f} "
+      "threads, each with a small pinned buffer of its own. Each thread {}.{}",
+      staging_threads(subject),
+      !upload ? "copies into its buffer, waits for that, and moves the data on from there"
+      : comes_from_a_file(subject, cause)
+          ? "reads its part of the file into its buffer, sends that, and waits for the copy"
+          : "fills its buffer, sends that, and waits for the copy",
+      further_advice(subject, framework_of(subject, cause), upload ? kStageUploads : kStageDownloads));
+  finding.trap =
+      "On one thread, staging wins nothing: the driver already does just that. A new thread starts on GPU 0, so select "
+      "the right one in each.";
 }
 
 }  // namespace
@@ -164,14 +143,10 @@ void propose_pinning(const Subject& subject, const Cause& cause, Pinning how, Pr
   }
 
   Finding& finding = proposal.finding;
-  finding.fix = advice(subject, cause, how);
+  advise_pinning(subject, cause, how, finding);
   finding.price =
       fmt::format("{} of host memory stays locked. Pinning it takes about {}, once; the saving is net of that.",
                   format_bytes(locked), format_duration(proposal.change.expected.cost));
-  finding.trap =
-      how == Pinning::staged
-          ? "On one thread, staging wins nothing: the driver already does just that."
-          : (cause.lead->direction == Direction::htod ? kUploadTrap : kDownloadTrap)(framework_of(subject, cause));
   finding.basis = describe_pinned_rate(pinned);
   if (guessed) finding.basis += " The capture has no addresses, so copies of one size are taken to reuse one buffer.";
   finding.details["pinned_bytes"] = static_cast<std::int64_t>(locked);

@@ -10,7 +10,7 @@
 #include "analyzer/sites/names.hpp"
 #include "analyzer/support/text.hpp"
 #include "memtoll/facts.hpp"
-#include "reports/parts/wording.hpp"
+#include "reports/parts/advice.hpp"
 
 namespace memtoll::um {
 namespace {
@@ -147,29 +147,15 @@ std::string describe_capacity(const Subject& subject, std::int32_t device) {
   return fmt::format("{}, and GPU {} has {}.", managed, device, format_bytes(memory));
 }
 
-std::string prefetch_call(Framework framework, std::int32_t device) {
-  constexpr ByFramework kCall{
-      .runtime = "cudaMemPrefetchAsync",
-      .driver = "cuMemPrefetchAsync",
-      .pytorch = "cudaMemPrefetchAsync on tensor.data_ptr(), from cuda.bindings or an extension,",
-      .cupy = "cupy.cuda.runtime.memPrefetchAsync on array.data.ptr",
-      .jax = "cudaMemPrefetchAsync on array.unsafe_buffer_pointer(), from cuda.bindings,",
-      .numba = "cuMemPrefetchAsync on the managed array's device pointer, from cuda.bindings,",
-      .julia = "CUDA.prefetch on the array's unified memory",
-  };
-  if (framework == Framework::julia && device == kCpu) framework = Framework::driver;  // CUDA.prefetch takes a GPU.
-  return fmt::format("{} with {} as the destination", kCall(framework), describe_processors(processor(device)));
+std::string how_to_prefetch(const Subject& subject, const Actor& actor) {
+  constexpr Advice kToGpu{.example = "prefetch_to_gpu"};
+  constexpr Advice kToCpu{.example = "prefetch_to_cpu"};
+  return further_advice(subject, framework_of(subject, actor), actor.device == kCpu ? kToCpu : kToGpu);
 }
 
-std::string advise_call(Framework framework, std::string_view runtime_advice, std::string_view driver_advice) {
-  constexpr ByFramework kCall{.runtime = "cudaMemAdvise",
-                              .driver = "cuMemAdvise",
-                              .cupy = "cupy.cuda.runtime.memAdvise",
-                              .numba = "cuMemAdvise",
-                              .julia = "CUDA.advise"};
-  if (framework == Framework::julia) driver_advice.remove_prefix(std::string_view("CU_").size());
-  const bool driver = framework == Framework::driver || framework == Framework::numba || framework == Framework::julia;
-  return fmt::format("{} with {}", kCall(framework), driver ? driver_advice : runtime_advice);
+std::string how_to_keep_on_host(const Subject& subject, const Actor& actor) {
+  constexpr Advice kKeepOnHost{.example = "keep_on_host"};
+  return further_advice(subject, framework_of(subject, actor), kKeepOnHost);
 }
 
 Proposal proposal_about(const Subject& subject, const std::vector<ActorId>& actors, const Extents& extents, Ns stall) {

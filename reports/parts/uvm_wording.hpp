@@ -39,9 +39,9 @@ std::string describe_capacity(const Subject& subject, std::int32_t device);
 std::uint64_t gpu_memory(const Subject& subject, std::int32_t device);  // 0 if unknown.
 bool exceeds_gpu(const Subject& subject, std::int32_t device);
 
-// The call that prefetches a range, in the framework's terms.
-std::string prefetch_call(Framework framework, std::int32_t device);
-std::string advise_call(Framework framework, std::string_view runtime_advice, std::string_view driver_advice);
+// Sentences to append to a fix, in the terms of the actor's library. The prefetch goes to the actor's processor.
+std::string how_to_prefetch(const Subject& subject, const Actor& actor);
+std::string how_to_keep_on_host(const Subject& subject, const Actor& actor);
 
 // A proposal with the figures and worst extent of `extents`. The first actor gives the site, the rest other sites.
 Proposal proposal_about(const Subject& subject, const std::vector<ActorId>& actors, const Extents& extents, Ns stall);

@@ -2,19 +2,12 @@
 
 #include <fmt/core.h>
 
-#include <array>
+#include <algorithm>
 
 #include "analyzer/support/arithmetic.hpp"
 #include "analyzer/support/text.hpp"
 
 namespace memtoll {
-
-std::string ByFramework::operator()(Framework framework) const {
-  const std::array texts{runtime, driver, pytorch, cupy, jax, numba, julia};
-  static_assert(texts.size() == kCountOf<Framework>);
-  const std::string_view text = texts[static_cast<std::size_t>(framework)];
-  return std::string(text.empty() ? runtime : text);
-}
 
 Framework framework_of(const Subject& subject, const Cause& cause) {
   return subject.timeline.location(*cause.lead).framework;

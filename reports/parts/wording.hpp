@@ -1,25 +1,11 @@
 // Phrases that several rules need.
 #pragma once
 #include <string>
-#include <string_view>
 
 #include "analyzer/model/rates.hpp"
 #include "reports/parts/cause.hpp"
 
 namespace memtoll {
-
-// One piece of advice in each framework's own terms. An empty one falls back on the runtime's.
-struct ByFramework {
-  std::string_view runtime;
-  std::string_view driver;
-  std::string_view pytorch;
-  std::string_view cupy;
-  std::string_view jax;
-  std::string_view numba;
-  std::string_view julia;
-
-  std::string operator()(Framework framework) const;
-};
 
 Framework framework_of(const Subject& subject, const Cause& cause);
 

@@ -2,6 +2,7 @@
 
 #include "analyzer/support/arithmetic.hpp"
 #include "analyzer/support/text.hpp"
+#include "reports/parts/advice.hpp"
 #include "reports/parts/paging.hpp"
 #include "reports/parts/pinning.hpp"
 #include "reports/parts/wording.hpp"
@@ -14,20 +15,13 @@ constexpr std::uint64_t kStreamingRead = 4 << 20;
 // Large reads in order, from a SATA disk up to an NVMe one.
 constexpr Estimate<double> kSequentialDisk{0.4e9, 1.5e9, 3e9};
 
-constexpr ByFramework kReadFirst{
-    .runtime = "Read the file in order and in large pieces (read, or mmap with MAP_POPULATE) before you copy it.",
-    .pytorch =
-        "Read the file into memory before you send it: safetensors.torch.load(open(path, \"rb\").read()), or "
-        "torch.load without mmap=True.",
-    .cupy = "Read the file into memory before you send it: numpy.load without mmap_mode, or numpy.fromfile.",
-    .julia = "Read the file into memory before you send it: read! rather than Mmap.mmap."};
-constexpr ByFramework kSendNothing{
-    .runtime = " If the contents do not matter, send nothing: cudaMalloc alone, or cudaMemset, is enough.",
-    .pytorch = " If the contents do not matter, send nothing: torch.empty(..., device=\"cuda\").",
-    .cupy = " If the contents do not matter, send nothing: cupy.empty or cupy.zeros.",
-    .jax = " If the contents do not matter, send nothing: jax.numpy.zeros.",
-    .numba = " If the contents do not matter, send nothing: cuda.device_array.",
-    .julia = " If the contents do not matter, send nothing: CuArray{T}(undef, dims)."};
+constexpr Advice kReadFirst{.example = "read_first",
+                            .fix =
+                                "Read the file once, in order and in large pieces, before you copy from it. The copies "
+                                "then find its pages in the page cache.",
+                            .trap = "Pinning does not help: the same pages must still be read."};
+constexpr Advice kSendNothing{.example = "send_nothing",
+                              .fix = "If it holds only zeros, send nothing: clear the memory on the GPU."};
 
 std::string memory_of(const Subject& subject, const Cause& cause) {
   const NameId file = cause.sums.paging.file;
@@ -57,9 +51,8 @@ void propose_reading_first(const Subject& subject, const Cause& cause, const Pag
   finding.why = fmt::format(
       "The copy stops at each page that is not in memory ({}), so the disk gets small reads, one at a time.",
       counted(paging.major_faults, "major fault"));
-  finding.fix = kReadFirst(framework_of(subject, cause));
+  advise(subject, cause, kReadFirst, finding);
   finding.price = fmt::format("Up to {} of host memory while it loads.", format_bytes(read));
-  finding.trap = "Pinning does not help: the same pages must still be read.";
   finding.basis = fmt::format("The reading that remains is taken at {}, which this disk may not reach.",
                               format_rate(kSequentialDisk.expected));
 }
@@ -78,7 +71,7 @@ void propose_warm_buffer(const Subject& subject, const Cause& cause, const Pagin
   finding.why =
       mapped ? "The kernel maps a file's pages one fault at a time, while the copy waits."
              : "Fresh memory has no pages yet. The kernel supplies them one fault at a time, while the copy waits.";
-  if (upload && !mapped) finding.fix += kSendNothing(framework_of(subject, cause));
+  if (upload && !mapped) finding.fix += further_advice(subject, framework_of(subject, cause), kSendNothing);
 }
 
 void propose(const Subject& subject, Proposals& proposals) {

@@ -1,24 +1,17 @@
 #include <fmt/core.h>
 
 #include "analyzer/support/text.hpp"
+#include "reports/parts/advice.hpp"
 #include "reports/parts/small.hpp"
 #include "reports/parts/wording.hpp"
 
 namespace memtoll::rules {
 namespace {
 
-constexpr ByFramework kFix{
-    .runtime =
-        "If the source is only read, use it where it lies. If the copy only swaps two buffers, swap the pointers.",
-    .pytorch =
-        "If the tensor is only read, drop the clone() or contiguous(). Rather than copy_() a result into place, "
-        "compute it there with out=.",
-    .cupy =
-        "If the array is only read, drop the copy() or use a view. Rather than assign a result, compute it in place "
-        "with out=.",
-    .jax = "Let XLA reuse the buffer: pass donate_argnums to jax.jit.",
-    .numba = "If the source is only read, pass it as it is. If the copy only swaps two arrays, swap the names.",
-    .julia = "If the array is only read, drop the copy or use @view: slicing copies."};
+constexpr Advice kDropCopy{
+    .example = "drop_copy",
+    .fix = "If the source is only read, use it where it lies. If the copy only swaps two buffers, swap the pointers.",
+    .trap = "The saving holds only if the copy can go. It cannot if either side is written while the other is in use."};
 
 // Unlike an assignment, which may fill a buffer that something else reads.
 bool makes_a_duplicate(const Subject& subject, const Group& group) {
@@ -48,10 +41,8 @@ void propose(const Subject& subject, Proposals& proposals) {
         "These are no peer copies, and need no second GPU: {} duplicates data in one GPU's own memory, and the kernels "
         "after it wait.",
         finding.site.via.empty() ? "this call" : finding.site.via);
-    finding.fix = kFix(framework_of(subject, cause));
+    advise(subject, cause, kDropCopy, finding);
     finding.price = "None: it frees the memory of the duplicate.";
-    finding.trap =
-        "The saving holds only if the copy can go. It cannot if either side is written while the other is in use.";
     const Estimate<Ns> dispatch = dispatch_time(framework_of(subject, cause));
     for (const Outlook outlook : kOutlooks)
       edit(proposal.change[outlook], cause.groups, {.removed = true, .gap_saved = dispatch[outlook]});

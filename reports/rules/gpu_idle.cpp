@@ -5,6 +5,7 @@
 
 #include "analyzer/support/arithmetic.hpp"
 #include "analyzer/support/text.hpp"
+#include "reports/parts/advice.hpp"
 #include "reports/parts/wording.hpp"
 
 namespace memtoll::rules {
@@ -16,21 +17,13 @@ constexpr double kShareOfTheRun = 0.25;
 constexpr Ns kDispatch = 50 * kMicrosecond;
 constexpr std::size_t kRowsShown = 5;
 
-constexpr ByFramework kFeedSooner{
-    .runtime = "Move that host work to another thread, so that it prepares the next step while the GPU runs this one.",
-    .pytorch =
-        "If that is data loading, give the DataLoader more num_workers and persistent_workers=True. Move other host "
-        "work to a thread of its own.",
-    .jax =
-        "If that is compilation, keep shapes fixed and turn on the persistent compilation cache. Prefetch data on "
-        "another thread.",
-    .julia = "If that is compilation, precompile. Move other host work to a task of its own with Threads.@spawn."};
-constexpr ByFramework kLaunchLess{
-    .runtime = "Capture the step in a CUDA graph, or give each launch more work.",
-    .pytorch = "Use torch.compile(mode=\"reduce-overhead\") or a CUDA graph, or a larger batch.",
-    .cupy = "Fuse the operations with cupy.fuse or an ElementwiseKernel, or capture the step in a graph.",
-    .jax = "Put the whole step under jax.jit.",
-    .julia = "Fuse the broadcasts, or capture the step with CUDA.@captured."};
+constexpr Advice kFeedSooner{
+    .example = "prepare_ahead",
+    .fix =
+        "Move that host work to another thread, so that it prepares the next step while the GPU runs this one. If it "
+        "is compilation, keep shapes fixed and cache the compiled code."};
+constexpr Advice kLaunchLess{.example = "launch_less",
+                             .fix = "Capture the step in a graph, fuse its operations, or give each launch more work."};
 
 // What the host did while no GPU had work: it ran its own code before a group's calls, or it was inside them.
 struct Idle {
@@ -123,12 +116,14 @@ void propose(const Subject& subject, Proposals& proposals) {
       .why = launch_bound
                  ? "The host needs longer to issue each operation than the GPU needs to run it."
                  : "The GPU has run out of work, and the code that runs before this line has yet to give it more.",
-      .fix = (launch_bound ? kLaunchLess : kFeedSooner)(location.framework),
-      .trap =
-          "memtoll cannot tell whether that host work can be moved, or whether the program was only waiting for input.",
       .details = {{"idle_ns", all.before}, {"longest_gap_ns", all.longest}},
       .table = table_of(subject, idle),
       .suspected = true};
+  Finding& finding = proposal.finding;
+  advise(subject, {.lead = &worst}, launch_bound ? kLaunchLess : kFeedSooner, finding);
+  finding.trap =
+      "memtoll cannot tell whether that host work can be moved, or whether the program was only waiting for input." +
+      (finding.trap.empty() ? "" : ' ' + finding.trap);
   for (const GroupId id : groups) {
     const Edit moved{.gap_saved = idle[id].longest};
     proposal.change.high.edits[id] = moved;

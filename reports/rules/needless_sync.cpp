@@ -4,53 +4,33 @@
 
 #include "analyzer/support/text.hpp"
 #include "analyzer/um/activity.hpp"
+#include "reports/parts/advice.hpp"
 #include "reports/parts/small.hpp"
 #include "reports/parts/wording.hpp"
 
 namespace memtoll::rules {
 namespace {
 
-constexpr ByFramework kDropWait{
-    .runtime =
-        "Wait once, after the loop. Work in one stream is in order already; between streams, use cudaStreamWaitEvent.",
-    .driver =
-        "Wait once, after the loop. Work in one stream is in order already; between streams, use cuStreamWaitEvent.",
-    .pytorch =
-        "Call synchronize() once, after the loop. Between streams use wait_stream, and for timing "
-        "torch.cuda.Event(enable_timing=True).",
-    .cupy =
-        "Call synchronize() once, after the loop. Between streams use stream.wait_event, and for timing "
-        "cupy.cuda.Event.",
-    .jax = "Call block_until_ready() once, after the loop.",
-    .numba =
-        "Call cuda.synchronize() once, after the loop, and pass device arrays to kernels: host arrays make a launch "
-        "wait.",
-    .julia = "Use CUDA.@sync or synchronize() once, around the whole loop."};
-constexpr ByFramework kFillOnGpu{
-    .runtime =
-        "Send the data once, before the loop, or pass it as a kernel argument. If it changes, use cudaMemcpyAsync with "
-        "no wait after it.",
-    .driver =
-        "Send the data once, before the loop, or pass it as a kernel argument. If it changes, use cuMemcpyHtoDAsync "
-        "with no wait after it.",
-    .pytorch =
-        "Make the tensor once, before the loop, or fill it on the GPU: torch.full(shape, value, device=\"cuda\") "
-        "rather than torch.tensor([value], device=\"cuda\").",
-    .cupy = "Make the array once, before the loop, or fill it on the GPU with cupy.full.",
-    .jax = "Make the array once, before the loop, or build it inside the jitted function.",
-    .numba = "Send the array once, before the loop, or pass the value as a kernel argument.",
-    .julia = "Make the CuArray once, before the loop, or fill it on the GPU with CUDA.fill."};
-
-constexpr ByFramework kSendAsync{.runtime =
-                                     "Send it with cudaMemcpyAsync, and do not wait after it: the kernels behind it in "
-                                     "the stream wait by themselves.",
-                                 .driver =
-                                     "Send it with cuMemcpyHtoDAsync, and do not wait after it: the kernels behind it "
-                                     "in the stream wait by themselves.",
-                                 .pytorch =
-                                     "Send it with non_blocking=True, best from DataLoader(pin_memory=True). If it "
-                                     "never changes, send it once, before the loop.",
-                                 .numba = "Pass stream= to the copy and to the launch, and do not wait between them."};
+constexpr std::string_view kNeededWaits =
+    "Keep a wait wherever the host goes on to read a result, to refill a buffer in flight, or to stop a timer.";
+constexpr Advice kDropWait{.example = "wait_once",
+                           .fix =
+                               "Wait once, after the loop. Work in one stream is in order already. Between streams, "
+                               "let one wait for an event of the other.",
+                           .trap = kNeededWaits};
+constexpr Advice kSetAsync{.example = "set_async",
+                           .fix = "Set the memory with the async call, on the stream that does the work.",
+                           .trap = kNeededWaits};
+constexpr Advice kFreeLater{.example = "keep_memory",
+                            .fix = "Free the memory after the loop, or take it from a memory pool.",
+                            .trap = kNeededWaits};
+constexpr Advice kFillOnGpu{.example = "fill_on_gpu",
+                            .fix = "Send the data once, before the loop, or pass it as a kernel argument.",
+                            .trap = "Pinning does not help: the wait costs the time, not the transfer."};
+constexpr Advice kSendAsync{
+    .example = "send_async",
+    .fix = "Send it with an async copy in the kernels' stream, and do not wait after it: they wait by themselves.",
+    .trap = "Do not refill a pinned buffer while its copy is in flight."};
 
 // Up to this size an upload is most likely a constant. A larger one is most likely a step's own data.
 constexpr std::uint64_t kConstant = 64;
@@ -70,12 +50,8 @@ void propose_for_wait(const Subject& subject, const Cause& cause, Proposals& pro
                              subject.trace.name(cause.lead->api), format_duration(proposal.at_stake),
                              is_wait(role) ? "" : ": it waits for the GPU, though its name does not say so");
   finding.why = why_it_costs(subject, cause);
-  finding.fix = is_wait(role)             ? kDropWait(framework_of(subject, cause))
-                : role == ApiRole::memset ? "Use cudaMemsetAsync on the stream that does the work."
-                                          : "Free the memory after the loop, or use cudaMallocAsync and cudaFreeAsync.";
+  advise(subject, cause, is_wait(role) ? kDropWait : role == ApiRole::memset ? kSetAsync : kFreeLater, finding);
   finding.price = role == ApiRole::free ? "The memory stays allocated for longer." : "";
-  finding.trap =
-      "Keep a wait wherever the host goes on to read a result, to refill a buffer in flight, or to stop a timer.";
   if (cause.sums.count > 1) {
     const Cost call = role == ApiRole::memset ? Cost{.scale = 0, .fixed = 3 * kMicrosecond} : Cost{};
     edit(proposal, cause.groups, {.call = call, .waiting = Waiting::skip, .removed = is_wait(role)});
@@ -91,9 +67,7 @@ void propose_for_upload(const Subject& subject, const Cause& cause, Proposals& p
                              describe_copies(cause), format_duration(proposal.at_stake));
   finding.why = why_it_costs(subject, cause);
   const bool constant = cause.sums.largest <= kConstant;
-  finding.fix = (constant ? kFillOnGpu : kSendAsync)(framework_of(subject, cause));
-  finding.trap = constant ? "Pinning does not help: the wait costs the time, not the transfer."
-                          : "Do not refill a pinned buffer while its copy is in flight.";
+  advise(subject, cause, constant ? kFillOnGpu : kSendAsync, finding);
   const Estimate<Ns> dispatch = dispatch_time(framework_of(subject, cause));
   for (const Outlook outlook : kOutlooks) {
     const bool removed = constant && outlook != Outlook::low;

@@ -53,7 +53,7 @@ void propose_for(const Subject& subject, const Cause& cause, Proposals& proposal
   finding.why = kernels.same_stream ? "Copies and kernels share one stream, and a stream does one thing at a time."
                                     : "They are on different streams, but the legacy default stream, an event or a "
                                       "wait on the host puts them in turn.";
-  finding.fix = overlap_advice(framework_of(subject, cause));
+  advise_overlap(subject, cause, finding);
   const auto gpu = subject.trace.devices.find(cause.lead->device);
   if (gpu != subject.trace.devices.end() && gpu->second.number(fact::copy_engines) == 0) {
     finding.why += " This GPU has no copy engine, so overlap is not possible.";

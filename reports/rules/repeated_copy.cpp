@@ -5,6 +5,7 @@
 
 #include "analyzer/support/arithmetic.hpp"
 #include "analyzer/support/text.hpp"
+#include "reports/parts/advice.hpp"
 #include "reports/parts/relay.hpp"
 #include "reports/parts/wording.hpp"
 
@@ -17,19 +18,9 @@ constexpr double kFastestRefill = 30e9;
 constexpr std::uint64_t kFaultedPages = 64 << 10;
 constexpr std::size_t kMostBuffers = 4096;
 
-constexpr ByFramework kKeepOnGpu{
-    .runtime = "If the data has not changed, send it once, before the loop, and keep it on the GPU.",
-    .pytorch =
-        "If the tensor has not changed, move it once, before the loop. In a module, register_buffer moves it with the "
-        "model.",
-    .cupy = "If the array has not changed, call cupy.asarray once, before the loop.",
-    .jax =
-        "If the array has not changed, call jax.device_put once, before the loop: a NumPy argument is sent on every "
-        "call.",
-    .numba =
-        "If the array has not changed, call cuda.to_device once, before the loop: a host array is sent on every "
-        "launch.",
-    .julia = "If the array has not changed, make its CuArray once, before the loop."};
+constexpr Advice kSendOnce{.example = "send_once",
+                           .fix = "If the data has not changed, send it once, before the loop, and keep it on the GPU.",
+                           .trap = "If a kernel writes to the copy on the GPU, each upload resets it, and is needed."};
 
 struct Repeats {
   std::uint64_t count = 0;  // Uploads of a buffer that was sent before, and that the thread has had no time to refill.
@@ -97,7 +88,7 @@ void propose_for_resends(const Subject& subject, Proposals& proposals) {
     proposal.finding.what =
         fmt::format("{}. {} of them send an earlier one's buffer again, with no time between to refill it.",
                     describe_copies(cause), format_count(repeated));
-    proposal.finding.fix = kKeepOnGpu(framework_of(subject, cause));
+    advise(subject, cause, kSendOnce, proposal.finding);
     proposal.finding.price =
         fmt::format("About {} stays on the GPU.", format_bytes(std::max(kept, cause.sums.largest)));
     proposals.push_back(std::move(proposal));

@@ -6,6 +6,7 @@
 #include "analyzer/support/arithmetic.hpp"
 #include "analyzer/support/text.hpp"
 #include "memtoll/facts.hpp"
+#include "reports/parts/advice.hpp"
 #include "reports/parts/wording.hpp"
 
 namespace memtoll::rules {
@@ -34,7 +35,7 @@ Link link_of(const Trace& trace, const Facts& gpu) {
           .cpu_nodes = trace.facts.text(fact::cpu_numa_nodes)};
 }
 
-void tell(const Link& link, Finding& finding) {
+void tell(const Subject& subject, const Link& link, Finding& finding) {
   finding.what += fmt::format(" The link is PCIe {} x{}", link.generation, link.width);
   finding.what +=
       link.gpu_node < 0 || link.cpu_nodes.empty()
@@ -47,13 +48,16 @@ void tell(const Link& link, Finding& finding) {
     finding.why =
         "The pinned memory may lie on another socket than the GPU, so that the data crosses the link between the "
         "sockets too.";
-    finding.fix = fmt::format("Run the program under numactl --cpunodebind={0} --membind={0}.", link.gpu_node);
+    finding.fix = fmt::format("Run the program under `numactl --cpunodebind={0} --membind={0}`.", link.gpu_node);
   } else {
     finding.why =
         "Something else limits the link: other GPUs behind the same PCIe switch, another process, or the IOMMU.";
     finding.fix =
-        "Run `memtoll doctor` on the idle machine. If it is fast there, stagger the GPUs' copies; if not, check "
-        "nvidia-smi topo -m and the IOMMU's mode.";
+        is_rocm(subject)
+            ? "Time the copies on the idle machine. If they are fast there, stagger the GPUs' copies; if not, check "
+              "the PCIe topology and the IOMMU's mode."
+            : "Run `memtoll doctor` on the idle machine. If it is fast there, stagger the GPUs' copies; if not, check "
+              "`nvidia-smi topo -m` and the IOMMU's mode.";
   }
   finding.details["pcie_generation"] = link.generation;
   finding.details["pcie_width"] = link.width;
@@ -89,7 +93,7 @@ void propose(const Subject& subject, Proposals& proposals) {
     finding.what = fmt::format("{} ({}) on GPU {} ran at {}, though their memory was pinned.",
                                counted(cause.sums.count, "large copy", "large copies"), format_bytes(cause.sums.bytes),
                                number, format_rate(rate));
-    tell(link, finding);
+    tell(subject, link, finding);
     finding.basis = describe_pinned_rate(should);
     proposals.push_back(std::move(proposal));
   }

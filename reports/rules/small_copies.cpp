@@ -2,6 +2,7 @@
 
 #include "analyzer/support/arithmetic.hpp"
 #include "analyzer/support/text.hpp"
+#include "reports/parts/advice.hpp"
 #include "reports/parts/small.hpp"
 #include "reports/parts/wording.hpp"
 
@@ -10,20 +11,10 @@ namespace {
 
 constexpr double kSlowestDeviceMemory = 200e9;
 
-constexpr ByFramework kFix{
-    .runtime =
-        "Lay the pieces side by side and copy them in one call. For strided pieces use cudaMemcpy2DAsync, and for "
-        "scattered ones cudaMemcpyBatchAsync.",
-    .driver =
-        "Lay the pieces side by side and copy them in one call. For strided pieces use cuMemcpy2DAsync, and for "
-        "scattered ones cuMemcpyBatchAsync.",
-    .pytorch =
-        "Join the tensors with torch.cat or torch.stack, copy the result once, and take views of it. Blocks that must "
-        "stay scattered can go in one cudaMemcpyBatchAsync.",
-    .cupy = "Join the arrays with concatenate or stack, copy the result once, and take views of it.",
-    .jax = "Stack the arrays and move the result with one jax.device_put or jax.device_get.",
-    .numba = "Put the pieces in one array, copy it once, and take slices of it.",
-    .julia = "Put the pieces in one array, copy it with one copyto!, and take views of it."};
+constexpr Advice kJoinCopies{
+    .example = "join_copies",
+    .fix = "Lay the pieces side by side in one buffer, and copy that in one call.",
+    .trap = "Join only pieces of one data type: an array library converts mixed ones, which can change values."};
 
 void merge_bursts(const Subject& subject, const Cause& cause, const Rate& link, Proposal& proposal) {
   const Timeline& timeline = subject.timeline;
@@ -63,12 +54,9 @@ void propose(const Subject& subject, Proposals& proposals) {
                                format_duration(cause.blocked()), format_duration(cause.blocked() / count));
     finding.why =
         "Every copy has a fixed cost on the host and on the GPU. At this size, that cost is most of the time.";
-    finding.fix = kFix(framework_of(subject, cause));
+    advise(subject, cause, kJoinCopies, finding);
     finding.price = fmt::format("If the pieces are not side by side already, a buffer of about {} to gather them in.",
                                 format_bytes(cause.sums.bytes / std::max<std::uint64_t>(finding.steps, 1)));
-    if (finding.fix.find("BatchAsync") != std::string::npos) {
-      finding.trap = "The batch call needs CUDA 12.8, and fails during graph capture.";
-    }
     if (cause.lead->crosses_link()) finding.basis = describe_pinned_rate(link);
     proposals.push_back(std::move(proposal));
   }

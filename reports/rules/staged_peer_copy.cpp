@@ -3,6 +3,7 @@
 #include <map>
 
 #include "analyzer/support/text.hpp"
+#include "reports/parts/advice.hpp"
 #include "reports/parts/relay.hpp"
 #include "reports/parts/wording.hpp"
 
@@ -12,13 +13,9 @@ namespace {
 // A direct copy crosses PCIe once where the staged one crosses twice. NVLink is several times faster again.
 constexpr Estimate<double> kPeerOverHostLink{0.7, 1.0, 5.0};
 
-constexpr ByFramework kFix{
-    .runtime = "Call cudaDeviceEnablePeerAccess once, and copy with cudaMemcpyPeerAsync.",
-    .driver = "Call cuCtxEnablePeerAccess once, and copy with cuMemcpyPeerAsync.",
-    .pytorch = "Send the tensor straight to the other GPU with .to(device), with no .cpu() between.",
-    .cupy = "Call cupy.asarray on the GPU array while the other device is current, with no .get() between.",
-    .jax = "Call jax.device_put(x, device) on the GPU array, with no NumPy array between.",
-    .julia = "Use copyto! between the two CuArrays, with no Array between."};
+constexpr Advice kCopyDirect{.example = "copy_direct",
+                             .fix = "Enable peer access once, and copy straight from one GPU to the other.",
+                             .trap = "Both GPUs need peer access. Without it, the driver goes through the host too."};
 
 // Each of the two legs takes half the time of one direct copy.
 Proposal proposal_to_go_direct(const Subject& subject, const Cause& cause) {
@@ -35,7 +32,7 @@ Proposal proposal_to_go_direct(const Subject& subject, const Cause& cause) {
   proposal.finding.why =
       "The data crosses the host's link twice, and the second leg cannot start before the first has ended.";
   proposal.finding.basis =
-      describe_pinned_rate(link) + " A direct copy is taken to be as fast; over NVLink it is faster.";
+      describe_pinned_rate(link) + " A direct copy is taken to be as fast; over a link between the GPUs it is faster.";
   return proposal;
 }
 
@@ -50,9 +47,8 @@ void propose_for_relays(const Subject& subject, Proposals& proposals) {
     Finding& finding = proposal.finding;
     finding.what = fmt::format("{} ({}) went from GPU {} to the host, and from there to GPU {}.",
                                counted(to.sums.count, "buffer"), format_bytes(to.sums.bytes), from.device, to.device);
-    finding.fix = kFix(framework_of(subject, cause));
-    finding.trap =
-        "Both GPUs need peer access (nvidia-smi topo -p2p r). Without it, the driver goes through the host too.";
+    advise(subject, cause, kCopyDirect, finding);
+    if (!is_rocm(subject)) finding.trap += " `nvidia-smi topo -p2p r` shows whether they have it.";
     proposals.push_back(std::move(proposal));
   }
 }
@@ -71,12 +67,14 @@ void propose_for_mpi(const Subject& subject, Proposals& proposals) {
                                counted(cause.sums.count, "copy", "copies"), format_bytes(cause.sums.bytes),
                                finding.site.via.empty() ? "MPI" : finding.site.via);
     finding.why +=
-        " On one node, MPI most likely gave up CUDA IPC because each rank sees only its own GPU, or because the "
+        " On one node, MPI most likely gave up direct copies between processes because each rank sees only its own "
+        "GPU, or because the "
         "buffers are managed.";
-    finding.fix =
-        "Let every rank see all the node's GPUs and choose one with cudaSetDevice, not with CUDA_VISIBLE_DEVICES or a "
-        "GPU binding. Allocate the buffers with cudaMalloc.";
-    finding.trap = "Between nodes it takes GPUDirect RDMA, in the network and in the MPI build.";
+    finding.fix = fmt::format(
+        "Let every rank see all the node's GPUs, and select its own in the program, not with {} or a GPU binding. Keep "
+        "the buffers in ordinary device memory.",
+        is_rocm(subject) ? "an environment variable" : "`CUDA_VISIBLE_DEVICES`");
+    finding.trap = "Between nodes, the network and the MPI build must support RDMA from GPU memory.";
     proposals.push_back(std::move(proposal));
   }
 }

@@ -22,7 +22,7 @@ void propose(const Subject& subject, Proposals& proposals) {
                       ? "The call blocks, but it is in no loop, so there is no other step for it to overlap with."
                       : "The memory is pinned, but the call blocks, so these copies, the kernels and the host's own "
                         "work take turns.";
-    finding.fix = overlap_advice(framework_of(subject, cause));
+    advise_overlap(subject, cause, finding);
     propose_overlap(subject, cause, proposal);
     proposals.push_back(std::move(proposal));
   }

@@ -1,30 +1,21 @@
 #include <fmt/core.h>
 
 #include "analyzer/support/text.hpp"
+#include "reports/parts/advice.hpp"
 #include "reports/parts/small.hpp"
 #include "reports/parts/wording.hpp"
 
 namespace memtoll::rules {
 namespace {
 
-constexpr ByFramework kFix{
-    .runtime =
-        "Keep the value on the GPU and read it once, after the loop. If the host needs it each step, copy it to pinned "
-        "memory with cudaMemcpyAsync and read it a step later, behind an event.",
-    .driver =
-        "Keep the value on the GPU and read it once, after the loop. If the host needs it each step, copy it to pinned "
-        "memory with cuMemcpyDtoHAsync and read it a step later, behind an event.",
-    .pytorch =
-        "Keep the value in a GPU tensor (total += x.detach(), torch.where for a branch) and read it once, after the "
-        "loop. A GPU tensor passed where a Python number is wanted is read back too: keep that one on the CPU.",
-    .cupy =
-        "Keep the value in a GPU array (total += x, cupy.where for a branch) and call .get() or float() once, after "
-        "the loop.",
-    .jax =
-        "Keep the value as a jax.Array (jax.lax.cond for a branch), and call float() or print it once, after the loop.",
-    .numba = "Accumulate in a device array, and call copy_to_host once, after the loop.",
-    .julia =
-        "Keep the value in a CuArray (sum(x; dims=...) or sum! leave it there), and read it once, after the loop."};
+constexpr Advice kReadOnce{
+    .example = "read_once",
+    .fix =
+        "Keep the values on the GPU and read them once, after the loop. If the host needs each one, copy it to pinned "
+        "memory without blocking, and read it a step later, behind an event.",
+    .trap =
+        "If the value decides whether the loop goes on, you can test it only every few steps, which runs extra ones. A "
+        "copy back that does not block needs a wait before its result is read."};
 
 void read_once(const Subject& subject, const Cause& cause, Proposal& proposal) {
   edit(proposal, cause.waits, {.waiting = Waiting::skip, .removed = true});
@@ -48,11 +39,8 @@ void propose(const Subject& subject, Proposals& proposals) {
                     describe_gpu_work(subject.timeline, cause.sums.span);
       read_once(subject, cause, proposal);
     }
-    finding.fix = kFix(framework_of(subject, cause));
-    finding.price = "A few bytes on the GPU.";
-    finding.trap =
-        "If the value decides whether the loop goes on, test it every few steps instead. A copy back that does not "
-        "block needs a wait before its result is read.";
+    advise(subject, cause, kReadOnce, finding);
+    finding.price = "The values stay on the GPU until they are read.";
     proposals.push_back(std::move(proposal));
   }
 }

@@ -159,10 +159,11 @@ std::string describe_fix(const Subject& subject, const Hotspot& hotspot) {
   if (short_of_room(subject, actor, hotspot)) {
     text = describe_capacity(subject, actor.device) + " The GPU cannot hold everything. ";
   }
-  text += fmt::format("{}, prefetch {}{}{}: call {}.", describe_place(subject, actor, each),
-                      short_of_room(subject, actor, hotspot) ? "what it uses of " : "", describe_extent(subject, worst),
-                      hotspot.extents.count > 1 ? ", and the other ranges likewise" : "",
-                      prefetch_call(framework_of(subject, actor), actor.device));
+  text +=
+      fmt::format("{}, prefetch {}{} to {}{}.{}", describe_place(subject, actor, each),
+                  short_of_room(subject, actor, hotspot) ? "what it uses of " : "", describe_extent(subject, worst),
+                  describe_processors(processor(actor.device)),
+                  hotspot.extents.count > 1 ? ", and the other ranges likewise" : "", how_to_prefetch(subject, actor));
   if (host || worst.tally.bytes == 0 || each) return text;
   const Actor* filler = worst.filled_by ? &subject.um.actors[*worst.filled_by] : nullptr;
   return text + fmt::format(

@@ -72,12 +72,9 @@ std::string describe_fix(const Subject& subject, std::int32_t device, const Pres
   const bool fits = managed > 0 && managed + pressure.peak_device_bytes <= memory;
   return fmt::format(
       "{}Work in parts that fit on GPU {}, and finish all passes over one part before the next. Free what is no longer "
-      "needed. Leave data that is read only once on the host: call {} for the CPU, and name the GPU as an accessor. "
-      "Most was given up from {}.",
+      "needed. Most was given up from {}. Data that is read only once need not move at all.{}",
       fits ? "This program's allocations would fit, so look first for other processes on the GPU. " : "", device,
-      advise_call(framework_of(subject, lead), "cudaMemAdviseSetPreferredLocation",
-                  "CU_MEM_ADVISE_SET_PREFERRED_LOCATION"),
-      describe_extent(subject, pressure.evicted.worst.front()));
+      describe_extent(subject, pressure.evicted.worst.front()), how_to_keep_on_host(subject, lead));
 }
 
 void propose(const Subject& subject, Proposals& proposals) {

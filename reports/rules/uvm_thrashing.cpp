@@ -7,6 +7,7 @@
 
 #include "analyzer/support/arithmetic.hpp"
 #include "analyzer/support/text.hpp"
+#include "reports/parts/advice.hpp"
 #include "reports/parts/cause.hpp"
 #include "reports/parts/uvm_saving.hpp"
 #include "reports/parts/uvm_wording.hpp"
@@ -17,6 +18,8 @@ namespace {
 using namespace um;
 
 constexpr std::uint64_t kFewValues = 64 << 10;  // Up to here it is flags and counters that bounce, not arrays.
+
+constexpr Advice kReadMostly{.example = "read_mostly"};
 
 struct Party {
   ActorId id = 0;
@@ -91,26 +94,25 @@ bool is_only_read(const Subject& subject, const Tally& tally) {
   return tally.writes == 0 && tally.gpu_faults > 0 && (!host || subject.trace.source(Source::um_cpu_faults).recorded());
 }
 
-void advise(const Subject& subject, const Actor& lead, Finding& finding) {
+void choose_fix(const Subject& subject, const Actor& lead, Finding& finding) {
   const Extent& worst = subject.um.thrashing.worst.front();
   const Tally& tally = worst.tally;
-  const Framework framework = framework_of(subject, lead);
   const std::string range = describe_extent(subject, worst);
   const std::string home = describe_processors(processor(std::countr_zero(tally.processors)));
   const bool host = (tally.processors & processor(kCpu)) != 0;
   const bool at_once =
       tally.flagged + tally.throttles + tally.remote_maps > 0 || tally.stall_beside_kernels > tally.stall.expected / 4;
   if (is_only_read(subject, tally)) {
-    finding.fix =
-        fmt::format("Every fault was a read. After filling {}, call {}, and each side keeps its own copy.", range,
-                    advise_call(framework, "cudaMemAdviseSetReadMostly", "CU_MEM_ADVISE_SET_READ_MOSTLY"));
+    finding.fix = fmt::format(
+        "Every fault was a read. After filling {}, mark it as read-mostly, so that each side keeps its own copy.{}",
+        range, further_advice(subject, framework_of(subject, lead), kReadMostly));
     finding.price = fmt::format("{} on each processor that reads it.", format_bytes(tally.distinct));
     finding.trap = "A write discards all other copies. Faults show only a first access, so check that none follows.";
   } else if (at_once) {
     finding.fix = fmt::format(
         "Both sides use {} at once. Give each its own allocation, or let them take turns. If they must share it, keep "
-        "it in one place: call {} once, and name the other side as an accessor.",
-        range, advise_call(framework, "cudaMemAdviseSetPreferredLocation", "CU_MEM_ADVISE_SET_PREFERRED_LOCATION"));
+        "it in one place, and let the other side reach it there.{}",
+        range, how_to_keep_on_host(subject, lead));
     finding.price = "None.";
     finding.trap =
         "The other side then reaches it over the link, which is slow for many accesses. A CPU cannot map "
@@ -118,7 +120,8 @@ void advise(const Subject& subject, const Actor& lead, Finding& finding) {
   } else if (host && tally.distinct <= kFewValues) {
     finding.fix = fmt::format(
         "Take {} out of unified memory. Keep these values in device memory on {}, and copy them to or from a pinned "
-        "host variable where the host needs them. If the host only resets them, do that on the GPU.",
+        "host variable where the host needs them, and wait for each copy. If the host only resets them, do that on the "
+        "GPU.",
         range, home);
     finding.price = fmt::format("{} of pinned memory.", format_bytes(tally.distinct));
     finding.trap =
@@ -126,8 +129,8 @@ void advise(const Subject& subject, const Actor& lead, Finding& finding) {
   } else {
     finding.fix = fmt::format(
         "Leave {} on {}, and do the other side's part there or less often. If it must change sides on every step, move "
-        "it in bulk: before each turn, call {}, and likewise the other way.",
-        range, home, prefetch_call(framework, lead.device));
+        "it in bulk: before each turn, prefetch it to {}, and likewise the other way.{}",
+        range, home, describe_processors(processor(lead.device)), how_to_prefetch(subject, lead));
     finding.price = "None.";
     finding.trap =
         "The saving is that of the prefetches, and leaving the data in place wins more. Read-mostly advice "
@@ -162,7 +165,7 @@ void propose(const Subject& subject, Proposals& proposals) {
   finding.what = describe_what(subject, parties, stall);
   finding.table = table_of(subject);
   finding.why = "A page lives on one processor at a time. Each side's touch faults, and takes it from the other.";
-  advise(subject, lead, finding);
+  choose_fix(subject, lead, finding);
   finding.basis = describe_basis(subject, lead, *parties.front().tally);
   proposals.push_back(std::move(proposal));
 }

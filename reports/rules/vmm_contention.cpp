@@ -7,6 +7,7 @@
 #include "analyzer/support/arithmetic.hpp"
 #include "analyzer/support/histogram.hpp"
 #include "analyzer/support/text.hpp"
+#include "reports/parts/advice.hpp"
 #include "reports/parts/wording.hpp"
 
 namespace memtoll::rules {
@@ -20,6 +21,8 @@ constexpr std::size_t kMostThreads = 16;  // More are counted with these.
 constexpr std::uint64_t kFewestForARow = 8;
 // A call's quickest runs are those that found the driver free.
 constexpr double kUncontended = 0.05;
+
+constexpr Advice kMapLess{.example = "map_less", .fix = "If you need no fixed addresses, use a memory pool."};
 
 // The calls, by how many threads were inside such calls as each began.
 class Crowding {
@@ -122,7 +125,8 @@ void propose(const Subject& subject, Proposals& proposals) {
   finding.why = "The driver makes these calls one at a time, so more threads only queue up.";
   finding.fix =
       "Make them from one thread. To save more than is shown here, map fewer and larger pieces and keep mappings for "
-      "reuse, or use a memory pool (cuMemAllocAsync) if you need no fixed addresses.";
+      "reuse." +
+      further_advice(subject, Framework::driver, kMapLess);
   finding.price = "Larger or kept mappings hold GPU memory that is not in use.";
   finding.trap = "These calls differ severalfold between hosts, so measure on the one that matters.";
   finding.basis = "A call on one thread is taken to last as long as those here that found no other inside.";

@@ -37,4 +37,24 @@ if(NVCC_PROGRAM AND CUDART_STATIC AND NOT MEMTOLL_SANITIZE)
                                "${CMAKE_CURRENT_SOURCE_DIR}/${name}.cu")
     add_custom_target(gpu_${name} ALL DEPENDS "${program}")
   endforeach()
+
+  # The examples of advice, which test_advice.py and bench/advice load. Some use signatures that came with CUDA 13.
+  file(STRINGS "${CUDA_INCLUDE_DIR}/cuda.h" version REGEX "^#define CUDA_VERSION ")
+  string(REGEX MATCH "[0-9]+" version "${version}")
+  if(CUDA_DRIVER_STUB AND version GREATER_EQUAL 13000)
+    set(advice "${PROJECT_SOURCE_DIR}/examples/advice")
+    set(library "${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/libadvice.so")
+    file(GLOB examples CONFIGURE_DEPENDS "${advice}/*/*.cu")
+    get_filename_component(stubs "${CUDA_DRIVER_STUB}" DIRECTORY)
+    # Only work.cu has kernels. The host's compiler builds the others several times sooner than nvcc.
+    add_library(advice_examples OBJECT ${examples})
+    set_source_files_properties(${examples} PROPERTIES LANGUAGE CXX)
+    set_target_properties(advice_examples PROPERTIES POSITION_INDEPENDENT_CODE ON)
+    target_link_libraries(advice_examples PRIVATE memtoll_cuda_headers)
+    add_custom_command(OUTPUT "${library}" COMMAND_EXPAND_LISTS
+                       DEPENDS "${advice}/work.cu" "${advice}/work.cuh" advice_examples $<TARGET_OBJECTS:advice_examples>
+                       COMMAND "${NVCC_PROGRAM}" -std=c++17 -O1 -shared -Xcompiler -fPIC -L "${folder}" -L "${stubs}" -lcuda
+                               -o "${library}" "${advice}/work.cu" $<TARGET_OBJECTS:advice_examples>)
+    add_custom_target(gpu_advice ALL DEPENDS "${library}")
+  endif()
 endif()

@@ -1,0 +1,1 @@
+"""The examples that memtoll's advice comes from. docs/rules.md says how to add one."""

@@ -1,0 +1,70 @@
+"""Numba: fewer copies, and copies that run beside the kernels."""
+
+import numpy
+from numba import cuda
+
+from advice.harness import KIB, MIB
+from advice.numba import Work
+
+
+# Example: overlap
+# Fix: Give the steps in turn to two `cuda.stream()`, each with its own arrays, and pass the stream to each copy and
+#   launch. Call `cuda.synchronize()` before you read a result or refill a batch.
+def overlap(work: Work) -> None:
+    batch = work.prepare(steps=12, size=16 * MIB, kernel_us=400)[0]
+    batches, results = work.pinned_batches(), [cuda.pinned_array_like(batch) for _ in range(work.steps)]
+    arrays = work.on_gpu[:2]
+    if work.start() == "slow":
+        for batch, host in zip(batches, results, strict=True):
+            arrays[0].copy_to_device(batch)
+            work.use(arrays[0])
+            arrays[0].copy_to_host(host)
+    else:
+        streams = [cuda.stream(), cuda.stream()]
+        for step, (batch, host) in enumerate(zip(batches, results, strict=True)):
+            array, stream = arrays[step % 2], streams[step % 2]
+            array.copy_to_device(batch, stream=stream)
+            work.use(array, stream)
+            array.copy_to_host(host, stream=stream)
+        cuda.synchronize()
+    for host in results:
+        work.read(host)
+
+
+# Example: join_copies
+# Fix: Join the arrays with `numpy.stack`, copy the result once, and take slices of it.
+def join_copies(work: Work) -> None:
+    pieces = work.prepare(steps=200, size=4 * KIB)
+    if work.start() == "slow":
+        arrays = [cuda.to_device(piece) for piece in pieces]
+    else:
+        arrays = cuda.to_device(numpy.stack(pieces))
+    for index in range(8):
+        work.use(arrays[index])
+
+
+# Example: send_once
+# Fix: If the array has not changed, call `cuda.to_device` once, before the loop: a host array is sent on every launch.
+# Trap: A launch also copies a host array back. If a kernel writes this one, fetch it yourself after the loop.
+def send_once(work: Work) -> None:
+    mask = work.prepare(steps=20, size=8 * MIB)[0]
+    if work.start() == "slow":
+        for _ in range(work.steps):
+            work.use(mask)
+    else:
+        mask = cuda.to_device(mask)
+        for _ in range(work.steps):
+            work.use(mask)
+
+
+# Example: send_nothing
+# Fix: If a kernel overwrites all of it, send nothing: use `cuda.device_array(shape, dtype)`, which is not cleared.
+def send_nothing(work: Work) -> None:
+    batch = work.prepare(steps=4, size=16 * MIB)[0]
+    shape, dtype = batch.shape, batch.dtype
+    if work.start() == "slow":
+        result = cuda.to_device(numpy.zeros(shape, dtype))
+    else:
+        result = cuda.device_array(shape, dtype)
+    work.launch(work.on_gpu[0], 1, result)
+    work.use(result)
