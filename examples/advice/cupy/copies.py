@@ -87,7 +87,8 @@ def drop_copy(work: Work) -> None:
 
 
 # Example: copy_direct
-# Fix: Synchronize the array's GPU, then call `array.copy()` while the other device is current, with no `.get()` between.
+# Fix: Synchronize the array's GPU, then call `array.copy()` while the other device is current, with no `.get()`
+#   between.
 # Needs: two GPUs
 def copy_direct(work: Work) -> None:
     work.prepare(steps=1, size=64 * MIB)

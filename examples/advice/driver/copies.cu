@@ -3,8 +3,7 @@
 
 // Example: overlap
 // Fix: Use `cuMemcpyHtoDAsync` or `cuMemcpyDtoHAsync` on two streams, each with its own buffers, and give them the
-// steps
-//   in turn. Call `cuCtxSynchronize` before the first step, and before you read the results.
+//   steps in turn. Call `cuCtxSynchronize` before the first step, and before you read the results.
 EXAMPLE(overlap) {
   prepare(16, 8 * MiB, 200);
   char *inputs = pinned_buffer(steps), *results = pinned_buffer(steps);

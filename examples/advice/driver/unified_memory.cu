@@ -21,8 +21,7 @@ EXAMPLE(prefetch_to_gpu) {
 
 // Example: prefetch_to_cpu
 // Fix: Call `cuMemPrefetchAsync(data, bytes, {CU_MEM_LOCATION_TYPE_HOST, 0}, 0, stream)`. CUDA 12 takes the CPU as
-// device
-//   -1, and no flags.
+//   device -1, and no flags.
 // Needs: managed memory
 EXAMPLE(prefetch_to_cpu) {
   prepare(1, 64 * MiB);

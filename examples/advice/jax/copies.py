@@ -48,8 +48,8 @@ def pin_downloads(work: Work) -> None:
 
 # Example: overlap
 # Fix: Call `copy_to_host_async()` on each result, and read it only after you have sent and started the next step.
-# Trap: This holds only if a step's input does not depend on the result just before it. Do not refill a NumPy array
-#   that `jax.device_put` may still be reading.
+# Trap: This holds only if a step's input does not depend on the result just before it. Do not refill a NumPy array that
+#   `jax.device_put` may still be reading.
 def overlap(work: Work) -> None:
     batches = work.prepare(steps=20, size=8 * MIB, kernel_us=2000)
 
@@ -83,7 +83,8 @@ def join_copies(work: Work) -> None:
 
 
 # Example: send_once
-# Fix: If the array has not changed, call `jax.device_put` once, before the loop: a NumPy argument is sent on every call.
+# Fix: If the array has not changed, call `jax.device_put` once, before the loop: a NumPy argument is sent on every
+#   call.
 def send_once(work: Work) -> None:
     mask = work.prepare(steps=20, size=8 * MIB)[0]
     if work.start() == "slow":

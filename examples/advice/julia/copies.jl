@@ -3,8 +3,8 @@
 using CUDA
 
 # Example: pin_uploads
-# Fix: Call `CUDA.pin(host)` once, before the loop, and send it with `copyto!(array, host)`. From pinned memory that call
-#   does not wait: call `synchronize()` before you refill the array, and before you let go of it.
+# Fix: Call `CUDA.pin(host)` once, before the loop, and send it with `copyto!(array, host)`. From pinned memory that
+#   call does not wait: call `synchronize()` before you refill the array, and before you let go of it.
 # Needs: Julia
 function pin_uploads(slow, batches, array, use)
     host = similar(first(batches))

@@ -95,8 +95,8 @@ def drop_copy(work: Work) -> None:
 
 
 # Example: read_first
-# Fix: Read the file once, in order and in large pieces, before you load it: `while file.read(16 << 20)`. The copies then
-#   find its pages in the page cache.
+# Fix: Read the file once, in order and in large pieces, before you load it: `while file.read(16 << 20)`. The copies
+#   then find its pages in the page cache.
 def read_first(work: Work) -> None:
     work.prepare(steps=4, size=4 * MIB)
     path = work.uncached_file(work.data.tobytes())

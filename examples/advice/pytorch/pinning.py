@@ -72,8 +72,7 @@ def pin_in_loader(work: Work) -> None:
 
 
 # Example: pin_once
-# Fix: Before the loop, create one tensor with `torch.empty(shape, dtype=dtype, pin_memory=True)`, and fill it in
-#   place.
+# Fix: Before the loop, create one tensor with `torch.empty(shape, dtype=dtype, pin_memory=True)`, and fill it in place.
 # Trap: After a non-blocking copy, wait for it to end before you refill or read the tensor.
 def pin_once(work: Work) -> None:
     batches = work.prepare(steps=20, size=8 * MIB)

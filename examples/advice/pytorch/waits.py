@@ -10,9 +10,9 @@ from advice.pytorch import Work
 
 
 # Example: read_once
-# Fix: Keep the values on the GPU with `values.append(value.detach().clone())`, and read them once, after the loop,
-#   with `torch.stack(values).tolist()`. For a branch, use `torch.where`. A GPU tensor passed where a Python number is
-#   wanted is read back too: keep that one on the CPU.
+# Fix: Keep the values on the GPU with `values.append(value.detach().clone())`, and read them once, after the loop, with
+#   `torch.stack(values).tolist()`. For a branch, use `torch.where`. A GPU tensor passed where a Python number is wanted
+#   is read back too: keep that one on the CPU.
 def read_once(work: Work) -> None:
     work.prepare(steps=100, size=4 * KIB, kernel_us=200, host_us=200)
     best, values = work.compute(1)[0], []

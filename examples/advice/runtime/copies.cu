@@ -114,8 +114,7 @@ EXAMPLE(send_nothing) {
 
 // Example: copy_direct
 // Fix: Call `cudaDeviceEnablePeerAccess` once, and copy with `cudaMemcpyPeerAsync`. Wait for its stream before the
-// other
-//   GPU uses the data.
+//   other GPU uses the data.
 // Needs: two GPUs
 EXAMPLE(copy_direct) {
   prepare(1, 256 * MiB);

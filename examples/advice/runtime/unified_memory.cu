@@ -20,8 +20,8 @@ EXAMPLE(prefetch_to_gpu) {
 }
 
 // Example: prefetch_to_cpu
-// Fix: Call `cudaMemPrefetchAsync(data, bytes, {cudaMemLocationTypeHost, 0}, 0, stream)`. CUDA 12 takes
-//   the CPU as device -1, and no flags.
+// Fix: Call `cudaMemPrefetchAsync(data, bytes, {cudaMemLocationTypeHost, 0}, 0, stream)`. CUDA 12 takes the CPU as
+//   device -1, and no flags.
 // Needs: managed memory
 EXAMPLE(prefetch_to_cpu) {
   prepare(1, 64 * MiB);
@@ -102,4 +102,24 @@ EXAMPLE(separate_flag) {
       read(pinned);
     }
   }
+}
+
+// Example: work_in_parts
+// Needs: more managed memory than the GPU holds
+EXAMPLE(work_in_parts) {
+  prepare(96, 1024 * MiB);
+  std::vector<char*> parts;
+  for (int step = 0; step < steps; ++step) fill(parts.emplace_back(managed_buffer()), step);
+  const int passes = 4, gpu = 0;
+  if (start_slow()) {
+    for (int pass = 0; pass < passes; ++pass) {
+      for (char* part : parts) compute(part, pass, stream);
+    }
+  } else {
+    for (char* part : parts) {
+      cudaMemPrefetchAsync(part, bytes, {cudaMemLocationTypeDevice, gpu}, 0, stream);
+      for (int pass = 0; pass < passes; ++pass) compute(part, pass, stream);
+    }
+  }
+  for (char* part : parts) use(part, stream);
 }

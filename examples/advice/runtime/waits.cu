@@ -90,8 +90,7 @@ EXAMPLE(set_async) {
 
 // Example: keep_memory
 // Fix: Allocate before the loop and reuse the memory. Where sizes vary, use `cudaMallocAsync` and `cudaFreeAsync` in
-// the
-//   stream that uses the memory, with a raised `cudaMemPoolAttrReleaseThreshold`.
+//   the stream that uses the memory, with a raised `cudaMemPoolAttrReleaseThreshold`.
 EXAMPLE(keep_memory) {
   prepare(50, 32 * MiB);
   void* scratch;
