@@ -43,9 +43,7 @@ def main() -> int:
     print("| Example | Slow, ms | Fixed, ms | Speed-up | Rounds won |\n|---|---|---|---|---|")
     for _, of_library in itertools.groupby(chosen, lambda example: example.library):
         # Each library gets a process of its own, so that its threads and its memory pool disturb no other.
-        # Its own children, the data loader's workers, are forked as they would be in a user's program.
-        spawn = multiprocessing.get_context("spawn")
-        with ProcessPoolExecutor(1, spawn, multiprocessing.set_start_method, ("fork", True)) as process:
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
             for example in of_library:
                 if obstacle := runner.obstacle(example):
                     print(f"| {example} | | | not run: {obstacle} | |")

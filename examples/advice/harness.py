@@ -60,6 +60,7 @@ class BaseWork(ABC):
     def __init__(self, case: Case) -> None:
         self.case = case
         self.rows: list[Array] = []
+        self.seconds: float | None = None
         self.folder = tempfile.TemporaryDirectory()
 
     def prepare(self, steps: int, size: int, kernel_us: int = 0, host_us: int = 0) -> list[Array]:
@@ -125,9 +126,15 @@ class BaseWork(ABC):
     def log(self, values: list[Any]) -> None:
         self.rows.append(numpy.array(values))
 
-    def finish(self) -> Outcome:
+    def stop(self) -> float:
+        """Stops the clock, unless it has stopped already, and returns the seconds since the start."""
         self.synchronize()
-        seconds = time.perf_counter() - self.began
+        if self.seconds is None:
+            self.seconds = time.perf_counter() - self.began
+        return self.seconds
+
+    def finish(self) -> Outcome:
+        seconds = self.stop()
         self.folder.cleanup()
         return Outcome([row if isinstance(row, numpy.ndarray) else self.download(row) for row in self.rows], seconds)
 

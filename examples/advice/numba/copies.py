@@ -11,7 +11,7 @@ from advice.numba import Work
 # Fix: Give the steps in turn to two `cuda.stream()`, each with its own arrays, and pass the stream to each copy and
 #   launch. Call `cuda.synchronize()` before you read a result or refill a batch.
 def overlap(work: Work) -> None:
-    batch = work.prepare(steps=12, size=16 * MIB, kernel_us=400)[0]
+    batch = work.prepare(steps=12, size=32 * MIB, kernel_us=600)[0]
     batches, results = work.pinned_batches(), [cuda.pinned_array_like(batch) for _ in range(work.steps)]
     arrays = work.on_gpu[:2]
     if work.start() == "slow":
@@ -29,6 +29,7 @@ def overlap(work: Work) -> None:
         cuda.synchronize()
     for host in results:
         work.read(host)
+    work.stop()  # Numba has no pool of pinned memory, so freeing the arrays would be timed too.
 
 
 # Example: join_copies

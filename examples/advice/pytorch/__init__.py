@@ -1,16 +1,36 @@
 """The program around PyTorch's examples."""
 
+import multiprocessing
+
 import torch
 
 from advice.harness import Array, BaseWork, Case
 
 CYCLES_A_MICROSECOND = 1800
 
+# A data loader's workers start from a server that holds no CUDA context and none of the other libraries' threads.
+multiprocessing.set_start_method("forkserver", force=True)
+multiprocessing.set_forkserver_preload(["torch", "torch._dynamo"])
+
 
 class Work(BaseWork):
     def __init__(self, case: Case) -> None:
         super().__init__(case)
         torch.cuda.set_stream(torch.cuda.Stream() if case.own_stream else torch.cuda.default_stream())
+        self.loader_batches = 0
+
+    def time_only_between(self, batches: int) -> None:
+        """Times from the first batch to the last. A long run starts and stops its loader's workers only once."""
+        self.loader_batches = batches
+
+    def use(self, array: Array, *stream: object) -> None:
+        super().use(array)
+        if not self.case.timed or self.loader_batches == 0:
+            return
+        if len(self.rows) == 1:
+            self.start()
+        elif len(self.rows) == self.loader_batches:
+            self.stop()
 
     def pinned_batches(self) -> list[Array]:
         return self.for_each_step(lambda batch: self.wrap(batch).pin_memory())

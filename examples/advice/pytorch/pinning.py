@@ -63,6 +63,7 @@ def pin_downloads(work: Work) -> None:
 # See also: pin_once
 def pin_in_loader(work: Work) -> None:
     dataset = work.prepare(steps=320, size=2 * MIB, kernel_us=6000)
+    work.time_only_between(batches=work.steps // 4)
     if work.start() == "slow":
         for batch in DataLoader(dataset, batch_size=4, num_workers=4):
             work.use(batch.to("cuda"))
@@ -118,7 +119,7 @@ def stage_uploads(work: Work) -> None:
 # Fix: Make each buffer with `torch.empty(shape, dtype=dtype, pin_memory=True)`, and fill it with a blocking
 #   `host.copy_(piece)`.
 def stage_downloads(work: Work) -> None:
-    targets = [torch.zeros_like(batch) for batch in work.prepare(steps=64, size=8 * MIB)]
+    targets = [torch.zeros_like(batch) for batch in work.prepare(steps=96, size=16 * MIB)]
     shape, dtype = targets[0].shape, targets[0].dtype
     version = work.start()
     pieces = [work.compute(step) for step in range(work.steps)]

@@ -101,9 +101,11 @@ def decode(samples: list[Array]) -> Array:
 # Example: prepare_ahead
 # Fix: If that is data loading, give the `DataLoader` more `num_workers` and `persistent_workers=True`. Move other host
 #   work to a thread of its own.
-# Trap: Workers draw their own random numbers, and each runs an iterable dataset whole unless you split it among them.
+# Trap: Workers can take seconds to start, so they pay only in a long run. They draw their own random numbers, and each
+#   runs an iterable dataset whole unless you split it among them.
 def prepare_ahead(work: Work) -> None:
     dataset = work.prepare(steps=24, size=4 * KIB)
+    work.time_only_between(batches=work.steps)
     if work.start() == "slow":
         loader = DataLoader(dataset, collate_fn=decode)
     else:
