@@ -1,5 +1,7 @@
 #include "memtoll/api.hpp"
 
+#include <algorithm>
+#include <array>
 #include <utility>
 
 namespace memtoll {
@@ -15,9 +17,13 @@ constexpr std::pair<std::string_view, ApiRole> kRoles[] = {
     {"LaunchKernel*", launch},
     {"LaunchCooperativeKernel*", launch},
     {"LaunchGrid*", launch},
-    {"ModuleLaunch*", launch},  // This and the next two are HIP's.
+    {"ModuleLaunch*", launch},  // This and the next six are HIP's.
     {"ExtModuleLaunchKernel", launch},
-    {"ExtLaunchKernel", launch},
+    {"HccModuleLaunchKernel", launch},
+    {"ExtLaunch*", launch},
+    {"LaunchByPtr", launch},
+    {"ExtMallocWithFlags", allocate},
+    {"DrvMemcpy*", copy},
     {"GraphLaunch*", graph_launch},
     {"DeviceSynchronize", device_wait},
     {"ThreadSynchronize", device_wait},
@@ -95,6 +101,12 @@ ApiTraits api_traits(std::string_view name) {
     }
   }
   return traits;
+}
+
+// These are the errors of which cuda.h says so. The runtime uses the same numbers.
+bool ends_context(std::int32_t result) {
+  constexpr std::array kErrors{226, 700, 702, 710, 714, 715, 716, 717, 718, 719, 721, 810, 911};
+  return result != 0 && std::ranges::binary_search(kErrors, result);
 }
 
 }  // namespace memtoll

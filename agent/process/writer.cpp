@@ -10,6 +10,7 @@
 
 #include "control/settings.hpp"
 #include "control/switch.hpp"
+#include "memtoll/api.hpp"
 #include "memtoll/facts.hpp"
 #include "memtoll/launcher.hpp"
 #include "memtoll/losses.hpp"
@@ -40,12 +41,6 @@ bool leaves_record(const CallRecord& call, bool kernels_recorded) {
   if (call.result != 0) return false;
   if (role == ApiRole::copy) return call.amount != 0;
   return kernels_recorded && (role == ApiRole::launch || role == ApiRole::graph_launch);
-}
-
-// The errors of which cuda.h says that all later work fails too. The runtime uses the same numbers.
-bool ends_context(std::int32_t result) {
-  constexpr std::array kErrors{226, 700, 702, 710, 714, 715, 716, 717, 718, 719, 721, 810, 911};
-  return result != 0 && std::ranges::binary_search(kErrors, result);
 }
 
 }  // namespace

@@ -111,9 +111,10 @@ class Outputs {
 compare::Run read_baseline(InputOptions inputs, const std::string& path) {
   inputs.paths = {path};
   inputs.pids.clear();
+  inputs.latest_run_only = true;
   try {
     if (!inputs.filters() || !find_inputs(inputs.paths, Purpose::report).files.empty()) return read_run(inputs);
-    compare::Run whole = read_run({.paths = {path}});
+    compare::Run whole = read_run({.paths = {path}, .latest_run_only = true});
     whole.report.notes.emplace_back("It is a summary, which cannot be filtered, so all its findings count as known.");
     return whole;
   } catch (const UserError& error) {

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "analyzer/cli/progress.hpp"
+#include "analyzer/coverage/coverage.hpp"
 #include "analyzer/support/error.hpp"
 #include "analyzer/trace/filter.hpp"
 #include "memtoll/facts.hpp"
@@ -84,7 +85,11 @@ std::vector<std::string> for_each_trace(const InputOptions& options, const Trace
   Filter filter = parse_filter(options);
   filter.keep_background = options.keep_background;
   Inputs inputs = find_inputs(options.paths);
-  std::optional<Filtered> emptied;
+  if (!inputs.unreadable.empty()) {
+    const NotSeen entry = unreadable_captures(inputs.unreadable);
+    inputs.notes.push_back(fmt::format("Left out: {}. {}", entry.what, entry.reason));
+  }
+  std::vector<Filtered> emptied;  // Kept only until something matches.
   std::set<std::int64_t> pids;
   bool wanted_process = false;
   bool matched = false;
@@ -95,17 +100,18 @@ std::vector<std::string> for_each_trace(const InputOptions& options, const Trace
     Filtered filtered = apply(filter, std::move(trace));
     matched |= filtered.why_empty.empty();
     if (filtered.why_empty.empty()) return sink(std::move(filtered.trace));
-    if (!emptied || (wanted && !wanted_process)) emptied = std::move(filtered);
+    if (matched || (wanted && !wanted_process)) emptied.clear();
     wanted_process |= wanted;
+    if (!matched && wanted == wanted_process) emptied.push_back(std::move(filtered));
   };
   Progress progress(inputs.files.size());
   for (const std::filesystem::path& file : inputs.files) progress.read(file, options.filters() ? filtering : sink);
   if (matched) {
     inputs.notes.push_back(fmt::format("This covers only what matches {}.", as_typed(options)));
-  } else if (emptied) {
-    inputs.notes.push_back(fmt::format("Nothing matches {}. {}{}", as_typed(options), emptied->why_empty,
+  } else if (!emptied.empty()) {
+    inputs.notes.push_back(fmt::format("Nothing matches {}. {}{}", as_typed(options), emptied.front().why_empty,
                                        wanted_process ? "" : fmt::format(" The ids are: {}.", list_of(pids))));
-    sink(std::move(emptied->trace));
+    for (Filtered& filtered : emptied) sink(std::move(filtered.trace));
   }
   return std::move(inputs.notes);
 }

@@ -16,6 +16,7 @@ struct InputOptions {
   std::vector<std::string> devices;
   std::vector<std::string> ranges;
   bool keep_background = false;  // See Filter.
+  bool latest_run_only = false;  // Leave out the summaries that a later run of their command has outdated.
 
   bool filters() const { return !from.empty() || !to.empty() || !pids.empty() || !devices.empty() || !ranges.empty(); }
 };
@@ -23,7 +24,7 @@ struct InputOptions {
 // Adds PATH, --from, --to, --pid, --device and --nvtx to a command.
 void add_input_arguments(std::vector<Argument>& arguments, InputOptions& options);
 
-// Gives `sink` each process that the filters leave anything of, or one empty trace if they leave nothing at all.
+// Gives `sink` each process that the filters leave anything of, or all of them, empty, if they leave nothing.
 // Returns notes for the user.
 std::vector<std::string> for_each_trace(const InputOptions& options, const TraceSink& sink);
 

@@ -1,7 +1,11 @@
 #include "analyzer/cli/reporting.hpp"
 
+#include <fmt/core.h>
+
 #include "analyzer/report/build.hpp"
+#include "analyzer/summary/earlier_runs.hpp"
 #include "analyzer/summary/overlap.hpp"
+#include "analyzer/support/text.hpp"
 
 namespace memtoll::cli {
 
@@ -13,6 +17,7 @@ Report read_report(InputOptions options, const Onlooker& onlooker) {
   ReportBuilder builder;
   Overlap overlap;
   for (std::string& note : inputs.notes) builder.note(std::move(note));
+  for (std::string& sentence : inputs.unreadable) builder.note_unreadable(std::move(sentence));
   if (!inputs.files.empty() || inputs.summaries.empty()) {
     options.paths.assign(inputs.files.begin(), inputs.files.end());
     const auto add = [&](Trace&& trace) {
@@ -22,12 +27,25 @@ Report read_report(InputOptions options, const Onlooker& onlooker) {
     };
     for (std::string& note : for_each_trace(options, add)) builder.note(std::move(note));
   }
+  const std::optional<EarlierRuns> earlier =
+      options.latest_run_only ? std::optional(EarlierRuns(inputs.summaries)) : std::nullopt;
+  std::size_t outdated = 0;
   inputs.summaries.for_each([&](const std::filesystem::path& file) {
     Summary summary = load_summary(file);
     for (Report& one : summary.processes) {
-      if (!overlap.was_read(summary, one)) builder.add(std::move(one));
+      if (earlier && earlier->holds(summary, one.processes.front())) {
+        ++outdated;
+      } else if (!overlap.was_read(summary, one)) {
+        builder.add(std::move(one));
+      }
     }
   });
+  if (outdated > 0) {
+    builder.note(
+        fmt::format("Left out {} of an earlier run of the same command. `memtoll summarize --replace` removes "
+                    "such summaries.",
+                    counted(outdated, "process", "processes")));
+  }
   return builder.finish();
 }
 

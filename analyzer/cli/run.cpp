@@ -64,6 +64,7 @@ void print_report(const RunFolder& folder) {
       any = true;
     } catch (const UserError& error) {
       say(error.what());
+      builder.note_unreadable(error.what());
     }
   }
   progress.hide();

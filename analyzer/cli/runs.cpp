@@ -4,6 +4,7 @@
 #include <set>
 
 #include "analyzer/cli/reporting.hpp"
+#include "analyzer/report/gap_codes.hpp"
 #include "analyzer/support/error.hpp"
 #include "memtoll/facts.hpp"
 
@@ -42,7 +43,7 @@ compare::Run read_run(const InputOptions& options, const CallsSink& sink) {
   require_processes(options, report);
   std::vector<NotSeen> whole = unseen_without_filter(options);
   // A rank that a filter leaves out is not missing.
-  const auto is_of_ranks = [](const NotSeen& entry) { return entry.code == "ranks_missing"; };
+  const auto is_of_ranks = [](const NotSeen& entry) { return entry.code == gap::ranks_missing; };
   if (options.filters()) std::erase_if(report.not_seen, is_of_ranks);
   if (!options.pids.empty()) std::erase_if(whole, is_of_ranks);
   std::string name;

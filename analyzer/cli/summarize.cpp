@@ -2,11 +2,13 @@
 
 #include <map>
 #include <memory>
+#include <set>
 
 #include "analyzer/cli/command.hpp"
 #include "analyzer/cli/progress.hpp"
 #include "analyzer/read/detect.hpp"
 #include "analyzer/read/read.hpp"
+#include "analyzer/read/unreadable.hpp"
 #include "analyzer/report/analyze.hpp"
 #include "analyzer/summary/overlap.hpp"
 #include "analyzer/support/error.hpp"
@@ -23,6 +25,7 @@ struct Options {
   std::vector<std::string> paths;
   std::string output;
   std::string share;
+  bool replace = false;
 };
 
 struct Share {
@@ -56,19 +59,58 @@ std::string name_apart(const Summary& summary, const fs::path& capture, bool has
   return fmt::format("{}.{:012x}{}", summary.capture.substr(0, kLongestName), mark >> 16U, kSummaryExtension);
 }
 
-void summarize(const fs::path& capture, const fs::path& folder, bool has_namesake, Progress& progress) {
-  Summary summary{.capture = capture.filename(), .fingerprint = fingerprint_of(capture)};
+// Every task computes the same text. The agent's names are unique, and other files are told apart by their age.
+std::string batch_of(const std::vector<fs::path>& captures) {
+  std::string all;
+  for (const fs::path& capture : captures) {
+    std::error_code ignored;
+    all += capture.filename().string() + '/';
+    if (!read::is_named_as_own(capture))
+      all += std::to_string(fs::last_write_time(capture, ignored).time_since_epoch().count());
+  }
+  return fmt::format("{:016x}", std::hash<std::string>{}(all));
+}
+
+// Returns the summary's path.
+fs::path summarize(const fs::path& capture, const fs::path& folder, bool has_namesake, const std::string& batch,
+                   Progress& progress) {
+  Summary summary{.capture = capture.filename(), .fingerprint = fingerprint_of(capture), .batch = batch};
   progress.read(capture, [&](Trace&& trace) { summary.processes.push_back(analyze(trace)); });
   if (summary.processes.empty()) throw UserError(fmt::format("{} holds no process.", capture.string()));
   std::error_code error;
   const bool beside = folder.empty() || fs::equivalent(folder, fs::absolute(capture).parent_path(), error);
-  const fs::path file = beside ? fs::path(capture.string() + std::string(kSummaryExtension))
-                               : folder / name_apart(summary, capture, has_namesake);
+  fs::path file = beside ? fs::path(capture.string() + std::string(kSummaryExtension))
+                         : folder / name_apart(summary, capture, has_namesake);
   store_summary(std::move(summary), file);
+  return file;
+}
+
+// Summaries that were in the output folder before would be read together with the new ones.
+void handle_earlier_summaries(const Options& options, const std::set<fs::path>& written) {
+  std::vector<fs::path> earlier;
+  for (const fs::directory_entry& entry : fs::directory_iterator(options.output)) {
+    const fs::path name = entry.path().filename();
+    if (name.native().ends_with(kSummaryExtension) && !written.contains(name)) earlier.push_back(entry.path());
+  }
+  if (earlier.empty()) return;
+  const std::string count = counted(earlier.size(), "earlier summary", "earlier summaries");
+  if (!options.replace) {
+    return say(
+        fmt::format("warning: {} also holds {}. To renew a baseline, give --replace, or an old finding may "
+                    "still count as known.",
+                    options.output, count));
+  }
+  for (const fs::path& file : earlier) {
+    if (std::error_code error; !fs::remove(file, error) && error)
+      throw UserError(fmt::format("the earlier summary {} cannot be removed: {}.", file.string(), error.message()));
+  }
+  say(fmt::format("removed {}.", count));
 }
 
 int run(const Options& options) {
   const Share share = share_of(options.share);
+  if (options.replace && (options.output.empty() || share.tasks > 1))
+    throw UserError("--replace needs -o, and a single task that summarizes the whole run.");
   const Inputs inputs = find_inputs(options.paths, Purpose::summarize);
   if (std::error_code error;
       !options.output.empty() && !fs::create_directories(options.output, error) && !fs::is_directory(options.output)) {
@@ -76,19 +118,23 @@ int run(const Options& options) {
   }
   if (share.task == 0) {
     for (const std::string& note : inputs.notes) say(note);
+    for (const std::string& sentence : inputs.unreadable) say(sentence);
   }
 
   std::map<fs::path, std::size_t> names;
   for (const fs::path& file : inputs.files) ++names[file.filename()];
-  std::size_t done = 0, failed = 0;
+  const std::string batch = batch_of(inputs.files);
+  std::set<fs::path> written;
+  std::size_t done = 0, failed = share.task == 0 ? inputs.unreadable.size() : 0;
   Progress progress((inputs.files.size() + share.tasks - 1 - share.task) / share.tasks);
   for (auto at = static_cast<std::size_t>(share.task); at < inputs.files.size(); at += share.tasks) {
     const fs::path& capture = inputs.files[at];
-    if (read::is_named_as_own(capture) && !read::is_capture(capture) &&
+    // It was listed by its name alone, and may be a database of the program's own.
+    if (read::is_named_as_own(capture) && !read::is_capture(capture) && read::find_unreadable({capture}, {}).empty() &&
         std::ranges::count(options.paths, capture.string()) == 0)
       continue;
     try {
-      summarize(capture, options.output, names[capture.filename()] > 1, progress);
+      written.insert(summarize(capture, options.output, names[capture.filename()] > 1, batch, progress).filename());
       ++done;
     } catch (const UserError& error) {
       progress.hide();
@@ -106,6 +152,8 @@ int run(const Options& options) {
                     counted(inputs.files.size(), "capture"), where));
   }
   if (failed > 0) throw UserError(fmt::format("{} no new summary.", counted(failed, "capture has", "captures have")));
+  if (options.replace || (!options.output.empty() && options.share.empty() && share.tasks == 1))
+    handle_earlier_summaries(options, written);
   return 0;
 }
 
@@ -120,6 +168,9 @@ Command make() {
             .target = &options->output,
             .help = "Write the summaries into this folder. By default each lies beside its capture",
             .value_name = "DIR"},
+           {.names = "--replace",
+            .target = &options->replace,
+            .help = "Then remove the other summaries in the folder of -o, as when renewing a baseline"},
            {.names = "--share",
             .target = &options->share,
             .help = "Do the share of task I of N, whatever the launcher says. 0/1 does everything",

@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "analyzer/compare/spots.hpp"
+#include "analyzer/report/gap_codes.hpp"
 #include "analyzer/support/arithmetic.hpp"
 #include "analyzer/support/text.hpp"
 #include "memtoll/losses.hpp"
@@ -146,16 +147,37 @@ class Judge {
   bool knows_work_;
 };
 
+bool is_in_doubt(const Change& change) { return change.fate == Fate::could_not_tell && !change.is_guess(); }
+
 std::string why_not_timed(const Diff& diff) {
+  // The kernels that both runs share can tell how much work they did only while no finding is in doubt.
+  const bool knows_work = diff.work.yardstick == Yardstick::given ||
+                          (diff.work.yardstick != Yardstick::none && std::ranges::none_of(diff.changes, is_in_doubt));
+  for (const auto& [run, side] : {std::pair(diff.after, "AFTER"), std::pair(diff.before, "BEFORE")}) {
+    const auto failure = std::ranges::find(run->gaps, gap::run_failed, &NotSeen::code);
+    if (failure != run->gaps.end()) return fmt::format("{} failed.", side);
+  }
   for (const auto& [run, side] : {std::pair(diff.before, "BEFORE"), std::pair(diff.after, "AFTER")}) {
+    if (run->report.gap(gap::filtered_out) != nullptr) return fmt::format("nothing in {} matches the filters.", side);
     if (run->active <= 0) return fmt::format("{} has no CUDA work to time.", side);
     for (const NotSeen& gap : gaps_in(*run, {Source::copies})) {
       if (gap.code == "untraced_graphs" || gap.code == loss::whole_graphs) continue;
       if (gap.code == "partly_paused" && !run->events) return fmt::format("{} is a summary of a paused run.", side);
-      if (is_a_stretch(gap) && diff.work.yardstick != Yardstick::none) continue;
+      if (is_a_stretch(gap) && knows_work) continue;
       return fmt::format("{} lacks {}.{}", side, gap.what,
                          is_a_stretch(gap) ? " Give --steps if you know how much work each capture holds." : "");
     }
+  }
+  return {};
+}
+
+// For runs that could be timed.
+std::string doubt_about_findings(const Diff& diff) {
+  if (const auto count = std::ranges::count_if(diff.changes, is_in_doubt); count > 0)
+    return fmt::format("too little was seen of {}.", counted(count, "finding"));
+  if (!std::ranges::all_of(diff.changes, &Change::is_guess)) return {};
+  for (const auto& [run, side] : {std::pair(diff.after, "AFTER"), std::pair(diff.before, "BEFORE")}) {
+    if (const NotSeen* gap = blind_spot(run->report)) return fmt::format("{} lacks {}.", side, gap->what);
   }
   return {};
 }
@@ -223,7 +245,9 @@ Diff diff(const Run& before, const Run& after, std::optional<double> work_ratio)
 
   if (const std::string why = why_not_timed(result); why.empty()) {
     result.real = compare_times(before, after, lines, result.work);
+    result.doubt = doubt_about_findings(result);
   } else {
+    result.doubt = why;
     result.notes.push_back("The real saving is unknown: " + why);
   }
   result.drowned = is_drowned(result);

@@ -38,6 +38,7 @@ constexpr auto words_of(Agreement /*tag*/) { return std::array{"none", "below", 
 struct Diff {
   const Run* before = nullptr;
   const Run* after = nullptr;
+  std::string doubt;            // Why it cannot be told whether AFTER is better. Empty if it can.
   std::vector<Change> changes;  // In the order of Fate, then of rank. Guesses come last.
   Work work;
   Saving predicted;

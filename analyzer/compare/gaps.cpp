@@ -5,7 +5,9 @@
 #include <algorithm>
 
 #include "analyzer/coverage/coverage.hpp"
+#include "analyzer/coverage/unknown_kinds.hpp"
 #include "analyzer/coverage/wording.hpp"
+#include "analyzer/report/gap_codes.hpp"
 #include "analyzer/support/text.hpp"
 #include "memtoll/facts.hpp"
 #include "memtoll/losses.hpp"
@@ -19,13 +21,14 @@ NotSeen widened(NotSeen entry) {
   const std::string& code = entry.code;
   const bool is_no_copy = code == "nccl_traffic" || code == "mapped_host_memory" || code == "other_profiler_refused" ||
                           code == "cupti_leak" || code == "cupti_untested";
+  if (code == gap::unknown_memory_kind || code == gap::unpriced_sites) return entry;  // Asked for by their codes.
   if (code == loss::bad_gpu_times) {
     entry.sources = {Source::kernels, Source::host_faults};
   } else if (code == loss::host_faults) {
     entry.sources = {Source::host_faults};
   } else if (code == loss::no_subscription) {
     entry.sources.insert(entry.sources.end(), {Source::api_calls, Source::host_faults});
-  } else if (is_a_stretch(entry) || (entry.sources.empty() && !is_no_copy)) {
+  } else if (is_a_stretch(entry) || code == gap::run_failed || (entry.sources.empty() && !is_no_copy)) {
     entry.sources = all_sources();
   }
   return entry;
@@ -38,17 +41,11 @@ bool did_nothing(const Totals& totals) {
          um.cpu_faults.value_or(0) == 0;
 }
 
+// A summary of an older release has the totals, but no entry.
 Gaps unknown_kinds(const Run& run) {
-  std::uint64_t copies = 0;
-  for (const auto& [kinds, total] : run.report.totals.by_memory_kind) {
-    const auto either = [&kinds = kinds](MemoryKind kind) { return kinds.first == kind || kinds.second == kind; };
-    if (either(MemoryKind::unknown) && !either(MemoryKind::pageable)) copies += total.copies;
-  }
-  if (copies == 0) return {};
-  return {{.what = "the kind of memory in " + counted(copies, "copy", "copies"),
-           .code = "unknown_memory_kind",
-           .reason = "The recorder did not say whether it was pageable.",
-           .next_step = "Record the program with `memtoll run` and a current CUPTI."}};
+  if (const NotSeen* entry = run.report.gap(gap::unknown_memory_kind)) return {*entry};
+  const std::uint64_t copies = copies_of_unknown_kind(run.report.totals);
+  return copies == 0 ? Gaps() : Gaps{coverage::unknown_memory_kinds(copies)};
 }
 
 // A summary does not say whether graphs were traced, or copies had their calls. Its counts of calls hint at both.
@@ -162,6 +159,9 @@ Gaps gaps_for_rule(const Run& run, std::string_view rule) {
   if (rule == "pageable-copy" || rule == "demand-paged-copy" || rule == "sync-copy" || rule == "no-overlap") {
     add_new(gaps, unknown_kinds(run));
   }
+  // With events, what the rules matched is known whether or not it was priced.
+  if (const NotSeen* unpriced = run.report.gap(gap::unpriced_sites); unpriced != nullptr && !run.events)
+    add_new(gaps, {*unpriced});
   if (gaps.empty()) gaps = missing_facts(run, rule);
   return gaps;
 }

@@ -118,6 +118,7 @@ std::string render_json(const Diff& diff) {
   for (const Change& change : diff.changes) findings.push_back(json_of(change, before, after));
   const bool measured = diff.work.yardstick != Yardstick::none;
   return dump({{"version", kDiffVersion},
+               {"could_not_tell", diff.doubt.empty() ? Json() : Json(diff.doubt)},
                {"predicted_saving_ns", json_of(diff.predicted)},
                {"added_ns", diff.added},
                {"real", diff.real ? json_of(diff, *diff.real) : Json()},

@@ -54,6 +54,7 @@ std::string headline(const Diff& diff) {
     first = last;
   }
   text += text.empty() ? "Neither run has a finding." : ".";
+  if (!diff.doubt.empty()) return fmt::format("Could not tell: {} {}", diff.doubt, text);
   if (!diff.real) return text;
   const Ns saving = diff.real->saving;
   const double part = share(static_cast<double>(std::abs(saving)), static_cast<double>(diff.real->before));
@@ -196,12 +197,14 @@ std::string ratio_of(double before, double after) {
 }
 
 void draw_totals(Page& page, const Diff& diff) {
+  constexpr std::string_view kPageable = "Pageable";
   Table table{.columns = {"Totals", "Before", "After"}};
-  const auto row = [&](const char* name, Source source, auto value, auto format) {
+  const auto row = [&](std::string_view name, Source source, auto value, auto format) {
     if (value(*diff.before) == 0 && value(*diff.after) == 0) return;
-    std::vector<std::string>& cells = table.rows.emplace_back(1, name);
+    std::vector<std::string>& cells = table.rows.emplace_back(1, std::string(name));
     for (const Run* run : {diff.before, diff.after}) {
-      const bool blind = value(*run) == 0 && !gaps_in(*run, {source}).empty();
+      const Gaps gaps = name == kPageable ? gaps_in_pageable_bytes(*run) : gaps_in(*run, {source});
+      const bool blind = value(*run) == 0 && !gaps.empty();
       cells.push_back(blind ? "not seen" : format(value(*run)));
     }
   };
@@ -218,7 +221,7 @@ void draw_totals(Page& page, const Diff& diff) {
   row(
       "Copied", Source::copies, [](const Run& run) { return run.report.totals.all.bytes; }, format_bytes);
   row(
-      "Pageable", Source::copies, [](const Run& run) { return run.report.costs.pageable_bytes; }, format_bytes);
+      kPageable, Source::copies, [](const Run& run) { return run.report.costs.pageable_bytes; }, format_bytes);
   row(
       "Kernels", Source::kernels, [](const Run& run) { return run.report.totals.kernels; }, format_count);
   row(

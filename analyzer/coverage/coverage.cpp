@@ -6,9 +6,11 @@
 #include <cctype>
 
 #include "analyzer/coverage/caveats.hpp"
+#include "analyzer/coverage/failures.hpp"
 #include "analyzer/coverage/quiet.hpp"
 #include "analyzer/coverage/wording.hpp"
 #include "analyzer/report/costs.hpp"
+#include "analyzer/report/gap_codes.hpp"
 #include "analyzer/support/arithmetic.hpp"
 #include "analyzer/support/text.hpp"
 #include "memtoll/facts.hpp"
@@ -52,7 +54,7 @@ NotSeen pauses(const Trace& trace, Ns paused) {
           .next_step = "To see another part of the run, record that part."};
 }
 
-NotSeen unclean_end(std::optional<std::int64_t> cuda_error, bool exited) {
+NotSeen unclean_end(const Trace& trace, std::optional<std::int64_t> cuda_error, bool exited) {
   NotSeen entry{.what = "the end of the run",
                 .sources = {Source::copies, Source::kernels, Source::api_calls},
                 .code = "unclean_end",
@@ -63,12 +65,21 @@ NotSeen unclean_end(std::optional<std::int64_t> cuda_error, bool exited) {
         "missing{}.",
         *cuda_error, exited ? "" : ", and so may the process's last second");
     entry.next_step = "What came before is sound. Mend the error, and record again.";
+  } else if (exited) {
+    entry.reason = "The run was interrupted, by Ctrl-C or another request to end.";
+    entry.next_step = "What came before is sound. To see the end too, let the run finish.";
   } else {
     entry.reason +=
         "it was killed, crashed, or left by _exit or exec, as Python's workers do. Its last second may be missing, or "
         "more if the disk had stalled, and "
         "so may GPU work that CUPTI held behind a running kernel.";
     entry.next_step = "To see the end too, let the process exit normally.";
+  }
+  // `memtoll run` merges the log into the capture when it stores how the command ended.
+  const bool merged = trace.facts.number(fact::command_status) || trace.facts.number(fact::command_signal);
+  if (!exited && trace.lacks_log && !merged) {
+    entry.reason += " No -wal file lies beside the capture. Such a process leaves its newest records there, often all.";
+    entry.next_step.insert(0, "If the capture was copied or moved, bring its -wal file too. ");
   }
   return entry;
 }
@@ -100,8 +111,8 @@ void add_early_end(Entries& entries, const Trace& trace) {
   const bool exited = trace.format != Format::memtoll || trace.facts.text(fact::ending) == "clean";
   if (trace.live) {
     add_still_running(entries, trace);
-  } else if (error || !exited) {
-    entries.push_back(unclean_end(error, exited));
+  } else if (error || !exited || coverage::was_interrupted(trace.facts)) {
+    entries.push_back(unclean_end(trace, error, exited));
   }
 }
 
@@ -204,13 +215,16 @@ void add(Entries& entries, NotSeen entry, Source source) {
   same->what = coverage::name_sources(same->sources);
 }
 
-Entries assess(const Trace& trace, const Totals& totals, std::array<Sight, kCountOf<Source>>& sights) {
-  if (recorded_nothing(trace)) {
+Entries assess(const Trace& trace, const Totals& totals, const std::optional<NotSeen>& failure,
+               std::array<Sight, kCountOf<Source>>& sights) {
+  const bool any_record = !recorded_nothing(trace);
+  Entries missing = any_record ? gaps(trace) : why_nothing(trace);
+  if (failure) missing.insert(missing.begin(), *failure);
+  if (!any_record) {
     sights.fill(Sight::could_not_see);
-    return why_nothing(trace);
+    return missing;
   }
   const Quiet quiet(trace, totals);
-  Entries missing = gaps(trace);
   Entries entries;
   for (const Source source : all_sources()) {
     Sight& sight = sights[index_of(source)];
@@ -250,11 +264,25 @@ int gravity(const NotSeen& entry) {
   return entry.touches(Source::copies) || entry.touches(Source::api_calls) ? 3 : 1;
 }
 
-Coverage assess_coverage(const Trace& trace, const Totals& totals) {
-  Coverage coverage;
-  coverage.not_seen = assess(trace, totals, coverage.sources);
-  std::ranges::stable_sort(coverage.not_seen, std::greater(), gravity);
-  return coverage;
+Coverage assess_coverage(const Trace& trace, const Totals& totals, const std::vector<FailedCalls>& failed_calls,
+                         std::vector<NotSeen> own) {
+  Coverage all{.not_seen = std::move(own)};
+  for (NotSeen& entry : assess(trace, totals, coverage::failure_of(trace, totals, failed_calls), all.sources))
+    all.not_seen.push_back(std::move(entry));
+  std::ranges::stable_sort(all.not_seen, std::greater(), gravity);
+  return all;
+}
+
+NotSeen unreadable_captures(const std::vector<std::string>& sentences) {
+  constexpr std::size_t kNamed = 5;
+  std::string reason;
+  for (std::size_t at = 0; at < std::min(sentences.size(), kNamed); ++at) reason += (at > 0 ? " " : "") + sentences[at];
+  if (sentences.size() > kNamed) reason += fmt::format(" There are {} more.", format_count(sentences.size() - kNamed));
+  return {.what = fmt::format("{} in {}", kEverything, counted(sentences.size(), "file")),
+          .sources = all_sources(),
+          .code = std::string(gap::unreadable_capture),
+          .reason = std::move(reason),
+          .next_step = "If such a file is no part of the run, move it away, or name the other files one by one."};
 }
 
 }  // namespace memtoll

@@ -17,7 +17,12 @@ inline constexpr std::string_view kEverything = "everything";
 
 std::vector<Source> all_sources();
 
-Coverage assess_coverage(const Trace& trace, const Totals& totals);
+// `own` holds the entries that the analysis of the process has made already.
+Coverage assess_coverage(const Trace& trace, const Totals& totals, const std::vector<FailedCalls>& failed_calls,
+                         std::vector<NotSeen> own);
+
+// The entry for the files that were meant as captures. Each sentence names one, and why it cannot be read.
+NotSeen unreadable_captures(const std::vector<std::string>& sentences);
 
 // Graver entries have higher numbers.
 int gravity(const NotSeen& entry);

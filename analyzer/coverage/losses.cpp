@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analyzer/coverage/wording.hpp"
+#include "memtoll/launcher.hpp"
 
 namespace memtoll::coverage {
 namespace {
@@ -74,6 +75,9 @@ constexpr Words kLosses[] = {
      "Raise --max-size to keep more."},
     {loss::bad_rows, Reach::everything, "some rows of the file", "They make no sense, and were skipped.",
      "The file may be damaged. Copy or record it again."},
+    {loss::copy_sizes, Reach::no_count, "the sizes of some copies",
+     "The file does not give them. Those copies count as 0 bytes, so the totals of bytes are too low.",
+     "Record with a newer release of the profiler."},
     {loss::bad_gpu_times, Reach::no_count, "the times of some GPU operations",
      "They are missing, reversed or far from the host's clock. Those operations count in the totals, but in no saving.",
      "If they are many, record a shorter run or use a newer CUPTI."},
@@ -119,6 +123,8 @@ NotSeen word_loss(std::string_view name, const Loss& loss) {
                 .reason = with_detail(words->reason, detail),
                 .next_step = std::string(words->next_step),
                 .lost = loss.count};
+  if (loss.detail.find(launcher::kDescriptorClosed) != std::string::npos)
+    entry.next_step = "If the program closes all its file descriptors, have it do so before it starts CUDA.";
   for (std::size_t index = 0; index < kCountOf<Source>; ++index) {
     if (reaches(words->reach, static_cast<Source>(index))) entry.sources.push_back(static_cast<Source>(index));
   }

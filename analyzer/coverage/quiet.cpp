@@ -173,6 +173,10 @@ NotSeen Quiet::explain_copies() const {
 }
 
 NotSeen Quiet::explain(Source source) const {
+  // What the filters removed is unknown here, so nothing may be said of the program as a whole.
+  if (trace_.filtered && (!is_unified(source) || (managed_ && !is_coherent() && !on_arm())))
+    return nothing("none_in_filter", "The part of the run that passes the filters has none.",
+                   "To see the whole run, give no filter.");
   if (is_unified(source)) return explain_unified();
   if (source == Source::copies) return explain_copies();
   if (source == Source::host_faults && !trace_.paging.empty()) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analyzer/coverage/wording.hpp"
+#include "analyzer/report/gap_codes.hpp"
 #include "memtoll/facts.hpp"
 
 namespace memtoll::coverage {
@@ -28,7 +29,8 @@ constexpr Words kReasons[] = {
      "Pass CUDA_INJECTION64_PATH, NVTX_INJECTION64_PATH and MEMTOLL_OUTPUT on to it, or put `memtoll run` directly "
      "before its own command."},
     {reason::output_not_writable, "The output folder is not writable for this process.",
-     "Give `memtoll run -o` a folder that it can write to. In a container, mount that folder at the same path."},
+     "Give `memtoll run -o` a folder that it can write to, on a disk with free space. In a container, mount that "
+     "folder at the same path."},
     {reason::cupti_missing, "The agent found no CUPTI, the NVIDIA library that it records through.",
      "Install CUPTI (part of the CUDA toolkit, and packaged for pip and conda), or set MEMTOLL_CUPTI to the path of a "
      "libcupti.so.",
@@ -68,6 +70,7 @@ constexpr Words kReasons[] = {
      "can then be missing too.",
      "Record a run in which no other profiler starts."},
     {reason::turned_off, "A setting turned this off.", "Record again without that setting."},
+    {gap::filtered_out, "The filters leave nothing of this process.", "Widen the filters, or give none."},
     {reason::not_in_format, "This file's format has no place for them.",
      "Record the program with `memtoll run` to see them."},
     {reason::not_collected, "The recorder did not collect this.",

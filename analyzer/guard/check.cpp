@@ -6,6 +6,7 @@
 
 #include "analyzer/compare/diff.hpp"
 #include "analyzer/compare/spots.hpp"
+#include "analyzer/report/gap_codes.hpp"
 #include "analyzer/support/arithmetic.hpp"
 #include "analyzer/support/text.hpp"
 #include "reports/rule.hpp"
@@ -169,7 +170,7 @@ class Checker {
   // Few formats and machines feed every rule. One that never had its data is no part of the budget, unless
   // something shows that it had work to do.
   bool is_beside_the_point(std::string_view rule, const NotSeen& gap) const {
-    if (gap.lost || gap.code == "unknown_memory_kind" || gap.code == "host_faults") return false;
+    if (gap.lost || gap.code == gap::unknown_memory_kind || gap.code == "host_faults") return false;
     const bool baseline_could = baseline_ != nullptr && gaps_for_rule(*baseline_, rule).empty();
     if (!compare::is_unified_rule(rule)) return !baseline_could;
     const auto& kinds = run_.report.totals.by_memory_kind;
@@ -186,6 +187,7 @@ class Checker {
   // What can hide a finding.
   Gaps gaps_in_findings() {
     Gaps gaps = gaps_in_times(run_);
+    if (const NotSeen* unpriced = run_.report.gap(gap::unpriced_sites)) gaps.push_back(*unpriced);
     if (!gaps.empty()) return gaps;
     std::string unchecked;
     for (const Rule& rule : all_rules()) {

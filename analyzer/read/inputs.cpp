@@ -9,6 +9,7 @@
 
 #include "analyzer/read/detect.hpp"
 #include "analyzer/read/read.hpp"
+#include "analyzer/read/unreadable.hpp"
 #include "analyzer/summary/summary.hpp"
 #include "analyzer/support/error.hpp"
 #include "analyzer/support/text.hpp"
@@ -23,6 +24,7 @@ struct Listing {
   Paths captures;
   TextLog summaries;
   std::size_t summary_count = 0;
+  std::vector<std::string> unreadable;
   Paths folders;
   Paths runs;  // The folders that `memtoll run` made, oldest first.
 };
@@ -60,6 +62,11 @@ class Finder {
 
   Inputs finish() {
     inputs_.summaries.seal();
+    if (inputs_.files.empty() && inputs_.summaries.empty() && !inputs_.unreadable.empty()) {
+      const std::size_t more = inputs_.unreadable.size() - 1;
+      throw UserError(inputs_.unreadable.front() +
+                      (more > 0 ? fmt::format(" {} cannot be read either.", counted(more, "other file")) : ""));
+    }
     if (purpose_ == Purpose::report) return std::move(inputs_);
     if (purpose_ == Purpose::events) require_captures();
     if (inputs_.files.empty() && !inputs_.summaries.empty())
@@ -77,25 +84,35 @@ class Finder {
   // Thousands of tasks may list one folder at once, so those that summarize open as few files as they can.
   Listing list(const fs::path& folder) const {
     Listing listing;
+    Paths others;
     std::error_code error;
     const fs::directory_iterator entries(folder, error);
     if (error) throw UserError(fmt::format("{} cannot be read: {}.", folder.string(), error.message()));
     for (const fs::directory_entry& entry : entries) {
       const fs::path& path = entry.path();
-      if (entry.is_directory(error)) {
+      const bool regular = entry.is_regular_file(error), dangling = !entry.exists(error);
+      // A launcher that finds no room for a run's folder leaves an empty file under its name.
+      const bool lost_run = read::is_run_folder(path) && (dangling || (regular && entry.file_size(error) == 0));
+      if (entry.is_directory(error) || lost_run) {
         (read::is_run_folder(path) ? listing.runs : listing.folders).push_back(path);
         continue;
       }
-      if (!entry.is_regular_file(error) || path.native().ends_with(kDraftExtension)) continue;
-      const bool trusted = purpose_ == Purpose::summarize && read::is_named_as_own(path);
-      if (!trusted && read::is_summary(path)) {
+      // memtoll's own drafts and messages are hidden files.
+      const bool hidden = path.filename().native().starts_with('.');
+      if ((!regular && !dangling) || path.native().ends_with(kDraftExtension) || (hidden && path.extension() == ".new"))
+        continue;
+      const bool trusted = purpose_ == Purpose::summarize && !hidden && regular && read::is_named_as_own(path);
+      if (!trusted && !(hidden && dangling) && read::is_summary(path)) {
         listing.summaries.add(path.native());
         ++listing.summary_count;
       } else if (trusted || read::is_capture(path)) {
         listing.captures.push_back(path);
+      } else if (!hidden) {
+        others.push_back(path);
       }
     }
-    for (Paths* paths : {&listing.captures, &listing.folders, &listing.runs}) sort_by_name(*paths);
+    for (Paths* paths : {&listing.captures, &listing.folders, &listing.runs, &others}) sort_by_name(*paths);
+    listing.unreadable = read::find_unreadable(others, listing.captures);
     return listing;
   }
 
@@ -103,6 +120,10 @@ class Finder {
   bool take(const fs::path& folder, const Listing& listing) {
     if (listing.runs.empty()) return take_files(listing);
     const fs::path& newest = listing.runs.back();
+    if (std::error_code error; !fs::is_directory(newest, error)) {
+      throw UserError(fmt::format("{}, the newest run, was not recorded: it is no folder. The disk may have been full.",
+                                  newest.string()));
+    }
     if (listing.runs.size() > 1) {
       inputs_.notes.push_back(
           fmt::format("Reading {}, the newest of {} in {}. Give a run's own folder to read another.",
@@ -122,17 +143,21 @@ class Finder {
     for (const fs::path& file : listing.captures) add_capture(file);
     for (std::uint64_t at = 0; at != listing.summaries.end(); at = listing.summaries.after(at))
       add_summary(listing.summaries.at(at));
+    for (const std::string& sentence : listing.unreadable) {
+      if (unreadable_.insert(sentence).second) inputs_.unreadable.push_back(sentence);
+    }
     return !listing.captures.empty() || listing.summary_count > 0;
   }
 
   void add_folder(const fs::path& folder) {
+    const std::size_t unreadable_before = inputs_.unreadable.size();
     const Listing listing = list(folder);
     bool found = take(folder, listing);
     // Only a report is content with summaries. And each task must find the same captures, whoever has written one.
     if (listing.runs.empty() && (purpose_ == Purpose::report ? !found : listing.captures.empty())) {
       for (const fs::path& inner : listing.folders) found = take(inner, list(inner)) || found;
     }
-    if (found) return;
+    if (found || inputs_.unreadable.size() > unreadable_before) return;
     throw UserError(fmt::format("{} holds no capture. Record one with `memtoll run`, or give the path of a file.",
                                 (listing.runs.empty() ? folder : listing.runs.back()).string()));
   }
@@ -157,13 +182,19 @@ class Finder {
   Purpose purpose_;
   Inputs inputs_;
   std::set<FileSet::Identity> captures_;
+  std::set<std::string> unreadable_;
 };
 
 }  // namespace
 
 Inputs find_inputs(const std::vector<std::string>& paths, Purpose purpose) {
   Finder finder(purpose);
-  for (const std::string& path : paths) finder.add(path);
+  const std::set<std::string> given(paths.begin(), paths.end());
+  for (const std::string& path : paths) {
+    // A shell pattern such as `folder/*` names a capture's -wal and -shm files too.
+    if (read::is_companion(path) && given.contains(path.substr(0, path.rfind('-')))) continue;
+    finder.add(path == "-" && !fs::exists(path) ? "/dev/stdin" : path);
+  }
   return finder.finish();
 }
 

@@ -16,6 +16,8 @@ using TraceSink = std::function<void(Trace&&)>;
 struct Inputs {
   std::vector<std::filesystem::path> files;  // Captures.
   FileSet summaries;
+  std::vector<std::string>
+      unreadable;                  // A sentence for each file in a folder that was meant as a capture, and is lost.
   std::vector<std::string> notes;  // For the user, such as which of a folder's runs was picked.
 };
 

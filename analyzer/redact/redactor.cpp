@@ -8,6 +8,7 @@
 #include <cstdlib>
 
 #include "analyzer/redact/shapes.hpp"
+#include "analyzer/report/gap_codes.hpp"
 #include "analyzer/sites/names.hpp"
 #include "analyzer/support/text.hpp"
 #include "memtoll/facts.hpp"
@@ -209,6 +210,7 @@ void Redactor::learn(const Report& report) {
       if (const auto* path = std::get_if<std::string>(&file->second)) learn_path(*path);
     }
   }
+  for (const FailedCalls& calls : report.failed_calls) learn(calls.site);
   for (const ProcessSummary& process : report.processes) {
     learn(process.facts);
     learn_path(process.path);
@@ -289,7 +291,13 @@ void Redactor::redact(Report& report) {
   if (report.straggler) report.straggler->host = host(report.straggler->host);
   for (Finding& finding : report.findings) hide(finding);
   for (Finding& finding : report.not_worth_fixing) hide(finding);
+  for (FailedCalls& calls : report.failed_calls) {
+    hide(calls.api);
+    hide(calls.site);
+  }
   for (NotSeen& entry : report.not_seen) {
+    // Nothing was learned from these files, so no part of their names is known to be safe.
+    if (entry.code == gap::unreadable_capture) entry.reason = "The report without --redact gives the names and causes.";
     for (std::string* words : {&entry.what, &entry.reason, &entry.next_step}) hide(*words);
     entry.code = names_.replace_in(redact::hide_shapes(entry.code));  // Programs know it, so no argument changes it.
   }

@@ -51,6 +51,7 @@ Json json_of(const Totals& totals) {
     json["by_memory_kind"][std::string(word(kinds.first)) + "->" + std::string(word(kinds.second))] = json_of(total);
   }
   json["pageable_copies"] = totals.pageable_copies;
+  json["unknown_kind_copies"] = copies_of_unknown_kind(totals);
   json["kernels"] = totals.kernels;
   json["memsets"] = totals.memsets;
   json["api_calls"] = totals.calls;
@@ -83,6 +84,9 @@ Json json_of(const ProcessSummary& process) {
           {"rank", or_null(process.facts.number(fact::rank))},
           {"host", or_null(process.facts.text(fact::host))},
           {"program", or_null(program_name(process))},
+          {"exit_status", or_null(process.facts.number(fact::exit_status))},
+          {"command_status", or_null(process.facts.number(fact::command_status))},
+          {"command_signal", or_null(process.facts.number(fact::command_signal))},
           {"wall_ns", length(process.lifetime)},
           {"active_ns", length(process.active)},
           {"gpu_busy_ns", process.gpu_busy},
@@ -118,6 +122,7 @@ Json json_of(const Straggler& straggler) {
 
 Json json_of(const Site& site);
 Json json_of(const Finding& finding);
+Json json_of(const FailedCalls& calls);
 
 template <class T>
 Json json_of(const std::vector<T>& items) {
@@ -167,6 +172,11 @@ Json json_of(const Finding& finding) {
        finding.table.rows.empty() ? Json() : Json{{"columns", finding.table.columns}, {"rows", finding.table.rows}}}};
 }
 
+Json json_of(const FailedCalls& calls) {
+  return {{"api", calls.api},     {"code", calls.code},          {"error", or_null(calls.error)},
+          {"count", calls.count}, {"site", json_of(calls.site)}, {"harmless", calls.harmless}};
+}
+
 // ASCII only, so that no name can steer the terminal that shows it.
 std::string text_of(const Json& json, int indent) {
   return json.dump(indent, ' ', true, Json::error_handler_t::replace);
@@ -190,6 +200,7 @@ void write_json(const Report& report, const std::function<void(std::string_view)
                   {"not_worth_fixing", json_of(report.not_worth_fixing)},
                   {"not_seen", json_of(report.not_seen)},
                   {"sources", sources},
+                  {"failed_calls", json_of(report.failed_calls)},
                   {"notes", report.notes}};
   const std::string head = text_of(json, 2);
   write(std::string_view(head).substr(0, head.rfind('\n')));  // Without the closing brace.

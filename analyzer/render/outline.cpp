@@ -38,7 +38,8 @@ std::string describe_gpu(const Facts& gpu) {
 }  // namespace
 
 std::vector<std::string> opening_of(const Report& report) {
-  std::vector<std::string> sentences{totals_sentence(report), straggler_sentence(report)};
+  std::vector<std::string> sentences{totals_sentence(report), failed_calls_sentence(report),
+                                     straggler_sentence(report)};
   sentences.insert(sentences.end(), report.notes.begin(), report.notes.end());
   std::erase(sentences, "");
   return sentences;

@@ -6,8 +6,10 @@
 #include <set>
 #include <sstream>
 
+#include "analyzer/report/gap_codes.hpp"
 #include "analyzer/support/text.hpp"
 #include "memtoll/facts.hpp"
+#include "memtoll/losses.hpp"
 
 namespace memtoll {
 namespace {
@@ -20,9 +22,18 @@ std::string outcome(const Report& report) {
   if (report.saving.expected > 0)
     return fmt::format("About {} of that can be won back.", format_duration(report.saving.expected));
   if (!report.findings.empty()) return "No saving is certain, but see below.";
+  if (report.gap(gap::filtered_out) != nullptr) return "Nothing in it matches the filters, so nothing was judged.";
+  if (report.gap(gap::run_failed) != nullptr) return "It left work undone, so this is no clean bill of health.";
   if (sight_of(report, Source::copies) == Sight::could_not_see &&
       sight_of(report, Source::um_migrations) != Sight::seen) {
     return "memtoll could not see its copies, so this is no clean bill of health.";
+  }
+  if (const NotSeen* gap = blind_spot(report))
+    return fmt::format("memtoll could not see {}, so this is no clean bill of health.", gap->what);
+  const Totals& totals = report.totals;
+  if (totals.all.copies + totals.kernels + totals.memsets == 0 && sight_of(report, Source::kernels) != Sight::seen &&
+      sight_of(report, Source::um_migrations) != Sight::seen) {
+    return "memtoll saw no GPU work, so there is nothing to judge.";
   }
   return "Nothing that memtoll saw is worth fixing.";
 }
@@ -87,8 +98,9 @@ std::string verdict_sentence(const Report& report) {
     who = same ? fmt::format("{} ({})", who, many) : many;
   }
   if (who.empty() || who.front() == ' ') who.insert(0, "The program");
+  const std::string_view failed = report.gap(gap::run_failed) != nullptr ? " and failed" : "";
   if (report.wall <= 0) return fmt::format("{}: no time was recorded. {}", who, outcome(report));
-  return fmt::format("{} ran {}. {}", who, format_duration(report.wall), outcome(report));
+  return fmt::format("{} ran {}{}. {}", who, format_duration(report.wall), failed, outcome(report));
 }
 
 std::string totals_sentence(const Report& report) {
@@ -97,7 +109,13 @@ std::string totals_sentence(const Report& report) {
   if (totals.all.copies + totals.kernels + migrated == 0) return {};
   std::string text = counted(totals.all.copies, "copy", "copies");
   if (totals.all.copies > 0) {
-    text += fmt::format(" ({}, {} pageable)", format_bytes(totals.all.bytes), format_count(totals.pageable_copies));
+    const std::uint64_t unknown = copies_of_unknown_kind(totals);
+    text += fmt::format(" ({}{}", report.gap(loss::copy_sizes) != nullptr ? "at least " : "",
+                        format_bytes(totals.all.bytes));
+    if (totals.pageable_copies > 0 || unknown == 0)
+      text += fmt::format(", {} pageable", format_count(totals.pageable_copies));
+    if (unknown > 0) text += fmt::format(", {} of an unknown kind of memory", format_count(unknown));
+    text += ')';
   }
   if (migrated > 0) text += fmt::format(", {} of unified memory migrated", format_bytes(migrated));
   text += " and " + counted(totals.kernels, "kernel");
@@ -108,6 +126,17 @@ std::string totals_sentence(const Report& report) {
   gpus.erase("");
   for (const std::string& gpu : gpus) text += (gpu == *gpus.begin() ? " on " : ", ") + gpu;
   return text + '.';
+}
+
+std::string failed_calls_sentence(const Report& report) {
+  constexpr std::size_t kNamed = 4;
+  const std::vector<FailedCalls>& all = report.failed_calls;
+  std::string text;
+  for (std::size_t at = 0; at < std::min(all.size(), kNamed); ++at)
+    text +=
+        fmt::format("{}{}{}.", at > 0 ? " " : "", describe(all[at]), all[at].harmless ? ", which lost no work" : "");
+  if (all.size() > kNamed) text += fmt::format(" --format json lists {} more.", format_count(all.size() - kNamed));
+  return text;
 }
 
 std::string saving_phrase(const Finding& finding) {

@@ -16,8 +16,9 @@ std::string other_sites_phrase(const Finding& finding);
 std::string not_seen_sentence(const NotSeen& entry);
 
 // These are empty where they have nothing to say.
-std::string who_phrase(const Who& who);                // "rank 3", else "process 4711"
-std::string spread_sentence(const Finding& finding);   // Its least, median and most over the processes, and whose.
+std::string who_phrase(const Who& who);               // "rank 3", else "process 4711"
+std::string spread_sentence(const Finding& finding);  // Its least, median and most over the processes, and whose.
+std::string failed_calls_sentence(const Report& report);
 std::string straggler_sentence(const Report& report);  // Which rank holds the others up and why, or that none does.
 
 }  // namespace memtoll

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "analyzer/render/outline.hpp"
 #include "analyzer/render/page.hpp"
 #include "analyzer/render/phrases.hpp"
 #include "analyzer/support/text.hpp"
@@ -43,9 +44,7 @@ void draw_not_worth_fixing(Page& page, const Finding& finding) {
 std::string render_text(const Report& report, const TextStyle& style) {
   Page page(style);
   page.heading("", verdict_sentence(report));
-  page.paragraph("", totals_sentence(report));
-  page.paragraph("", straggler_sentence(report));
-  for (const std::string& note : report.notes) page.paragraph("", note);
+  for (const std::string& sentence : opening_of(report)) page.paragraph("", sentence);
   for (std::size_t at = 0; at < report.findings.size(); ++at) draw_finding(page, at + 1, report.findings[at]);
 
   if (!report.not_worth_fixing.empty()) {

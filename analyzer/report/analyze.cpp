@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "analyzer/coverage/coverage.hpp"
+#include "analyzer/coverage/failures.hpp"
+#include "analyzer/coverage/unknown_kinds.hpp"
 #include "analyzer/model/timeline.hpp"
 #include "analyzer/report/costs.hpp"
 #include "analyzer/report/run_rules.hpp"
@@ -50,7 +52,12 @@ Report analyze(Trace& trace, const Onlooker& onlooker) {
   report.findings = std::move(verdict.findings);
   report.not_worth_fixing = std::move(verdict.not_worth_fixing);
   report.processes.edit([&](ProcessSummary& process) { process.saving = verdict.saving; });
-  Coverage coverage = assess_coverage(trace, report.totals);
+  report.failed_calls = coverage::find_failed_calls(trace);
+  std::vector<NotSeen> own;
+  for (const std::optional<NotSeen>& entry : {coverage::unknown_memory_kinds(trace, timeline), verdict.unpriced}) {
+    if (entry) own.push_back(*entry);
+  }
+  Coverage coverage = assess_coverage(trace, report.totals, report.failed_calls, std::move(own));
   report.sources = coverage.sources;
   report.not_seen = std::move(coverage.not_seen);
   if (onlooker) onlooker({trace, timeline, unpriced, report, verdict.evidence});

@@ -23,7 +23,7 @@ struct Analysis {
 // For those who need more of a process than its report keeps.
 using Onlooker = std::function<void(const Analysis&)>;
 
-// The report on one process. What the model finds unusable is added to the trace's losses.
+// The report on one process.
 Report analyze(Trace& trace, const Onlooker& onlooker = {});
 
 }  // namespace memtoll

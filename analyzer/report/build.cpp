@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "analyzer/report/analyze.hpp"
+#include "analyzer/report/gap_codes.hpp"
 #include "analyzer/support/text.hpp"
 #include "memtoll/facts.hpp"
 
@@ -53,7 +54,7 @@ void fit(Report& report) {
 NotSeen without_capture(const RankList& missing, std::int64_t size) {
   return {
       .what = fmt::format("{} {} of {}", missing.count() == 1 ? "rank" : "ranks", missing.text(), format_count(size)),
-      .code = "ranks_missing",
+      .code = std::string(gap::ranks_missing),
       .reason = fmt::format("No capture or summary of {} was read.", counted(missing.count(), "rank")),
       .next_step =
           "That is right for a rank that never used CUDA. Otherwise give every node's folder, and record with "
@@ -75,6 +76,7 @@ void ReportBuilder::add(Report one) {
   coverage_.add({one.sources, std::move(one.not_seen)});
   add_to(report_.totals, one.totals);
   report_.costs += one.costs;
+  for (FailedCalls& calls : one.failed_calls) merge_into(report_.failed_calls, std::move(calls));
   const ProcessSummary process = one.processes.front();
   report_.processes.push_back(process);
   job_size_ = std::max(job_size_, process.facts.number(fact::ranks).value_or(0));
@@ -99,6 +101,7 @@ Report ReportBuilder::finish() {
   report_.not_seen = std::move(coverage.not_seen);
   if (const RankList missing = ranks.missing(job_size_); ranks.count() > 0 && missing.count() > 0)
     report_.not_seen.insert(report_.not_seen.begin(), without_capture(missing, job_size_));
+  if (!unreadable_.empty()) report_.not_seen.insert(report_.not_seen.begin(), unreadable_captures(unreadable_));
 
   fit(report_);
   Ns listed = 0;

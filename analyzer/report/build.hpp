@@ -13,6 +13,7 @@ class ReportBuilder {
   void add(Trace& trace);
   void add(Report one);  // The report on one process.
   void note(std::string text) { report_.notes.push_back(std::move(text)); }
+  void note_unreadable(std::string sentence) { unreadable_.push_back(std::move(sentence)); }  // As in Inputs.
   Report finish();
 
  private:
@@ -22,6 +23,7 @@ class ReportBuilder {
   Clocks clocks_;
   Spool<Member> members_{kPendingItems};
   std::int64_t job_size_ = 0;
+  std::vector<std::string> unreadable_;
 };
 
 }  // namespace memtoll

@@ -125,6 +125,9 @@ struct Totals {
   UmTotals um;
 };
 
+// Copies that may or may not have had a pageable side.
+std::uint64_t copies_of_unknown_kind(const Totals& totals);
+
 struct ApiCost {
   std::uint64_t calls = 0;
   Ns own = 0;  // Without waiting for earlier GPU work.
@@ -171,6 +174,22 @@ struct NotSeen {
 
   bool touches(Source source) const { return std::ranges::count(sources, source) > 0; }
 };
+
+// The calls of one CUDA function that returned one error.
+struct FailedCalls {
+  std::string api;
+  std::int32_t code = 0;
+  std::string error;  // The code in words, where memtoll knows it.
+  std::uint64_t count = 0;
+  Site site;              // Of the latest.
+  bool harmless = false;  // No work was lost by them, or the program recovered.
+};
+
+// "cudaMalloc failed with error 2 (out of memory) at train.py:88"
+std::string describe(const FailedCalls& calls);
+
+// Keeps one entry for each function and error, with the harmless ones last.
+void merge_into(std::vector<FailedCalls>& all, FailedCalls more);
 
 struct ProcessSummary {
   std::string path;
@@ -253,7 +272,13 @@ struct Report {
   std::vector<Finding> not_worth_fixing;
   std::array<Sight, kCountOf<Source>> sources{};
   std::vector<NotSeen> not_seen;
+  std::vector<FailedCalls> failed_calls;
   std::vector<std::string> notes;
+
+  const NotSeen* gap(std::string_view code) const;  // The entry of `not_seen` with this code, or null.
 };
+
+// The first entry of `not_seen` behind which a finding could lie, or null if there is none.
+const NotSeen* blind_spot(const Report& report);
 
 }  // namespace memtoll

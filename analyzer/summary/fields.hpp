@@ -1,5 +1,5 @@
 // The fields of a summary, named once for writing and for reading. Each is promised: add, and never rename or remove.
-// `field(name, member)` must be in the file. A field that is added later needs a default for the files without it.
+// `field(name, member)` must be in the file. `field.optional(name, member)` is for those that older files lack.
 #pragma once
 #include "analyzer/summary/summary.hpp"
 
@@ -138,6 +138,15 @@ void fields(auto& field, NotSeen& entry) {
   field("lost", entry.lost);
 }
 
+void fields(auto& field, FailedCalls& calls) {
+  field("api", calls.api);
+  field("code", calls.code);
+  field("error", calls.error);
+  field("count", calls.count);
+  field("site", calls.site);
+  field("harmless", calls.harmless);
+}
+
 void fields(auto& field, ProcessSummary& process) {
   field("path", process.path);
   field("format", process.format);
@@ -167,12 +176,14 @@ void fields(auto& field, Report& report) {
   ByWord<Source, Sight> sources{report.sources, Sight::could_not_see};
   field("sources", sources);
   field("not_seen", report.not_seen);
+  field.optional("failed_calls", report.failed_calls);
 }
 
 void fields(auto& field, Summary& summary) {
   field("written_by", summary.written_by);
   field("capture", summary.capture);
   field("fingerprint", summary.fingerprint);
+  field.optional("batch", summary.batch);
   field("processes", summary.processes);
 }
 

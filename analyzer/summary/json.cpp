@@ -38,6 +38,7 @@ struct Writer {
   void operator()(std::string_view name, T& value) {
     object[std::string(name)] = of(value);
   }
+  void optional(std::string_view name, auto& value) { (*this)(name, value); }
 
   template <class Enum, class T>
   static Json of(ByWord<Enum, T>& by_word) {
@@ -105,6 +106,9 @@ class Reader {
     const auto found = json_.find(name);
     if (found == json_.end()) refuse(fmt::format("`{}` is missing", name));
     Reader(*found, name).into(value);
+  }
+  void optional(const char* name, auto& value) const {
+    if (json_.contains(name)) (*this)(name, value);
   }
 
   template <class Enum, class T>

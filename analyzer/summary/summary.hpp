@@ -20,6 +20,7 @@ struct Summary {
   std::string written_by = MEMTOLL_VERSION;
   std::string capture;      // The file's name, without its folder.
   std::string fingerprint;  // Of that file, before it was read.
+  std::string batch;        // The same in all summaries that one `memtoll summarize` wrote, with all its tasks.
   std::vector<Report> processes;
 };
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "analyzer/report/gap_codes.hpp"
 #include "analyzer/support/text.hpp"
 #include "memtoll/facts.hpp"
 
@@ -172,36 +173,57 @@ void narrow_lifetime(Trace& trace, Spans spans) {
   if (trace.windows.back().end < kMaxTime) trace.facts.set(fact::last_seen_ns, trace.windows.back().end);
 }
 
+// What stands for the process if nothing of it passes. It says what there was, so that nobody blames the program.
+Trace filtered_out(const Trace& whole) {
+  std::uint64_t copies = 0, kernels = 0;
+  whole.ops.for_each([&](const GpuOp& op) {
+    copies += whole.shape(op.shape).kind == OpKind::copy ? 1 : 0;
+    kernels += whole.shape(op.shape).kind == OpKind::kernel ? 1 : 0;
+  });
+  const SourceStatus status{
+      std::string(gap::filtered_out),
+      fmt::format("the capture holds {} and {}", counted(copies, "copy", "copies"), counted(kernels, "kernel"))};
+  Trace empty;
+  empty.path = whole.path;
+  empty.format = whole.format;
+  empty.facts = whole.facts;
+  empty.devices = whole.devices;
+  for (std::size_t source = 0; source < kCountOf<Source>; ++source) empty.source(static_cast<Source>(source)) = status;
+  empty.seal();
+  return empty;
+}
+
 }  // namespace
 
 Filtered apply(const Filter& filter, Trace trace) {
-  std::string why;
+  if (!listed(filter.pids, trace.facts.number(fact::pid).value_or(-1)))
+    return {filtered_out(trace), "No process has that id."};
+  const bool by_time = filter.from || filter.to || !filter.ranges.empty();
+  // Of a process that was not recorded, nobody knows whether it matches. It stays, so that the report names it.
+  const bool unrecorded =
+      !trace.source(Source::copies).recorded() && trace.calls.empty() && trace.ops.empty() && trace.um.empty();
+  if ((!by_time && filter.devices.empty()) || unrecorded) return {std::move(trace), ""};
+
+  Trace empty = filtered_out(trace);
   Spans spans;
   extend(spans, {filter.from.value_or(-kMaxTime), filter.to.value_or(kMaxTime + 1)});
-  if (!listed(filter.pids, trace.facts.number(fact::pid).value_or(-1))) {
-    why = "No process has that id.";
-    spans.clear();
-  } else if (!filter.ranges.empty()) {
+  if (!filter.ranges.empty()) {
     const Spans named = spans_of_ranges(trace, filter.ranges);
-    if (named.empty()) why = "No NVTX range has that name. `memtoll stats --report nvtx_sum` lists them.";
+    if (named.empty())
+      return {std::move(empty), "No NVTX range has that name. `memtoll stats --report nvtx_sum` lists them."};
     spans = intersect(spans, named);
   }
-  const bool by_time = filter.from || filter.to || !filter.ranges.empty();
-  if (why.empty() && !by_time && filter.devices.empty()) return {std::move(trace), ""};
-
-  const Ns last = trace.facts.number(fact::last_seen_ns).value_or(0);
   Cut cut(filter, trace, spans);
   cut.run();
-  if (why.empty() && !filter.devices.empty() && !cut.any_on_device()) {
-    why = "That GPU did no work.";
-    spans.clear();
-    Cut(filter, trace, spans).run();
+  if (!filter.devices.empty() && !cut.any_on_device()) return {std::move(empty), "That GPU did no work."};
+  if (!cut.any_kept() && trace.um.empty() && trace.ranges.empty()) {
+    const Ns last = trace.facts.number(fact::last_seen_ns).value_or(0);
+    return {std::move(empty),
+            fmt::format("Nothing happened in that time. The capture ends at {}.", format_duration(last))};
   }
-  if (why.empty() && !cut.any_kept() && trace.um.empty() && trace.ranges.empty()) {
-    why = fmt::format("Nothing happened in that time. The capture ends at {}.", format_duration(last));
-  }
-  if (by_time || !why.empty()) narrow_lifetime(trace, std::move(spans));
-  return {std::move(trace), why};
+  if (by_time) narrow_lifetime(trace, std::move(spans));
+  trace.filtered = true;
+  return {std::move(trace), ""};
 }
 
 }  // namespace memtoll

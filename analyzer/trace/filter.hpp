@@ -20,7 +20,9 @@ struct Filter {
 };
 
 struct Filtered {
-  Trace trace;            // Sealed. Its `windows` are the spans that passed.
+  // Sealed. Its `windows` are the spans that passed. If nothing did, it has the whole process's facts and no events,
+  // and each of its sources says that it was filtered out.
+  Trace trace;
   std::string why_empty;  // For the user. Empty if anything passed.
 };
 

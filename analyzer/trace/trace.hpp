@@ -38,13 +38,6 @@ struct Loss {
   std::string detail;
 };
 
-// The calls of one API that returned one error.
-struct FailedCalls {
-  std::uint64_t count = 0;
-  Ns last = 0;  // When the latest of them ended.
-  Stack stack;  // Of the latest.
-};
-
 struct Interval {
   Ns start = 0;
   Ns end = 0;
@@ -89,12 +82,13 @@ class Trace {
   Facts facts;
   std::map<std::int32_t, Facts> devices;
   std::map<std::string, Loss, std::less<>> losses;
-  std::map<std::pair<std::string, std::int32_t>, FailedCalls> failures;  // By API and return code.
   std::map<std::uint32_t, std::string> thread_names;
   std::map<std::uint64_t, StackId> code;  // The code at a CPU fault's address.
   std::vector<Interval> windows;          // When the recorder was on. Empty means always.
   bool live = false;                      // The process is still writing it.
   Ns unwritten_for = 0;                   // Since its last commit, if so.
+  bool lacks_log = false;                 // Its database is in WAL mode, and no -wal file lies beside it.
+  bool filtered = false;                  // A filter has removed events from it.
 
   Sorter<Call, By<&Call::id>> calls;  // Ids are unique and above 0.
   Sorter<GpuOp, By<&GpuOp::call>> ops;

@@ -1,8 +1,12 @@
 #include "analyzer/whatif/verdict.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
+#include "analyzer/report/gap_codes.hpp"
 #include "analyzer/support/arithmetic.hpp"
+#include "analyzer/support/text.hpp"
 #include "analyzer/whatif/joining.hpp"
 #include "analyzer/whatif/pricer.hpp"
 
@@ -32,6 +36,8 @@ class Judge {
         noise_(std::max(to_ns(kShareOfTheActivity * timeline.timed_length(timeline.active)),
                         std::clamp(to_ns(kShareOfTheLifetime * lifetime), kSmallestSaving, kMostThatTheLifetimeAsks))) {
   }
+
+  Ns noise() const { return noise_; }
 
   Verdict decide() {
     Selection proven;
@@ -202,17 +208,31 @@ class Judge {
   Selection leftovers_;
 };
 
+NotSeen unpriced_sites(std::size_t count, Ns at_stake) {
+  return {.what = fmt::format("what a fix would save at {}", counted(count, "more place")),
+          .code = std::string(gap::unpriced_sites),
+          .reason = fmt::format("memtoll prices only the {} candidates with the most time at stake. The others have {} "
+                                "at stake together, and are in no saving.",
+                                kMostProposals, format_duration(at_stake)),
+          .next_step = "Fix the findings above and record again, or look at one part with --nvtx, --from and --to."};
+}
+
 }  // namespace
 
 Verdict judge(const Timeline& timeline, Ns lifetime, std::vector<Proposal> proposals) {
   proposals = pool_slight_sites(std::move(proposals), timeline.timed_length(timeline.active));
-  if (proposals.size() > kMostProposals) {
+  const std::size_t left_out = proposals.size() - std::min(proposals.size(), kMostProposals);
+  Ns at_stake = 0;
+  if (left_out > 0) {
     std::ranges::stable_sort(proposals, std::greater(), [](const Proposal& proposal) {
       return std::pair(proposal.always_report, proposal.at_stake);
     });
-    proposals.resize(kMostProposals);
+    for (; proposals.size() > kMostProposals; proposals.pop_back()) accumulate(at_stake, proposals.back().at_stake);
   }
-  return Judge(timeline, lifetime, proposals).decide();
+  Judge judge(timeline, lifetime, proposals);
+  Verdict verdict = judge.decide();
+  if (at_stake >= judge.noise()) verdict.unpriced = unpriced_sites(left_out, at_stake);
+  return verdict;
 }
 
 }  // namespace memtoll

@@ -12,6 +12,7 @@ struct Verdict {
   std::vector<Finding> not_worth_fixing;
   Saving saving;                               // Of the findings that are not merely suspected.
   std::vector<std::vector<GroupId>> evidence;  // See Evidence in report/analyze.hpp.
+  std::optional<NotSeen> unpriced;             // The proposals beyond the limit, if together they could matter.
 };
 
 // `lifetime` is that of the whole process.

@@ -50,4 +50,7 @@ std::string_view plain_api_name(std::string_view name);
 // Takes a name with or without those suffixes.
 ApiTraits api_traits(std::string_view name);
 
+// Whether all later work of a context fails too, once a call has returned this.
+bool ends_context(std::int32_t result);
+
 }  // namespace memtoll

@@ -129,6 +129,8 @@ GAPS = {
     "cupti_untested": (newer_cupti, set()),
     "copies_in_part": (lambda c: c.source("copies", detail="Peer copies are missing."), ALL - {"max-um-faults"}),
     "stacks_in_part": (lambda c: c.source("stacks", detail="Python frames cannot be read."), set()),
+    "copy_sizes": (lose("copy_sizes"), ALL),
+    "run_failed": (facts(exit_status=1), ALL),
     "unclean_end": (facts(ending=""), ALL),
     "partly_paused": (facts(paused_ns=10**9), ALL),
     "cupti_missing": (hide(*SOURCES, reason="cupti_missing"), ALL),

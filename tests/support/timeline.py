@@ -114,11 +114,11 @@ class Capture:
         self.thread = thread
         self.clocks[thread] = max(self.now, start or 0)
 
-    def call(self, api, time=CALL, until=0, line=None, under=None, stream=0, address=None, amount=None):
+    def call(self, api, time=CALL, until=0, line=None, under=None, stream=0, address=None, amount=None, result=0):
         """A call that first waits `until` then, and then takes `time`."""
         self.calls += 1
         origin = self.intern(
-            "origin", thread=self.thread, api=api, stack=self.stack(line, under), stream=stream, result=0
+            "origin", thread=self.thread, api=api, stack=self.stack(line, under), stream=stream, result=result
         )
         start, end = self.now, max(self.now, until) + time
         times = {"start": nanoseconds(start), "duration": nanoseconds(end) - nanoseconds(start)}

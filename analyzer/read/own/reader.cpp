@@ -65,6 +65,7 @@ class Reader {
       if (!sound(trace_.facts.number(key).value_or(0))) trace_.facts.values.erase(std::string(key));
     }
     trace_.live = tables_.live() && trace_.facts.text(fact::ending).empty();
+    trace_.lacks_log = tables_.lacks_log();
     latest_ = trace_.facts.number(fact::last_seen_ns).value_or(0);
     const Ns now = std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
     const Ns origin = trace_.facts.number(fact::time_origin_ns).value_or(0);
@@ -90,12 +91,13 @@ class Reader {
 
   void read_origins() {
     IdMap<StackId> stacks = read_own_stacks(tables_, trace_, strings_);
-    tables_.scan("raw_origin", "id thread api stack stream", [&](Row& row) {
+    tables_.scan("raw_origin", "id thread api stack stream result", [&](Row& row) {
       const std::uint64_t id = row.u64(0);
       const Call origin{.thread = row.u32(1),
                         .api = trace_.intern(plain_api_name(row.text(2))),
                         .stack = stacks.get(row.u64(3)),
-                        .stream = row.u32(4)};
+                        .stream = row.u32(4),
+                        .result = row.i32(5)};
       if (row.sound()) origins_.set(id, origin);
       return row.sound();
     });

@@ -134,6 +134,7 @@ Opened open_untouched(const fs::path& file) {
     const State state = inspect(path);
     try {
       Opened opened{connect(path, state.access), state.live};
+      opened.lacks_log = state.access == Access::immutable;
       if (!fs::exists(path.string() + "-wal")) opened.again = [path, state] { return connect(path, state.access); };
       return opened;
     } catch (const sqlite::Error& error) {

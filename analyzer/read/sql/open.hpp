@@ -10,6 +10,7 @@ namespace memtoll::read {
 struct Opened {
   sqlite::Database database;  // Inside a read transaction.
   bool live = false;          // A writer has it open.
+  bool lacks_log = false;     // It is in WAL mode, and no -wal file lies beside it.
   // Gives another connection that sees the same rows. Empty where a log makes that uncertain.
   std::function<sqlite::Database()> again;
 };

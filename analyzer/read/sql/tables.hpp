@@ -24,6 +24,7 @@ class Tables {
   Tables& operator=(const Tables&) = delete;
 
   bool live() const { return opened_.live; }
+  bool lacks_log() const { return opened_.lacks_log; }
   std::int64_t pragma(std::string_view name);
 
   bool has(std::string_view table) const { return tables_.contains(table); }
