@@ -19,6 +19,8 @@ foreach(part IN LISTS parts)
 endforeach()
 
 add_executable(memtoll ${commands})
+memtoll_compile_by_folder(memtoll_analyzer)
+memtoll_compile_by_folder(memtoll)
 target_link_libraries(memtoll PRIVATE memtoll_analyzer CLI11::CLI11)
 if(MEMTOLL_SELF_CONTAINED)
   target_link_options(memtoll PRIVATE -static-libstdc++ -static-libgcc)

@@ -8,6 +8,7 @@ include(GoogleTest)
 
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(memtoll_unit_tests ${unit_sources})
+memtoll_compile_by_folder(memtoll_unit_tests)
 target_link_libraries(memtoll_unit_tests PRIVATE memtoll_analyzer GTest::gtest_main)
 gtest_discover_tests(memtoll_unit_tests DISCOVERY_MODE PRE_TEST)
 

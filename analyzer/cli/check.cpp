@@ -13,7 +13,7 @@
 #include "analyzer/guard/render.hpp"
 #include "analyzer/support/error.hpp"
 
-namespace memtoll::cli {
+namespace memtoll::cli::check_command {
 namespace {
 
 using guard::Budget;
@@ -169,4 +169,4 @@ Command make() {
 const Registered registered{make};
 
 }  // namespace
-}  // namespace memtoll::cli
+}  // namespace memtoll::cli::check_command

@@ -8,7 +8,7 @@
 #include "analyzer/read/json/values.hpp"
 #include "analyzer/support/error.hpp"
 
-namespace memtoll::cli {
+namespace memtoll::cli::diff_command {
 namespace {
 
 struct Options {
@@ -76,4 +76,4 @@ Command make() {
 const Registered registered{make};
 
 }  // namespace
-}  // namespace memtoll::cli
+}  // namespace memtoll::cli::diff_command

@@ -9,7 +9,7 @@
 #include "analyzer/render/terminal.hpp"
 #include "analyzer/support/error.hpp"
 
-namespace memtoll::cli {
+namespace memtoll::cli::doctor_command {
 namespace {
 
 struct Options {
@@ -48,4 +48,4 @@ Command make_command() {
 const Registered registered{make_command};
 
 }  // namespace
-}  // namespace memtoll::cli
+}  // namespace memtoll::cli::doctor_command

@@ -11,7 +11,7 @@
 #include "reports/parts/explanation.hpp"
 #include "reports/rule.hpp"
 
-namespace memtoll::cli {
+namespace memtoll::cli::explain_command {
 namespace {
 
 std::string list_of_rules(std::size_t width) {
@@ -55,4 +55,4 @@ Command make() {
 const Registered registered{make};
 
 }  // namespace
-}  // namespace memtoll::cli
+}  // namespace memtoll::cli::explain_command

@@ -13,7 +13,7 @@
 #include "analyzer/support/error.hpp"
 #include "analyzer/support/text.hpp"
 
-namespace memtoll::cli {
+namespace memtoll::cli::export_command {
 namespace {
 
 using namespace exporting;
@@ -93,4 +93,4 @@ Command make() {
 const Registered registered{make};
 
 }  // namespace
-}  // namespace memtoll::cli
+}  // namespace memtoll::cli::export_command

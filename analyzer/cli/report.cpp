@@ -18,7 +18,7 @@
 #include "analyzer/support/text.hpp"
 #include "memtoll/facts.hpp"
 
-namespace memtoll::cli {
+namespace memtoll::cli::report_command {
 namespace {
 
 struct Options {
@@ -126,4 +126,4 @@ Command make() {
 const Registered registered{make};
 
 }  // namespace
-}  // namespace memtoll::cli
+}  // namespace memtoll::cli::report_command

@@ -19,7 +19,7 @@
 #include "analyzer/support/error.hpp"
 #include "analyzer/support/text.hpp"
 
-namespace memtoll::cli {
+namespace memtoll::cli::run_command {
 namespace {
 
 namespace fs = std::filesystem;
@@ -208,4 +208,4 @@ Command make() {
 const Registered registered{make};
 
 }  // namespace
-}  // namespace memtoll::cli
+}  // namespace memtoll::cli::run_command

@@ -3,7 +3,7 @@
 #include "analyzer/cli/command.hpp"
 #include "analyzer/launch/remote.hpp"
 
-namespace memtoll::cli {
+namespace memtoll::cli::start_stop_command {
 namespace {
 
 Command make(const char* name, const char* summary, bool on) {
@@ -23,4 +23,4 @@ const Registered stop{
     [] { return make("stop", "Pause recording in the running processes of a run, and free CUPTI", false); }};
 
 }  // namespace
-}  // namespace memtoll::cli
+}  // namespace memtoll::cli::start_stop_command

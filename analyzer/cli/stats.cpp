@@ -9,7 +9,7 @@
 #include "analyzer/render/terminal.hpp"
 #include "analyzer/support/error.hpp"
 
-namespace memtoll::cli {
+namespace memtoll::cli::stats_command {
 namespace {
 
 constexpr std::string_view kUsualTables =
@@ -73,4 +73,4 @@ Command make() {
 const Registered registered{make};
 
 }  // namespace
-}  // namespace memtoll::cli
+}  // namespace memtoll::cli::stats_command

@@ -16,7 +16,7 @@
 #include "memtoll/facts.hpp"
 #include "memtoll/machine.hpp"
 
-namespace memtoll::cli {
+namespace memtoll::cli::summarize_command {
 namespace {
 
 namespace fs = std::filesystem;
@@ -181,4 +181,4 @@ Command make() {
 const Registered registered{make};
 
 }  // namespace
-}  // namespace memtoll::cli
+}  // namespace memtoll::cli::summarize_command

@@ -9,7 +9,7 @@
 #include "analyzer/support/error.hpp"
 #include "analyzer/usage/mistakes.hpp"
 
-namespace memtoll::cli {
+namespace memtoll::cli::usage_command {
 namespace {
 
 int print(std::string_view text) {
@@ -58,4 +58,4 @@ const Registered help{make_help};
 const Registered manual{make_manual};
 
 }  // namespace
-}  // namespace memtoll::cli
+}  // namespace memtoll::cli::usage_command

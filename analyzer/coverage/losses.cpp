@@ -11,7 +11,7 @@ namespace {
 // What a loss can have touched.
 enum class Reach { everything, gpu_records, calls, host_faults, stacks, nvtx, no_count };
 
-struct Words {
+struct LossWords {
   std::string_view name;
   Reach reach;
   std::string_view what;
@@ -22,7 +22,7 @@ struct Words {
 constexpr std::string_view kFasterDisk =
     "Write to a faster, local disk with `memtoll run -o`, and leave the process a free CPU core.";
 
-constexpr Words kLosses[] = {
+constexpr LossWords kLosses[] = {
     {loss::cupti_dropped, Reach::gpu_records, "some GPU records",
      "CUPTI ran out of room and dropped them, so the totals are too low.",
      "Record a shorter part of the program, and leave the process a free CPU core."},
@@ -83,11 +83,11 @@ constexpr Words kLosses[] = {
      "If they are many, record a shorter run or use a newer CUPTI."},
 };
 
-constexpr Words kUnknown{{},
-                         Reach::everything,
-                         "some records",
-                         "The recorder lost them for a reason that this memtoll does not know.",
-                         "Update memtoll."};
+constexpr LossWords kUnknownLoss{{},
+                                 Reach::everything,
+                                 "some records",
+                                 "The recorder lost them for a reason that this memtoll does not know.",
+                                 "Update memtoll."};
 
 bool reaches(Reach reach, Source source) {
   switch (reach) {
@@ -112,10 +112,10 @@ bool reaches(Reach reach, Source source) {
 }  // namespace
 
 NotSeen word_loss(std::string_view name, const Loss& loss) {
-  const Words* words = std::ranges::find(kLosses, name, &Words::name);
+  const LossWords* words = std::ranges::find(kLosses, name, &LossWords::name);
   std::string detail = loss.detail;
   if (words == std::end(kLosses)) {
-    words = &kUnknown;
+    words = &kUnknownLoss;
     detail.insert(0, std::string(name) + (detail.empty() ? "" : ": "));
   }
   NotSeen entry{.what = std::string(words->what),

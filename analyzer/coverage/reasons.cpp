@@ -9,14 +9,14 @@
 namespace memtoll::coverage {
 namespace {
 
-struct Words {
+struct ReasonWords {
   std::string_view name;
   std::string_view reason;
   std::string_view next_step;
   bool versions_matter = false;
 };
 
-constexpr Words kReasons[] = {
+constexpr ReasonWords kReasons[] = {
     {reason::cuda_never_started, "No process of the command was seen to start CUDA, which is when the agent loads.",
      "Check that the program reached its GPU code and did not fall back to the CPU. If it hands the work to another "
      "machine, a container or a running server, start that process under `memtoll run`."},
@@ -77,11 +77,13 @@ constexpr Words kReasons[] = {
      "Record again with it turned on, or with `memtoll run`."},
 };
 
-constexpr Words kUnknown{{}, "The recorder gave a reason that this memtoll does not know.", "Update memtoll."};
-constexpr Words kWsl{reason::um_platform,
-                     "WSL has no full unified memory: pages do not move on demand there, and CUPTI has no counters "
-                     "for them.",
-                     "Record on native Linux to see them."};
+constexpr ReasonWords kUnknownReason{
+    {}, "The recorder gave a reason that this memtoll does not know.", "Update memtoll."};
+constexpr ReasonWords kWsl{
+    reason::um_platform,
+    "WSL has no full unified memory: pages do not move on demand there, and CUPTI has no counters "
+    "for them.",
+    "Record on native Linux to see them."};
 
 std::string versions(const Facts& facts) {
   std::string text;
@@ -101,13 +103,13 @@ std::string versions(const Facts& facts) {
 }  // namespace
 
 NotSeen word_reason(const SourceStatus& status, const Facts& facts) {
-  const Words* words = std::ranges::find(kReasons, status.reason, &Words::name);
-  if (words == std::end(kReasons)) words = &kUnknown;
+  const ReasonWords* words = std::ranges::find(kReasons, status.reason, &ReasonWords::name);
+  if (words == std::end(kReasons)) words = &kUnknownReason;
   const bool unsupported = status.reason == reason::um_platform || status.reason == reason::um_device;
   if (unsupported && facts.number(fact::wsl) == 1) words = &kWsl;
 
   std::string detail = status.detail;
-  if (words == &kUnknown) detail.insert(0, status.reason + (detail.empty() ? "" : ": "));
+  if (words == &kUnknownReason) detail.insert(0, status.reason + (detail.empty() ? "" : ": "));
   return {.code = status.reason,
           .reason = with_detail(words->reason, detail) + (words->versions_matter ? versions(facts) : ""),
           .next_step = std::string(words->next_step)};

@@ -66,15 +66,15 @@ void describe_gpu(const Driver& driver, int ordinal, const Tell& tell) {
 // Bytes a second: the median of five, after one to warm up. Only `act` is timed.
 std::string rate_of(const std::function<std::shared_ptr<void>()>& prepare,
                     const std::function<void(std::shared_ptr<void>&)>& act) {
-  std::array<double, 6> seconds{};
-  for (double& taken : seconds) {
+  std::array<double, 6> times{};
+  for (double& taken : times) {
     std::shared_ptr<void> memory = prepare();
     const auto start = std::chrono::steady_clock::now();
     act(memory);
     taken = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   }
-  std::sort(seconds.begin() + 1, seconds.end());
-  return fmt::format("{:.0f}", kMeasuredBytes / std::max(seconds[3], 1e-9));
+  std::sort(times.begin() + 1, times.end());
+  return fmt::format("{:.0f}", kMeasuredBytes / std::max(times[3], 1e-9));
 }
 
 std::shared_ptr<void> filled(std::shared_ptr<void> memory, std::size_t bytes) {

@@ -19,7 +19,7 @@ using Json = nlohmann::json;
 constexpr std::size_t kLongestName = 160;
 constexpr std::size_t kMostPauses = 1000;
 
-struct Detail {
+struct Resolution {
   std::size_t marks = kMostMarks;
   std::size_t bins = kMostBins;
   std::size_t columns_in_one = 1;  // Of the heat map.
@@ -45,7 +45,7 @@ std::string letters_of(const std::vector<float>& shares, std::size_t bins) {
 // Times in the data count from the start of the sketch.
 class Writer {
  public:
-  Writer(const Sketch& sketch, const Censor& censor, Detail detail)
+  Writer(const Sketch& sketch, const Censor& censor, Resolution detail)
       : sketch_(sketch), censor_(censor), detail_(detail) {}
 
   Json process() const {
@@ -193,7 +193,7 @@ class Writer {
 
   const Sketch& sketch_;
   const Censor& censor_;
-  Detail detail_;
+  Resolution detail_;
 };
 
 std::string dumped(const Json& json) {
@@ -206,7 +206,7 @@ std::string dumped(const Json& json) {
 
 // Empty if even the least detail does not fit.
 std::string within(const Sketch& sketch, const Censor& censor, std::size_t room) {
-  for (Detail detail; detail.marks > 0;) {
+  for (Resolution detail; detail.marks > 0;) {
     std::string text = dumped(Writer(sketch, censor, detail).process());
     if (text.size() <= room) return text;
     const double fits = std::clamp(0.9 * room / text.size(), 0.2, 0.7);

@@ -8,7 +8,7 @@
 namespace memtoll::html {
 namespace {
 
-constexpr std::size_t kMostRows = 96;
+constexpr std::size_t kMostHeatRows = 96;
 constexpr unsigned kPageShift = 12;
 constexpr unsigned kMicrosecondShift = 10;
 
@@ -50,7 +50,7 @@ Heat heat_of(const Trace& trace, Ns origin) {
   Heat heat{.rows = {kPageShift}, .columns = {kMicrosecondShift}};
   const auto time_of = [&](const um::Touch& touch) { return std::max<Ns>(0, touch.time.start - origin); };
   for_each_touch(trace, [&](const um::Touch& touch, Layer) {
-    heat.rows.include(touch.address, touch.address + touch.bytes - 1, kMostRows);
+    heat.rows.include(touch.address, touch.address + touch.bytes - 1, kMostHeatRows);
     heat.columns.include(time_of(touch), time_of(touch), Heat::kMostColumns);
   });
   const std::size_t width = heat.columns.slots.size();

@@ -66,7 +66,7 @@ std::optional<int> listen(pid_t child, int pipe, std::chrono::seconds patience, 
   for (Clock::time_point heard = Clock::now(); Clock::now() - heard < patience;) {
     if (poll(&ready, 1, status ? 0 : kTickMs) > 0) {
       std::array<char, 4096> block{};
-      const ssize_t size = read(pipe, block.data(), block.size());
+      const ssize_t size = ::read(pipe, block.data(), block.size());
       if (size <= 0) ready.fd = -1;
       const std::string_view got(block.data(), std::max<ssize_t>(size, 0));
       if (got.find(kMark) != std::string_view::npos) heard = Clock::now();

@@ -99,7 +99,7 @@ pid_t Supervisor::start(const std::vector<std::string>& command) {
     _exit(write(failure[1], &error, sizeof error) > 0 ? 127 : 126);
   }
   close(failure[1]);
-  const bool failed = child < 0 || read(failure[0], &error, sizeof error) > 0;
+  const bool failed = child < 0 || ::read(failure[0], &error, sizeof error) > 0;
   close(failure[0]);
   if (failed) throw CannotStart(command.front(), error);
   let_go_of_stdin_and_stdout();

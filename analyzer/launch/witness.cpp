@@ -28,11 +28,11 @@ void take_another_name() {
 
 // A scheduler signals the processes of a job one by one, so the witness's turn may come a little later.
 bool take(int signal) {
-  constexpr timespec kPatience{.tv_nsec = 20'000'000};
+  constexpr timespec kSignalWait{.tv_nsec = 20'000'000};
   sigset_t wanted;
   sigemptyset(&wanted);
   sigaddset(&wanted, signal);
-  return sigtimedwait(&wanted, nullptr, &kPatience) == signal;
+  return sigtimedwait(&wanted, nullptr, &kSignalWait) == signal;
 }
 
 // A signal that the launcher never asks about did not reach it, and must not answer for a later one.
@@ -52,7 +52,7 @@ void await_question(int channel) {
   for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) close(stream);
   for (unsigned char signal = 0;;) {
     await_question(channel);
-    if (read(channel, &signal, 1) != 1) _exit(0);
+    if (::read(channel, &signal, 1) != 1) _exit(0);
     const std::array<unsigned char, 2> answer{signal, take(signal)};
     send(channel, answer.data(), answer.size(), MSG_NOSIGNAL);
   }
@@ -78,7 +78,7 @@ bool Witness::also_got(int signal) const {
   if (pid_ < 0 || send(channel_, &question, 1, MSG_NOSIGNAL | MSG_DONTWAIT) != 1) return false;
   pollfd ready{.fd = channel_, .events = POLLIN};
   std::array<unsigned char, 2> answer{};
-  while (poll(&ready, 1, kPatienceMs) == 1 && read(channel_, answer.data(), answer.size()) == 2) {
+  while (poll(&ready, 1, kPatienceMs) == 1 && ::read(channel_, answer.data(), answer.size()) == 2) {
     if (answer[0] == question) return answer[1] != 0;
   }
   return false;

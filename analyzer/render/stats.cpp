@@ -84,14 +84,14 @@ bool shorten(std::string& text, std::size_t width) {
 
 // One that is wider than `width` comes in blocks of columns, one below the other.
 void text_table(const Result& table, std::size_t width, const Write& write) {
-  constexpr std::size_t kWidest = 100;  // A longer cell pushes the rest of its own row aside.
+  constexpr std::size_t kWidestCell = 100;  // A longer cell pushes the rest of its own row aside.
   const std::vector<std::string>& columns = table.spec->columns;
   std::vector<std::size_t> widths(columns.size());
   std::vector<bool> left(columns.size());
   std::ranges::transform(columns, widths.begin(), &std::string::size);
   table.for_each_row([&](const Cells& cells) {
     for (std::size_t at = 0; at < cells.size(); ++at) {
-      widths[at] = std::max(widths[at], std::min(kWidest, width_of(for_people(cells[at], columns[at]))));
+      widths[at] = std::max(widths[at], std::min(kWidestCell, width_of(for_people(cells[at], columns[at]))));
       left[at] = left[at] || is_text(cells[at]);
     }
   });

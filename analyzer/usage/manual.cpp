@@ -40,7 +40,7 @@ std::string sentence(std::string_view text) {
 std::string bold(std::string_view text) { return "\\fB" + escaped(text) + "\\fR"; }
 std::string italic(std::string_view text) { return "\\fI" + escaped(text) + "\\fR"; }
 
-std::string term_of(const cli::Argument& argument) {
+std::string roff_term_of(const cli::Argument& argument) {
   if (!is_option(argument)) return italic(value_of(argument));
   std::string term;
   for (const std::string& name : spellings(argument)) term += (term.empty() ? "" : ", ") + bold(name);
@@ -54,7 +54,7 @@ std::string commands() {
     text += ".SS \"memtoll " + escaped(command.name + (arguments.empty() ? "" : " ") + arguments) + "\"\n";
     text += sentence(command.summary);
     for (const cli::Argument& argument : command.arguments) {
-      text += ".TP\n" + term_of(argument) + "\n" + sentence(argument.help);
+      text += ".TP\n" + roff_term_of(argument) + "\n" + sentence(argument.help);
     }
   }
   return text;

@@ -3,11 +3,11 @@
 namespace memtoll::tables {
 namespace {
 
-enum class Work : std::uint8_t { all, kernels, memory };
+enum class OpFilter : std::uint8_t { all, kernels, memory };
 
 class GpuSum : public Sum {
  public:
-  GpuSum(Work work, Unit unit) : Sum(unit), work_(work), sizes_(unit == Unit::megabytes) {}
+  GpuSum(OpFilter work, Unit unit) : Sum(unit), work_(work), sizes_(unit == Unit::megabytes) {}
 
   void add(const Trace& trace) override {
     trace.ops.for_each([&](const GpuOp& op) {
@@ -23,12 +23,12 @@ class GpuSum : public Sum {
  private:
   void take(OpKind kind, std::string_view name, std::uint64_t bytes, Ns duration) {
     const bool memory = kind == OpKind::copy || kind == OpKind::memset;
-    if ((work_ == Work::memory && !memory) || (work_ == Work::kernels && kind != OpKind::kernel)) return;
+    if ((work_ == OpFilter::memory && !memory) || (work_ == OpFilter::kernels && kind != OpKind::kernel)) return;
     const char* category = memory ? "MEMORY_OPER" : kind == OpKind::kernel ? "CUDA_KERNEL" : "CUDA_GRAPH";
-    count(work_ == Work::all ? category : "", name, sizes_ ? static_cast<std::int64_t>(bytes) : duration);
+    count(work_ == OpFilter::all ? category : "", name, sizes_ ? static_cast<std::int64_t>(bytes) : duration);
   }
 
-  Work work_;
+  OpFilter work_;
   bool sizes_;
 };
 
@@ -43,28 +43,28 @@ std::vector<Spec> gpu_sum_tables() {
            .columns = Sum::columns(nanoseconds, "Instances", {"Category", "Operation"}),
            .needs = {Source::copies, Source::kernels},
            .if_empty = "The GPU did no work.",
-           .make = maker<GpuSum>(Work::all, nanoseconds)},
+           .make = maker<GpuSum>(OpFilter::all, nanoseconds)},
           {.name = "cuda_gpu_kern_sum",
            .old_name = "gpukernsum",
            .summary = "GPU time of kernels, by name",
            .columns = Sum::columns(nanoseconds, "Instances", {"Name"}),
            .needs = {Source::kernels},
            .if_empty = "No kernel ran, except in graphs that were traced whole.",
-           .make = maker<GpuSum>(Work::kernels, nanoseconds)},
+           .make = maker<GpuSum>(OpFilter::kernels, nanoseconds)},
           {.name = "cuda_gpu_mem_time_sum",
            .old_name = "gpumemtimesum",
            .summary = "GPU time of copies, memsets and migrations",
            .columns = Sum::columns(nanoseconds, "Count", {"Operation"}),
            .needs = {Source::copies},
            .if_empty = kNoMemoryWork,
-           .make = maker<GpuSum>(Work::memory, nanoseconds)},
+           .make = maker<GpuSum>(OpFilter::memory, nanoseconds)},
           {.name = "cuda_gpu_mem_size_sum",
            .old_name = "gpumemsizesum",
            .summary = "Sizes of copies, memsets and migrations",
            .columns = Sum::columns(megabytes, "Count", {"Operation"}),
            .needs = {Source::copies},
            .if_empty = kNoMemoryWork,
-           .make = maker<GpuSum>(Work::memory, megabytes)}};
+           .make = maker<GpuSum>(OpFilter::memory, megabytes)}};
 }
 
 }  // namespace memtoll::tables

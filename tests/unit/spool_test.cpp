@@ -10,14 +10,14 @@ namespace memtoll {
 namespace {
 
 // Not a whole number of words.
-using Item = std::array<std::uint32_t, 5>;
+using Record = std::array<std::uint32_t, 5>;
 
 // Differences of every size and sign, and none at all.
-std::vector<Item> varied(std::size_t count) {
+std::vector<Record> varied(std::size_t count) {
   std::mt19937 random(count);
-  std::vector<Item> items(count);
-  Item item{};
-  for (Item& next : items) {
+  std::vector<Record> items(count);
+  Record item{};
+  for (Record& next : items) {
     for (std::uint32_t& part : item) {
       const std::uint32_t step = random() % 3 == 0 ? 0 : random() >> random() % 32;
       part += random() % 2 == 0 ? step : 0 - step;
@@ -27,19 +27,20 @@ std::vector<Item> varied(std::size_t count) {
   return items;
 }
 
-std::vector<Item> walk(const Spool<Item>& spool, std::size_t begin, std::size_t end) {
-  std::vector<Item> items;
-  for (Spool<Item>::Cursor cursor(spool, begin, end); !cursor.done(); cursor.advance()) items.push_back(cursor.peek());
+std::vector<Record> walk(const Spool<Record>& spool, std::size_t begin, std::size_t end) {
+  std::vector<Record> items;
+  for (Spool<Record>::Cursor cursor(spool, begin, end); !cursor.done(); cursor.advance())
+    items.push_back(cursor.peek());
   return items;
 }
 
 TEST(Spool, GivesAnyPartBackWhateverItKeepsInMemory) {
-  const std::vector<Item> items = varied(70'000);
+  const std::vector<Record> items = varied(70'000);
   for (const std::size_t in_memory : {7, 5000, 100'000}) {
-    Spool<Item> spool(in_memory);
-    for (const Item& item : std::span(items).first(9000)) spool.push(item);
+    Spool<Record> spool(in_memory);
+    for (const Record& item : std::span(items).first(9000)) spool.push(item);
     spool.append(std::span(items).subspan(9000, 60'000));
-    for (const Item& item : std::span(items).last(1000)) spool.push(item);
+    for (const Record& item : std::span(items).last(1000)) spool.push(item);
     ASSERT_EQ(spool.size(), items.size());
     for (const auto& [begin, end] : {std::pair{0, 70'000}, {3275, 3277}, {8999, 69'001}, {69'999, 70'000}, {5, 5}}) {
       EXPECT_EQ(walk(spool, begin, end), std::vector(items.begin() + begin, items.begin() + end));

@@ -9,9 +9,9 @@ namespace {
 
 enum NvtxType : std::uint8_t { kMark = 34, kPushPop = 59, kStartEnd = 60, kDomainCreate = 75 };
 
-class Reader {
+class NsysReader {
  public:
-  Reader(Tables& tables, Import& import)
+  NsysReader(Tables& tables, Import& import)
       : tables_(tables), import_(import), cupti_(tables, import, Format::nsys), chains_(tables, cupti_) {}
 
   void read() {
@@ -120,7 +120,7 @@ class Reader {
 
 Import read_nsys(Tables& tables) {
   Import import(Format::nsys, Import::Zero::own);
-  Reader(tables, import).read();
+  NsysReader(tables, import).read();
   return import;
 }
 

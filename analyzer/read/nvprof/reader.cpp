@@ -10,7 +10,7 @@
 namespace memtoll::read {
 namespace {
 
-constexpr ProcessKey kProcess = 0;
+constexpr ProcessKey kOnlyProcess = 0;
 
 // Unions are stored as their bytes.
 std::uint32_t word_at(std::string_view bytes, std::size_t index) {
@@ -19,10 +19,10 @@ std::uint32_t word_at(std::string_view bytes, std::size_t index) {
   return value;
 }
 
-class Reader {
+class NvprofReader {
  public:
-  Reader(Tables& tables, Import& import)
-      : tables_(tables), import_(import), trace_(import.trace(kProcess)), cupti_(tables, import, Format::nvprof) {}
+  NvprofReader(Tables& tables, Import& import)
+      : tables_(tables), import_(import), trace_(import.trace(kOnlyProcess)), cupti_(tables, import, Format::nvprof) {}
 
   void read() {
     read_calls("CUPTI_ACTIVITY_KIND_RUNTIME", runtime_call_name);
@@ -52,7 +52,7 @@ class Reader {
         trace_.facts.set(fact::pid, row.u32(5));
       }
       call.api = names.get(id);
-      import_.add(kProcess, call);
+      import_.add(kOnlyProcess, call);
       return true;
     });
   }
@@ -65,7 +65,7 @@ class Reader {
       if (!has_duration(kind)) event.end = event.start;
       if (!row.sound()) return false;
       counters_.insert(kind);
-      import_.add(kProcess, event);
+      import_.add(kOnlyProcess, event);
       return true;
     });
   }
@@ -75,10 +75,10 @@ class Reader {
       Allocation allocation{row.time(0), 0, row.u64(2), row.u64(3), row.i32(4), cupti_.memory_kind(row, 5)};
       const Ns freed = row.integer(1);
       if (!row.sound()) return false;
-      import_.add(kProcess, allocation);
+      import_.add(kOnlyProcess, allocation);
       allocation.time = freed;
       allocation.released = true;
-      if (freed != 0) import_.add(kProcess, allocation);
+      if (freed != 0) import_.add(kOnlyProcess, allocation);
       return true;
     });
   }
@@ -94,7 +94,8 @@ class Reader {
                   trace_.intern(cupti_.string(row.u64(5)))};
       if (!row.sound() || (flags & (kInstant | kStart | kEnd)) == 0) return false;
       if ((flags & kInstant) != 0) {
-        import_.add(kProcess, Range{range.start, range.start, range.thread, range.name, range.domain, RangeKind::mark});
+        import_.add(kOnlyProcess,
+                    Range{range.start, range.start, range.thread, range.name, range.domain, RangeKind::mark});
         return true;
       }
       if ((flags & kEnd) != 0) std::swap(range.start, range.end);
@@ -103,12 +104,12 @@ class Reader {
       if ((flags & kEnd) != 0) std::swap(range, other->second);
       range.end = other->second.end;
       if (range.thread != other->second.thread) range.kind = RangeKind::start_end;
-      import_.add(kProcess, range);
+      import_.add(kOnlyProcess, range);
       halves.erase(other);
       return true;
     });
     for (const auto& [id, half] : halves) {
-      if (half.start != kNoTime) import_.add(kProcess, half);
+      if (half.start != kNoTime) import_.add(kOnlyProcess, half);
     }
   }
 
@@ -175,7 +176,7 @@ class Reader {
 Import read_nvprof(Tables& tables) {
   Import import(Format::nvprof, Import::Zero::first_record);
   import.set_epoch(0);
-  Reader(tables, import).read();
+  NvprofReader(tables, import).read();
   return import;
 }
 

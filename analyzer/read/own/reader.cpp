@@ -26,9 +26,9 @@ void require_known_format(Tables& tables) {
   }
 }
 
-class Reader {
+class CaptureReader {
  public:
-  Reader(Tables& tables, Trace& trace) : tables_(tables), trace_(trace) {}
+  CaptureReader(Tables& tables, Trace& trace) : tables_(tables), trace_(trace) {}
 
   void read() {
     read_facts();
@@ -256,7 +256,7 @@ class Reader {
 Trace read_own(Tables& tables) {
   require_known_format(tables);
   Trace trace;
-  Reader(tables, trace).read();
+  CaptureReader(tables, trace).read();
   return trace;
 }
 

@@ -24,9 +24,9 @@ constexpr std::string_view kNeededKeys[] = {
     "\"traceEvents\":",         "\"deviceProperties\":",    "\"distributedInfo\":", "\"baseTimeNanoseconds\":",
     "\"cuda_driver_version\":", "\"hip_runtime_version\":", "\"cupti_version\":",   "\"ph\":"};
 
-class Reader {
+class PytorchReader {
  public:
-  Reader(const std::filesystem::path& file, Import& import) : json_(file), import_(import), records_(import) {}
+  PytorchReader(const std::filesystem::path& file, Import& import) : json_(file), import_(import), records_(import) {}
 
   void read() {
     char first = 0;
@@ -140,7 +140,7 @@ class Reader {
 Import read_pytorch(const std::filesystem::path& file) {
   Import import(Format::pytorch, Import::Zero::first_record);
   import.set_epoch(0);
-  Reader(file, import).read();
+  PytorchReader(file, import).read();
   return import;
 }
 
