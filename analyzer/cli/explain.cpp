@@ -23,6 +23,7 @@ std::string list_of_rules(std::size_t width) {
 std::vector<std::string> libraries() {
   std::vector<std::string> names;
   for (const Example& example : all_examples()) {
+    if (example.library == "bindings") continue;  // The Python libraries fall back on these.
     if (std::ranges::count(names, example.library) == 0) names.push_back(example.library);
   }
   return names;

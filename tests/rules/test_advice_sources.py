@@ -9,7 +9,7 @@ from advice.catalog import FOLDER, examples
 from support.product import ROOT, memtoll
 
 EXAMPLES = {str(example): example for example in examples()}
-LIBRARIES = sorted({example.library for example in EXAMPLES.values()})
+LIBRARIES = sorted({example.library for example in EXAMPLES.values()} - {"bindings"})
 PAGES = sorted(ROOT.glob("reports/rules/*.md"))
 SOURCES = sorted([*ROOT.glob("reports/rules/*.?pp"), *ROOT.glob("reports/parts/*.?pp")])
 
@@ -47,7 +47,7 @@ def sentences_in(source):
     """The string literals of a C++ file that hold more than one word. Adjacent ones are joined."""
     tokens = re.findall(r'//.*|\'(?:\\.|[^\'\\])\'|((?:"(?:\\.|[^"\\])*"\s*)+)', source.read_text())
     literals = ["".join(re.findall(r'"((?:\\.|[^"\\])*)"', token)) for token in tokens]
-    return [literal for literal in literals if " " in literal]
+    return [literal.replace("\\n", " ") for literal in literals if " " in literal]
 
 
 @pytest.mark.parametrize(

@@ -22,7 +22,7 @@ def test_pageable_copy_of_a_reused_buffer(tmp_path):
     assert top["blocked_ns"] == pytest.approx(200 * 853_000, rel=0.01)
     assert "cudaMemcpyAsync was not asynchronous" in top["why"]
     assert "pin_memory=True" in top["fix"]
-    assert "pin_memory() just before one copy" in top["trap"]
+    assert "`pin_memory()` just before one copy" in top["trap"]
     assert top["price"].startswith("8.00 MiB")
 
 

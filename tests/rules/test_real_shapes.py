@@ -152,7 +152,7 @@ def train(c, size, mapping=None):
 @pytest.mark.parametrize("mapping", [None, "/dev/shm/torch_4711_123_0 (deleted)"])
 def test_new_batches_are_pinned_by_the_data_loader(tmp_path, mapping):
     top = analyze(tmp_path, train, 38 * MIB, mapping)["findings"][0]
-    assert top["fix"].startswith("Use DataLoader(pin_memory=True)")
+    assert top["fix"].startswith("Use `DataLoader(..., pin_memory=True)`")
 
 
 def test_a_small_batch_is_not_taken_for_a_constant(tmp_path):

@@ -26,7 +26,7 @@ def test_the_saving_is_what_a_prefetch_wins(tmp_path, faults):
     assert finding["saving_ns"]["expected"] == pytest.approx(won, rel=0.25)
     assert (finding["site"]["line"], finding["bytes"], finding["details"]["kernel"]) == (20, 64 * MIB, "scale")
     assert f"64.0 MiB at {BASE:#x}" in finding["fix"]
-    assert "cudaMemPrefetchAsync with GPU 0" in finding["fix"]
+    assert "to GPU 0. Call `cudaMemPrefetchAsync(data, bytes, {cudaMemLocationTypeDevice" in finding["fix"]
     assert finding["details"].get("gpu_faults") == (3 * 256 if faults else None)
     assert uvm_rules(fixed.report()) == []
 
@@ -40,7 +40,7 @@ def test_the_way_back_is_named_by_its_host_code(run):
     (finding,) = found(run.report(), RULE)
     assert (finding["site"]["line"], finding["details"]["cpu_faults"], finding["details"]["device"]) == (31, 256, CPU)
     assert "before cudaDeviceSynchronize at app.cu:25" in finding["fix"]
-    assert "the CPU as the destination" in finding["fix"]
+    assert "to the CPU. Call `cudaMemPrefetchAsync(data, bytes, {cudaMemLocationTypeHost" in finding["fix"]
 
 
 def test_host_faults_beside_a_long_kernel_cost_nothing(run):

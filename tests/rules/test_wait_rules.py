@@ -229,6 +229,39 @@ def test_emptying_the_cache_is_one_finding_at_that_line(tmp_path):
     assert "3.00 GiB stays reserved" in top["price"]
 
 
+def test_each_line_that_empties_the_cache_is_named(tmp_path):
+    def program(c, fixed):
+        for step in range(100):
+            for line in (10, 20):
+                if not fixed or step == 0:
+                    c.call("cudaMalloc", time=1000, line=line, address=line << 30, amount=64 * MIB)
+                c.kernel(500, line=line + 5)
+                c.sync(line=line + 6)
+                if not fixed:
+                    c.call("cudaFree", time=1000, line=line + 1, address=line << 30)
+
+    top = check_pair(tmp_path, program, "alloc-churn", 11, tolerance=0.05)
+    assert [site["line"] for site in top["other_sites"]] == [21]
+
+
+def test_emptying_a_cache_of_expandable_segments_is_churn(tmp_path):
+    def program(c, fixed):
+        for step in range(50):
+            for api in ["cuMemCreate"] * 20 + ["cuMemMap"] * 20 if not fixed or step == 0 else []:
+                c.call(api, time=99, line=5)
+            c.kernel(3000, line=5)
+            if not fixed:
+                c.sync(line=9)
+                for api in ["cuMemUnmap", "cuMemRelease"] * 20:
+                    c.call(api, time=99, line=9)
+        c.device_sync(line=12)
+
+    top = check_pair(tmp_path, program, "alloc-churn", 9, tolerance=0.05)
+    assert top["count"] == 50 * 20
+    assert "empty_cache" in top["fix"]
+    assert rules(analyze(tmp_path, program, False)) == ["alloc-churn"]
+
+
 def map_pages(c, threads, serialised):
     """With one lock, a call that finds it free takes 20 us, and handing it over costs 10 more."""
     free_at = 0
