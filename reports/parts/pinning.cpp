@@ -88,8 +88,7 @@ void advise_pinning(const Subject& subject, const Cause& cause, Pinning how, Fin
   }
   finding.fix = fmt::format(
       "This memory is copied so seldom that pinning it would cost more than it saves. Synchronize the GPU, then share "
-      "the copies among {:.0f} "
-      "threads, each with a small pinned buffer of its own. Each thread {}.{}",
+      "the copies among {:.0f} threads, each with a small pinned buffer of its own. Each thread {}.{}",
       staging_threads(subject),
       !upload ? "copies into its buffer, waits for that, and moves the data on from there"
       : comes_from_a_file(subject, cause)

@@ -68,8 +68,7 @@ void propose_for_mpi(const Subject& subject, Proposals& proposals) {
                                finding.site.via.empty() ? "MPI" : finding.site.via);
     finding.why +=
         " On one node, MPI most likely gave up direct copies between processes because each rank sees only its own "
-        "GPU, or because the "
-        "buffers are managed.";
+        "GPU, or because the buffers are managed.";
     finding.fix = fmt::format(
         "Let every rank see all the node's GPUs, and select its own in the program, not with {} or a GPU binding. Keep "
         "the buffers in ordinary device memory.",
