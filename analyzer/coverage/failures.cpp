@@ -147,7 +147,7 @@ std::optional<NotSeen> failure_of(const Trace& trace, const Totals& totals, cons
                  .sources = {Source::copies, Source::kernels, Source::api_calls},
                  .code = std::string(gap::run_failed),
                  .reason = fmt::format("The run failed. {}{}", reason, idle && saw_all ? " No GPU work ran." : ""),
-                 .next_step = "Mend the failure, and record again."};
+                 .next_step = "Fix the error, and record again."};
 }
 
 bool was_interrupted(const Facts& facts) {

@@ -75,7 +75,7 @@ class Builder {
       : trace_(trace), timeline_(timeline), grouper_(trace, timeline), paging_(trace), traits_(trace.name_count()) {}
 
   void add(const Event& event) {
-    const bool with_op = event.has_op() && event.op.timed;
+    const bool with_op = event.has_op() && event.op.has_usable_times();
     if (!event.background()) count(event);
     const ApiTraits api = traits_of(event.call.api);
     const Shape* shape = event.has_op() ? &trace_.shape(event.op.shape) : nullptr;

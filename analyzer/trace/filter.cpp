@@ -109,7 +109,7 @@ class Cut {
     if (!op.background || in_background(time)) trace_.ops.push(op);
     if (op.background) return false;
     any_kept_ = true;
-    if (op.timed && !filter_.ranges.empty()) gpu_work_.push({op.start, op.end});
+    if (op.has_usable_times() && !filter_.ranges.empty()) gpu_work_.push({op.start, op.end});
     return true;
   }
 
@@ -120,7 +120,7 @@ class Cut {
     decltype(paging)::Cursor paged(paging);
     const bool any_time = !filter_.from && !filter_.to && filter_.ranges.empty() && !spans_.empty();
     const auto take_orphan = [&](const GpuOp& orphan) {
-      take(orphan, any_time || (orphan.timed && during(orphan.start)), orphan.start);
+      take(orphan, any_time || (orphan.has_usable_times() && during(orphan.start)), orphan.start);
     };
     std::exchange(trace_.calls, {}).for_each([&](Call call) {
       for (; !op.done() && op.peek().call < call.id; op.advance()) take_orphan(op.peek());

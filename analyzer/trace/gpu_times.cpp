@@ -205,7 +205,7 @@ void cut_back(Trace& trace, Ns false_end) {
   const Ns last_seen = trace.facts.number(fact::last_seen_ns).value_or(0);
   note(last_seen);
   trace.calls.for_each([&](const Call& call) { end = std::max(end, call.end); });
-  trace.ops.for_each([&](const GpuOp& op) { end = std::max(end, op.end); });
+  trace.ops.for_each([&](const GpuOp& op) { end = op.trusted ? std::max(end, op.end) : end; });
   trace.um.for_each([&](const UmEvent& event) { note(event.end); });
   trace.ranges.for_each([&](const Range& range) { note(range.end == false_end ? range.start : range.end); });
   if (end >= false_end) return;
@@ -232,10 +232,12 @@ void discard_impossible_gpu_times(Trace& trace) {
   Ns false_end = -kMaxTime;
   std::exchange(trace.ops, {}).for_each([&](GpuOp op) {
     for (; !next_bad.done() && next_bad.peek() == index; next_bad.advance()) {
-      if (!std::exchange(op.timed, false)) continue;
+      if (!std::exchange(op.trusted, false)) continue;
       false_end = std::max(false_end, op.end);
-      op.start = op.end = 0;
       ++discarded;
+      // A GPU clock that is only offset leaves the durations right.
+      op.timed = op.end - op.start <= kLongestOverhang;
+      if (!op.timed) op.start = op.end = 0;
     }
     trace.ops.push(op);
     ++index;

@@ -64,7 +64,10 @@ struct GpuOp {
   std::uint64_t bytes = 0;
   ShapeId shape = 0;
   bool timed = true;        // False where the recorder gave no usable time. It then counts in totals only.
+  bool trusted = true;      // False where its times contradict other events. Tables of durations still show them.
   bool background = false;  // As for a call.
+
+  bool has_usable_times() const { return timed && trusted; }
 };
 
 struct Allocation {

@@ -35,7 +35,8 @@ class IdleTable : public Builder {
       end = std::max(end, each.time.end);
     };
     trace.ops.for_each([&](const GpuOp& op) {
-      if (op.timed) note({trace.shape(op.shape).device, trace.shape(op.shape).context, {op.start, op.end}});
+      if (op.has_usable_times())
+        note({trace.shape(op.shape).device, trace.shape(op.shape).context, {op.start, op.end}});
     });
     trace.um.for_each([&](const UmEvent& event) {
       if (!migration_name(event.kind).empty()) note({gpu_of(event), 0, {event.start, event.end}});

@@ -15,7 +15,7 @@ class KernelLaunches : public Builder {
       const Call& call = event.call;
       const GpuOp& op = event.op;
       const Shape& shape = trace.shape(op.shape);
-      if (!event.has_call() || !event.has_op() || !op.timed || shape.kind != OpKind::kernel) return;
+      if (!event.has_call() || !event.has_op() || !op.has_usable_times() || shape.kind != OpKind::kernel) return;
       const std::size_t first = kParts * groups_.of({pid, call.thread, shape.device, *texts_.keep(trace.name(call.api)),
                                                      *texts_.keep(trace.name(shape.name))});
       times_.add(first + kTotal, std::max(op.end, call.end) - call.start);

@@ -31,7 +31,7 @@ class Projection : public Builder {
         open(trace, threads[next.peek().thread], next.peek());
     };
     for_each_event(trace, [&](const Event& event) {
-      if (!event.has_call() || !event.has_op() || !event.op.timed) return;
+      if (!event.has_call() || !event.has_op() || !event.op.has_usable_times()) return;
       open_until(event.call.start);
       for (Open& around : close_until(trace, threads[event.call.thread], event.call.start)) {
         around.gpu = {std::min(around.gpu.start, event.op.start), std::max(around.gpu.end, event.op.end)};

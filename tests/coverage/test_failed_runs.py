@@ -108,5 +108,5 @@ def test_redaction_hides_the_path_of_a_failed_call(tmp_path):
 
 def test_an_import_has_return_codes_too(tmp_path):
     export = write_nsys(small_program(), tmp_path / "export.sqlite")
-    sql(export, "UPDATE CUPTI_ACTIVITY_KIND_RUNTIME SET returnValue = 700")
+    sql(export, "ALTER TABLE CUPTI_ACTIVITY_KIND_RUNTIME ADD returnValue DEFAULT 700")
     assert "illegal address" in not_seen(report(export))["run_failed"]["reason"]

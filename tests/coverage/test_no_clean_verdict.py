@@ -131,7 +131,7 @@ def test_a_dash_is_standard_input(tmp_path):
 def test_a_filter_that_matches_nothing_takes_the_blame(tmp_path, filters):
     run = tmp_path / "run"
     for pid in (1, 2):
-        record(run / f"{pid}.sqlite", SLOW, pid=pid)
+        record(run / f"{pid}.sqlite", SLOW, pid=pid, process_start_ns=0)
     whole, filtered = report(run), report(run, *filters)
     assert filtered["wall_ns"] == whole["wall_ns"]
     assert len(filtered["processes"]) == 2
@@ -164,12 +164,16 @@ def test_copies_of_an_unknown_kind_are_not_counted_as_pinned(tmp_path):
 
 
 def test_candidates_beyond_the_limit_are_counted(tmp_path):
-    def sites(count):
-        return record(tmp_path / str(count), uploads(*[(line, 32) for line in range(1, count + 1)], steps=10))
+    def run_of(sites):
+        def program(c):
+            for line in range(1, sites + 1):
+                c.copy("HtoD", 256 * MIB, "pageable", line=line, address=line << 32)
 
-    assert "unpriced_sites" not in not_seen(report(sites(8)))
-    many = sites(40)
-    assert "more places" in not_seen(report(many))["unpriced_sites"]["what"]
+        return record(tmp_path / str(sites), program)
+
+    assert "unpriced_sites" not in not_seen(report(run_of(32)))
+    many = run_of(40)
+    assert "8 more places" in not_seen(report(many))["unpriced_sites"]["what"]
     check(2, many, "--max-saving", "1h")
     check(0, many, "--max-pageable-bytes", "1000GiB")
 
