@@ -7,7 +7,6 @@
 #include <set>
 
 #include "analyzer/cli/progress.hpp"
-#include "analyzer/coverage/coverage.hpp"
 #include "analyzer/support/error.hpp"
 #include "analyzer/trace/filter.hpp"
 #include "memtoll/facts.hpp"
@@ -85,10 +84,7 @@ std::vector<std::string> for_each_trace(const InputOptions& options, const Trace
   Filter filter = parse_filter(options);
   filter.keep_background = options.keep_background;
   Inputs inputs = find_inputs(options.paths);
-  if (!inputs.unreadable.empty()) {
-    const NotSeen entry = unreadable_captures(inputs.unreadable);
-    inputs.notes.push_back(fmt::format("Left out: {}. {}", entry.what, entry.reason));
-  }
+  for (const auto& [file, sentence] : inputs.unreadable) inputs.notes.push_back("Left out: " + sentence);
   std::vector<Filtered> emptied;  // Kept only until something matches.
   std::set<std::int64_t> pids;
   bool wanted_process = false;

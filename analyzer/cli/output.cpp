@@ -13,6 +13,7 @@
 #include <fstream>
 #include <utility>
 
+#include "analyzer/read/detect.hpp"
 #include "analyzer/support/error.hpp"
 #include "analyzer/support/text.hpp"
 
@@ -32,6 +33,13 @@ bool is_database(const std::string& path) {
   std::string start(kMagic.size(), '\0');
   std::ifstream(path, std::ios::binary).read(start.data(), std::ssize(start));
   return start == kMagic;
+}
+
+bool lies_below(const fs::path& file, const fs::path& folder) {
+  std::error_code ignored;
+  if (!fs::is_regular_file(file, ignored) || !fs::is_directory(folder, ignored)) return false;
+  const fs::path relative = fs::relative(file, folder, ignored);
+  return !relative.empty() && *relative.begin() != "..";
 }
 
 // The file that `path` leads to through symbolic links, if a new file can take its place. It need not exist yet.
@@ -98,7 +106,10 @@ Output::Output(const std::string& path, const std::vector<std::string>& inputs) 
   }
   bool is_capture = is_database(path_);
   std::error_code ignored;
-  for (const std::string& input : inputs) is_capture = is_capture || std::filesystem::equivalent(input, path_, ignored);
+  for (const std::string& input : inputs) {
+    is_capture = is_capture || fs::equivalent(input, path_, ignored) ||
+                 (lies_below(path_, input) && (read::is_capture(path_) || read::is_summary(path_)));
+  }
   if (is_capture) throw UserError(path_ + " holds a capture or a database, and is left alone. Give -o another file.");
 }
 

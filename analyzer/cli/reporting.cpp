@@ -17,7 +17,7 @@ Report read_report(InputOptions options, const Onlooker& onlooker) {
   ReportBuilder builder;
   Overlap overlap;
   for (std::string& note : inputs.notes) builder.note(std::move(note));
-  for (std::string& sentence : inputs.unreadable) builder.note_unreadable(std::move(sentence));
+  for (auto& [file, sentence] : inputs.unreadable) builder.note_unreadable(std::move(sentence));
   if (!inputs.files.empty() || inputs.summaries.empty()) {
     options.paths.assign(inputs.files.begin(), inputs.files.end());
     const auto add = [&](Trace&& trace) {
@@ -30,16 +30,24 @@ Report read_report(InputOptions options, const Onlooker& onlooker) {
   const std::optional<EarlierRuns> earlier =
       options.latest_run_only ? std::optional(EarlierRuns(inputs.summaries)) : std::nullopt;
   std::size_t outdated = 0;
+  std::set<std::string> batches;
   inputs.summaries.for_each([&](const std::filesystem::path& file) {
     Summary summary = load_summary(file);
     for (Report& one : summary.processes) {
       if (earlier && earlier->holds(summary, one.processes.front())) {
         ++outdated;
       } else if (!overlap.was_read(summary, one)) {
+        if (earlier) batches.insert(summary.batch);
         builder.add(std::move(one));
       }
     }
   });
+  if (batches.size() > 1) {
+    builder.note(
+        fmt::format("It holds summaries from {} calls of `memtoll summarize`, and a finding in any of them counts as "
+                    "known. To renew it, give --replace.",
+                    batches.size()));
+  }
   if (outdated > 0) {
     builder.note(
         fmt::format("Left out {} of an earlier run of the same command. `memtoll summarize --replace` removes "

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <fstream>
 #include <map>
 #include <memory>
 #include <set>
@@ -71,17 +72,32 @@ std::string batch_of(const std::vector<fs::path>& captures) {
   return fmt::format("{:016x}", std::hash<std::string>{}(all));
 }
 
+// Whoever reads only the folder of summaries must learn that a capture is missing from it.
+void mark_failure(const fs::path& capture, const fs::path& folder, bool failed) {
+  std::error_code ignored;
+  if (folder.empty() || fs::equivalent(folder, fs::absolute(capture).parent_path(), ignored)) return;
+  const fs::path mark = folder / (capture.filename().string() + std::string(kFailedExtension));
+  failed ? void(std::ofstream(mark)) : void(fs::remove(mark, ignored));
+}
+
 // Returns the summary's path.
 fs::path summarize(const fs::path& capture, const fs::path& folder, bool has_namesake, const std::string& batch,
                    Progress& progress) {
-  Summary summary{.capture = capture.filename(), .fingerprint = fingerprint_of(capture), .batch = batch};
-  progress.read(capture, [&](Trace&& trace) { summary.processes.push_back(analyze(trace)); });
-  if (summary.processes.empty()) throw UserError(fmt::format("{} holds no process.", capture.string()));
+  Summary summary{.capture = capture.filename(), .batch = batch};
+  try {
+    summary.fingerprint = fingerprint_of(capture);
+    progress.read(capture, [&](Trace&& trace) { summary.processes.push_back(analyze(trace)); });
+    if (summary.processes.empty()) throw UserError(fmt::format("{} holds no process.", capture.string()));
+  } catch (const UserError&) {
+    mark_failure(capture, folder, true);
+    throw;
+  }
   std::error_code error;
   const bool beside = folder.empty() || fs::equivalent(folder, fs::absolute(capture).parent_path(), error);
   fs::path file = beside ? fs::path(capture.string() + std::string(kSummaryExtension))
                          : folder / name_apart(summary, capture, has_namesake);
   store_summary(std::move(summary), file);
+  mark_failure(capture, folder, false);
   return file;
 }
 
@@ -90,7 +106,8 @@ void handle_earlier_summaries(const Options& options, const std::set<fs::path>& 
   std::vector<fs::path> earlier;
   for (const fs::directory_entry& entry : fs::directory_iterator(options.output)) {
     const fs::path name = entry.path().filename();
-    if (name.native().ends_with(kSummaryExtension) && !written.contains(name)) earlier.push_back(entry.path());
+    const bool is_own = name.native().ends_with(kSummaryExtension) || name.extension() == kFailedExtension;
+    if (is_own && !written.contains(name)) earlier.push_back(entry.path());
   }
   if (earlier.empty()) return;
   const std::string count = counted(earlier.size(), "earlier summary", "earlier summaries");
@@ -118,7 +135,10 @@ int run(const Options& options) {
   }
   if (share.task == 0) {
     for (const std::string& note : inputs.notes) say(note);
-    for (const std::string& sentence : inputs.unreadable) say(sentence);
+    for (const auto& [file, sentence] : inputs.unreadable) {
+      say(sentence);
+      mark_failure(file, options.output, true);
+    }
   }
 
   std::map<fs::path, std::size_t> names;

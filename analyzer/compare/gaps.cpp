@@ -34,13 +34,6 @@ NotSeen widened(NotSeen entry) {
   return entry;
 }
 
-bool did_nothing(const Totals& totals) {
-  const UmTotals& um = totals.um;
-  return totals.calls == 0 && totals.all.copies == 0 && totals.kernels == 0 && totals.memsets == 0 &&
-         um.htod_bytes.value_or(0) == 0 && um.dtoh_bytes.value_or(0) == 0 && um.gpu_faults.value_or(0) == 0 &&
-         um.cpu_faults.value_or(0) == 0;
-}
-
 // A summary of an older release has the totals, but no entry.
 Gaps unknown_kinds(const Run& run) {
   if (const NotSeen* entry = run.report.gap(gap::unknown_memory_kind)) return {*entry};
@@ -98,11 +91,11 @@ Gaps find_gaps(const Report& report, const Events& read, const std::vector<NotSe
   const auto said = [&](Source source) {
     return std::ranges::any_of(gaps, [&](const NotSeen& gap) { return gap.touches(source); });
   };
-  if (did_nothing(report.totals) && !said(Source::copies)) {
-    gaps.push_back({.what = "any CUDA work",
+  if (shows_no_gpu_work(report) && !said(Source::copies)) {
+    gaps.push_back({.what = "any GPU work",
                     .sources = all_sources(),
                     .code = "no_cuda_work",
-                    .reason = "There is no call, copy or kernel to judge.",
+                    .reason = "There is no copy or kernel to judge.",
                     .next_step = "Check that the program used the GPU, and that no filter leaves everything out."});
   }
   if (graphs > 0 && std::ranges::count(gaps, loss::whole_graphs, &NotSeen::code) == 0) {

@@ -13,6 +13,7 @@
 #include "analyzer/report/gap_codes.hpp"
 #include "analyzer/support/arithmetic.hpp"
 #include "analyzer/support/text.hpp"
+#include "memtoll/api.hpp"
 #include "memtoll/facts.hpp"
 #include "memtoll/losses.hpp"
 #include "memtoll/reasons.hpp"
@@ -142,6 +143,22 @@ Entries why_nothing(const Trace& trace) {
   return entries;
 }
 
+// Another tool can record the calls and lose all the GPU's records. The agent counts such a loss itself.
+void add_copies_without_records(Entries& entries, const Trace& trace, const Totals& totals) {
+  if (trace.format == Format::memtoll || trace.filtered || totals.all.copies > 0) return;
+  if (!trace.source(Source::copies).recorded()) return;
+  std::uint64_t calls = 0;
+  trace.calls.for_each([&](const Call& call) {
+    calls += call.result == 0 && api_traits(trace.name(call.api)).role == ApiRole::copy ? 1 : 0;
+  });
+  if (calls == 0) return;
+  entries.push_back({.what = "the copies of " + counted(calls, "call"),
+                     .sources = {Source::copies},
+                     .code = "calls_without_copies",
+                     .reason = "The file has the calls, but no record of any copy on the GPU.",
+                     .next_step = "Record again with the GPU's activity turned on, or with `memtoll run`."});
+}
+
 bool ran_nccl(const Trace& trace) {
   for (ShapeId id = 1; id < trace.shape_count(); ++id) {
     if (is_collective(trace.name(trace.shape(id).name))) return true;
@@ -224,6 +241,7 @@ Entries assess(const Trace& trace, const Totals& totals, const std::optional<Not
     sights.fill(Sight::could_not_see);
     return missing;
   }
+  add_copies_without_records(missing, trace, totals);
   const Quiet quiet(trace, totals);
   Entries entries;
   for (const Source source : all_sources()) {
@@ -256,6 +274,16 @@ std::vector<Source> all_sources() {
   std::vector<Source> sources(kCountOf<Source>);
   for (std::size_t index = 0; index < sources.size(); ++index) sources[index] = static_cast<Source>(index);
   return sources;
+}
+
+bool shows_no_gpu_work(const Report& report) {
+  const Totals& totals = report.totals;
+  const auto sight = [&](Source source) { return report.sources[index_of(source)]; };
+  const bool any_unified = std::ranges::any_of(
+      all_sources(), [&](Source source) { return coverage::is_unified(source) && sight(source) == Sight::seen; });
+  // A graph that was recorded whole is in no total, but counts as a kernel that was seen.
+  const bool no_kernels = sight(Source::kernels) == Sight::nothing_happened || totals.calls == 0;
+  return totals.all.copies + totals.kernels + totals.memsets == 0 && !any_unified && no_kernels;
 }
 
 int gravity(const NotSeen& entry) {

@@ -24,6 +24,9 @@ Coverage assess_coverage(const Trace& trace, const Totals& totals, const std::ve
 // The entry for the files that were meant as captures. Each sentence names one, and why it cannot be read.
 NotSeen unreadable_captures(const std::vector<std::string>& sentences);
 
+// True if there is no copy, kernel or unified-memory event, and no sign that any were missed.
+bool shows_no_gpu_work(const Report& report);
+
 // Graver entries have higher numbers.
 int gravity(const NotSeen& entry);
 

@@ -20,6 +20,9 @@ constexpr std::int64_t kSignalledStatus = 128;
 // Autotuners try kernel sizes that do not fit. Their failures are rare beside the launches that work.
 constexpr std::uint64_t kLaunchesForEachFailure = 100;
 
+// A program that gives up may still copy its results and tidy up. One that goes on does more than this.
+constexpr std::uint64_t kWorkOfTidyingUp = 20;
+
 constexpr std::int32_t kOutOfMemory = 2;
 constexpr std::int32_t kAlreadyRegistered = 712;
 
@@ -43,11 +46,20 @@ std::string_view error_name(std::int32_t code, Format format) {
 }
 
 // A poll's "not ready" is an answer. And calls from destructors find CUDA shut down in many sound programs.
-bool is_error(std::int32_t code, ApiRole role, Format format) {
+bool is_error(std::int32_t code, Format format) {
   const bool old_numbers = format == Format::nvprof;
   const bool not_ready = code == 600 || (old_numbers && code == 34);
   const bool shut_down = code == 4 || (old_numbers && code == 29);
-  return code != 0 && !not_ready && !shut_down && role != ApiRole::other;
+  return code != 0 && !not_ready && !shut_down;
+}
+
+// These say that a context or a handle is gone, as it often is while a sound program ends.
+bool is_about_teardown(std::int32_t code) { return code == 3 || code == 201 || code == 400 || code == 709; }
+
+// Libraries ask questions that may fail, and nothing depends on what is being released.
+bool only_asks_or_releases(std::string_view api) {
+  constexpr std::array kVerbs{"Get", "Peek", "Destroy", "Unload", "Release", "Reset", "Unregister", "Profiler"};
+  return std::ranges::any_of(kVerbs, [&](const char* verb) { return api.find(verb) != std::string_view::npos; });
 }
 
 bool gives_work(ApiRole role) {
@@ -69,16 +81,20 @@ struct Failure {
   Successes before;
 };
 
-bool is_harmless(std::int32_t code, const Failure& failure, const Successes& all) {
+bool is_harmless(std::string_view api, std::int32_t code, const Failure& failure, const Successes& all) {
   if (ends_context(code)) return false;
   const bool retried = all.of(failure.role) > failure.before.of(failure.role);
   const std::uint64_t work_after = all.work - failure.before.work;
+  const bool went_on = work_after > std::max(kWorkOfTidyingUp, failure.before.work);
+  if (is_wait(failure.role)) return work_after > 0 || is_about_teardown(code);
   switch (failure.role) {
+    case ApiRole::other:
+      return work_after > 0 || is_about_teardown(code) || only_asks_or_releases(api);
     case ApiRole::allocate:
     case ApiRole::pin:
     case ApiRole::vmm:
       // Allocators empty their cache and try again, and libraries probe for room. Then the program goes on.
-      return code == kAlreadyRegistered || (work_after > 0 && (retried || work_after >= failure.before.work));
+      return code == kAlreadyRegistered || (retried && work_after > 0) || went_on;
     case ApiRole::launch:
       return retried && all.of(ApiRole::launch) >= failure.count * kLaunchesForEachFailure;
     default:
@@ -115,7 +131,7 @@ std::vector<FailedCalls> find_failed_calls(const Trace& trace) {
     if (call.result == 0) {
       ++successes.by_role[role];
       successes.work += gives_work(role) ? 1 : 0;
-    } else if (!call.background && is_error(call.result, role, trace.format)) {
+    } else if (!call.background && is_error(call.result, trace.format)) {
       Failure& failure = failures[{call.api, call.result}];
       failure = {role, failure.count + 1, call.stack, successes};
     }
@@ -124,12 +140,14 @@ std::vector<FailedCalls> find_failed_calls(const Trace& trace) {
   std::vector<FailedCalls> found;
   for (const auto& [key, failure] : failures) {
     const auto [api, code] = key;
+    const bool harmless = is_harmless(trace.name(api), code, failure, successes);
+    if (harmless && failure.role == ApiRole::other) continue;
     merge_into(found, {.api = trace.name(api),
                        .code = code,
                        .error = std::string(error_name(code, trace.format)),
                        .count = failure.count,
                        .site = locate(trace, failure.stack, api).site,
-                       .harmless = is_harmless(code, failure, successes)});
+                       .harmless = harmless});
   }
   return found;
 }
@@ -147,7 +165,10 @@ std::optional<NotSeen> failure_of(const Trace& trace, const Totals& totals, cons
                  .sources = {Source::copies, Source::kernels, Source::api_calls},
                  .code = std::string(gap::run_failed),
                  .reason = fmt::format("The run failed. {}{}", reason, idle && saw_all ? " No GPU work ran." : ""),
-                 .next_step = "Fix the error, and record again."};
+                 .next_step = trace.facts.number(fact::command_status) == 0 && idle
+                                  ? "Fix the error, and record again. If this process is meant to fail, name the "
+                                    "others with --pid."
+                                  : "Fix the error, and record again."};
 }
 
 bool was_interrupted(const Facts& facts) {

@@ -22,17 +22,6 @@ constexpr std::string_view kSqliteMagic = "SQLite format 3\0"sv;
 constexpr std::pair<std::string_view, std::string_view> kArchives[] = {
     {"\3757zXZ", "xz"}, {"BZh", "bzip2"}, {"PK\x03\x04", "zip"}, {"7z\xBC\xAF", "7-Zip"}, {"\x04\x22\x4D\x18", "lz4"}};
 
-// Of a damaged file, this gives what could be unpacked. The reader names the damage later.
-std::string unpacked_head(const std::filesystem::path& file, std::size_t bytes) {
-  std::string head(bytes, '\0');
-  try {
-    head.resize(Bytes(file).read(head));
-  } catch (const Refusal&) {
-    head.resize(head.find_last_not_of('\0') + 1);
-  }
-  return head;
-}
-
 // Throws Refusal for the kinds of file that users are known to try.
 void refuse_known_kinds(const std::filesystem::path& file, std::string_view head) {
   constexpr std::size_t kTarMagicOffset = 257;
@@ -72,6 +61,16 @@ bool resembles_trace(const std::filesystem::path& file) {
 }
 
 }  // namespace
+
+std::string unpacked_head(const std::filesystem::path& file, std::size_t bytes) {
+  std::string head(bytes, '\0');
+  try {
+    head.resize(Bytes(file).read(head));
+  } catch (const Refusal&) {
+    head.resize(head.find_last_not_of('\0') + 1);
+  }
+  return head;
+}
 
 Container container_of(const std::filesystem::path& file) {
   const std::string head = File(file).head(kHeadBytes);

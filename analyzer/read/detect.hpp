@@ -13,6 +13,10 @@ enum class Container : std::uint8_t { sqlite, json };
 // By the first bytes. Throws Refusal for anything else, with what to do about the kinds that it knows.
 Container container_of(const std::filesystem::path& file);
 
+// The first bytes of a file's content, which may be packed with gzip or zstd. Of a damaged file, this gives what could
+// be unpacked.
+std::string unpacked_head(const std::filesystem::path& file, std::size_t bytes);
+
 std::optional<Format> format_of(Tables& tables);
 
 // Whether a file in a folder is meant as a capture. A damaged one is, so that it is not passed over in silence.

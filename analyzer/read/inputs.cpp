@@ -24,7 +24,7 @@ struct Listing {
   Paths captures;
   TextLog summaries;
   std::size_t summary_count = 0;
-  std::vector<std::string> unreadable;
+  read::UnreadableFiles unreadable;
   Paths folders;
   Paths runs;  // The folders that `memtoll run` made, oldest first.
 };
@@ -64,7 +64,7 @@ class Finder {
     inputs_.summaries.seal();
     if (inputs_.files.empty() && inputs_.summaries.empty() && !inputs_.unreadable.empty()) {
       const std::size_t more = inputs_.unreadable.size() - 1;
-      throw UserError(inputs_.unreadable.front() +
+      throw UserError(inputs_.unreadable.begin()->second +
                       (more > 0 ? fmt::format(" {} cannot be read either.", counted(more, "other file")) : ""));
     }
     if (purpose_ == Purpose::report) return std::move(inputs_);
@@ -143,9 +143,7 @@ class Finder {
     for (const fs::path& file : listing.captures) add_capture(file);
     for (std::uint64_t at = 0; at != listing.summaries.end(); at = listing.summaries.after(at))
       add_summary(listing.summaries.at(at));
-    for (const std::string& sentence : listing.unreadable) {
-      if (unreadable_.insert(sentence).second) inputs_.unreadable.push_back(sentence);
-    }
+    inputs_.unreadable.insert(listing.unreadable.begin(), listing.unreadable.end());
     return !listing.captures.empty() || listing.summary_count > 0;
   }
 
@@ -182,7 +180,6 @@ class Finder {
   Purpose purpose_;
   Inputs inputs_;
   std::set<FileSet::Identity> captures_;
-  std::set<std::string> unreadable_;
 };
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "analyzer/read/file_set.hpp"
+#include "analyzer/read/unreadable.hpp"
 #include "analyzer/trace/trace.hpp"
 
 namespace memtoll {
@@ -16,9 +17,8 @@ using TraceSink = std::function<void(Trace&&)>;
 struct Inputs {
   std::vector<std::filesystem::path> files;  // Captures.
   FileSet summaries;
-  std::vector<std::string>
-      unreadable;                  // A sentence for each file in a folder that was meant as a capture, and is lost.
-  std::vector<std::string> notes;  // For the user, such as which of a folder's runs was picked.
+  read::UnreadableFiles unreadable;  // Those in a folder that were meant as captures.
+  std::vector<std::string> notes;    // For the user, such as which of a folder's runs was picked.
 };
 
 // What becomes of summaries.

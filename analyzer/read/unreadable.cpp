@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <array>
+#include <nlohmann/json.hpp>
 #include <set>
 
 #include "analyzer/read/detect.hpp"
@@ -21,6 +22,7 @@ namespace fs = std::filesystem;
 
 constexpr std::array kPackings{".gz", ".zst", ".xz", ".bz2", ".lz4", ".zip", ".7z"};
 constexpr std::array kCaptureExtensions{".sqlite", ".sqlite-wal", ".nvvp", ".nvprof", ".nsys-rep", ".qdrep"};
+constexpr std::size_t kHeadSearched = 256 << 10;
 constexpr std::string_view kPytorchEnding = ".pt.trace.json";
 
 fs::path unpacked_name(fs::path file) {
@@ -33,13 +35,13 @@ bool exists(const fs::path& file) {
   return fs::exists(file, ignored);
 }
 
-// A packed copy may lie beside the capture itself, a closed Nsight Systems file beside its export, and any capture
-// beside its summary. Then nothing is missing.
+// A packed copy may lie beside the capture itself or its summary, and a closed Nsight Systems file beside its export.
+// Then nothing is missing.
 bool has_stand_in(const fs::path& file) {
   const fs::path unpacked = unpacked_name(file);
   const bool closed = unpacked.extension() == ".nsys-rep" || unpacked.extension() == ".qdrep";
-  return (unpacked != file && read::exists(unpacked)) ||
-         read::exists(unpacked.string() + std::string(kSummaryExtension)) ||
+  const bool has_original = read::exists(unpacked) || read::exists(unpacked.string() + std::string(kSummaryExtension));
+  return (unpacked != file && has_original) ||
          (closed && read::exists(fs::path(unpacked).replace_extension(kCaptureExtension)));
 }
 
@@ -53,6 +55,26 @@ bool is_own_output(const fs::path& file) {
          });
 }
 
+bool mentions_any(std::string_view text, std::initializer_list<std::string_view> words) {
+  return std::ranges::any_of(words, [&](std::string_view word) { return text.find(word) != std::string_view::npos; });
+}
+
+// An archive names its first members near its start. One that has been unpacked beside itself hides nothing.
+bool is_archive_of_captures(const fs::path& file) {
+  const fs::path name = unpacked_name(file);
+  if (name.extension() != ".tar" && name.extension() != ".tgz" && file.extension() != ".zip") return false;
+  return !read::exists(fs::path(name).replace_extension()) &&
+         mentions_any(unpacked_head(file, kHeadSearched), {".sqlite", ".nvvp", ".nsys-rep", kPytorchEnding});
+}
+
+// A trace that ends before its first event has nothing by which it would be known as a capture.
+bool is_cut_short_trace(const fs::path& file) {
+  constexpr std::size_t kBeforeAnyKey = 32;
+  const std::string text = unpacked_head(file, kHeadSearched);
+  return text.size() < kHeadSearched && !nlohmann::json::accept(text) &&
+         (text.size() < kBeforeAnyKey || mentions_any(text, {"schemaVersion", "traceEvents", "distributedInfo"}));
+}
+
 // Words that follow the file's name. Empty for a sound database or JSON file of another program.
 std::string cause_of(const fs::path& file) try {
   const std::string stem = file.stem();
@@ -61,11 +83,14 @@ std::string cause_of(const fs::path& file) try {
     std::ranges::replace(cause, '_', ' ');
     return fmt::format("marks a process that could not create its capture: {}.", cause);
   }
+  if (file.extension() == kFailedExtension)
+    return "marks a capture that `memtoll summarize` could not read. Summarize it again, or delete the mark.";
   if (file.extension() == ".sqlite-wal") return "is the log of a capture that is missing.";
   if (!read::exists(file) && fs::is_symlink(file)) return "is a link to a file that does not exist.";
   if (container_of(file) == Container::sqlite) {
     return Tables(file).pragma("schema_version") == 0 ? "holds no table. Its -wal file may be missing." : "";
   }
+  if (is_cut_short_trace(file)) return "is cut short. Copy or record it again.";
   return unpacked_name(file).native().ends_with(kPytorchEnding) ? "holds no event of PyTorch's profiler." : "";
 } catch (const Refusal& refusal) {
   return refusal.what();
@@ -80,19 +105,21 @@ bool is_companion(const fs::path& file) {
   });
 }
 
-std::vector<std::string> find_unreadable(const std::vector<fs::path>& others, const std::vector<fs::path>& captures) {
+UnreadableFiles find_unreadable(const std::vector<fs::path>& others, const std::vector<fs::path>& captures) {
   std::set<fs::path> extensions(kCaptureExtensions.begin(), kCaptureExtensions.end());
   for (const fs::path& capture : captures) extensions.insert(unpacked_name(capture).extension());
+  extensions.insert(kFailedExtension);
   extensions.erase("");
-  std::vector<std::string> sentences;
+  UnreadableFiles found;
   for (const fs::path& file : others) {
     const fs::path name = unpacked_name(file);
-    const bool named_like_one = extensions.contains(name.extension()) || name.native().ends_with(kPytorchEnding);
+    const bool named_like_one = extensions.contains(name.extension()) || name.native().ends_with(kPytorchEnding) ||
+                                is_archive_of_captures(file);
     if (!named_like_one || is_companion(file) || has_stand_in(file) || is_own_output(file)) continue;
     const std::string cause = cause_of(file);
-    if (!cause.empty()) sentences.push_back(fmt::format("{} {}", file.string(), cause));
+    if (!cause.empty()) found[file] = fmt::format("{} {}", file.string(), cause);
   }
-  return sentences;
+  return found;
 }
 
 }  // namespace memtoll::read

@@ -6,6 +6,7 @@
 #include <set>
 #include <sstream>
 
+#include "analyzer/coverage/coverage.hpp"
 #include "analyzer/report/gap_codes.hpp"
 #include "analyzer/support/text.hpp"
 #include "memtoll/facts.hpp"
@@ -30,11 +31,7 @@ std::string outcome(const Report& report) {
   }
   if (const NotSeen* gap = blind_spot(report))
     return fmt::format("memtoll could not see {}, so this is no clean bill of health.", gap->what);
-  const Totals& totals = report.totals;
-  if (totals.all.copies + totals.kernels + totals.memsets == 0 && sight_of(report, Source::kernels) != Sight::seen &&
-      sight_of(report, Source::um_migrations) != Sight::seen) {
-    return "memtoll saw no GPU work, so there is nothing to judge.";
-  }
+  if (shows_no_gpu_work(report)) return "memtoll saw no GPU work, so there is nothing to judge.";
   return "Nothing that memtoll saw is worth fixing.";
 }
 

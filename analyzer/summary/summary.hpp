@@ -14,6 +14,8 @@ inline constexpr std::string_view kSummaryKey = "memtoll_summary";  // The first
 inline constexpr std::int64_t kSummaryVersion = 1;
 inline constexpr std::string_view kSummaryExtension = ".summary.json.gz";
 inline constexpr std::string_view kDraftExtension = ".summary-draft";
+// An empty file that stands where a summary is missing, so that a report on that folder knows of it.
+inline constexpr std::string_view kFailedExtension = ".summary-failed";
 inline constexpr std::size_t kMaxSummaryBytes = 64 << 20;  // Unpacked.
 
 struct Summary {

@@ -111,7 +111,11 @@ std::vector<std::string> command_names() {
 
 std::string unknown_command(std::span<const std::string> words) {
   const std::string& first = words.front();
-  std::string advice = did_you_mean(first, command_names(), "memtoll ");
+  constexpr std::pair<std::string_view, const char*> kSynonyms[] = {
+      {"compare", "diff"}, {"analyze", "report"}, {"analyse", "report"}, {"profile", "run"}, {"record", "run"}};
+  const auto* synonym = std::ranges::find(kSynonyms, first, [](const auto& pair) { return pair.first; });
+  std::string advice =
+      did_you_mean(synonym == std::end(kSynonyms) ? first : synonym->second, command_names(), "memtoll ");
   // A program can have nearly a command's name, as srun and stat do.
   if (advice.empty() || is_on_the_path(first)) advice += missing_command(words);
   return fmt::format("there is no command '{}'.{} `memtoll help` lists the commands.", first, advice);

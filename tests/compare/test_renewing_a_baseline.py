@@ -33,7 +33,8 @@ def test_processes_that_follow_each_other_in_one_run_all_count(tmp_path):
 def test_summaries_of_other_commands_all_count(tmp_path):
     memtoll("summarize", run(tmp_path / "1", 1, SLOW, command="python train.py a"), "-o", tmp_path / "baseline")
     memtoll("summarize", run(tmp_path / "2", 2, FIXED, command="python train.py b"), "-o", tmp_path / "baseline")
-    check(0, run(tmp_path / "3", 3, SLOW), "--baseline", tmp_path / "baseline")
+    notes = check(0, run(tmp_path / "3", 3, SLOW), "--baseline", tmp_path / "baseline")["notes"]
+    assert any("from 2 calls of `memtoll summarize`" in note for note in notes)
 
 
 def test_nothing_is_removed_unless_every_capture_was_summarized(tmp_path):

@@ -32,6 +32,10 @@ FAILED = {
     "out of memory late": ([CLEAN, fails("cudaMalloc", 2), launches(1)], "error 2 (out of memory) at train.py:5"),
     "copy": ([fails("cudaMemcpyAsync", 1, 3), CLEAN], "cudaMemcpyAsync failed 3 times with error 1"),
     "launches": ([fails("cudaLaunchKernel", 701, 5), CLEAN], "too few resources"),
+    "never retried": ([fails("cudaMalloc", 2), launches(1)], "out of memory"),
+    "last wait": ([CLEAN, fails("cudaDeviceSynchronize", 214)], "error 214"),
+    "call without a role": ([CLEAN, fails("cuModuleLoadData", 209)], "no kernel image"),
+    "asked for the error": ([CLEAN, fails("cudaGetLastError", 700)], "illegal address"),
     "dead context": ([CLEAN, fails("cudaDeviceSynchronize", 700)], "illegal address"),
 }
 HARMLESS = {
@@ -39,6 +43,7 @@ HARMLESS = {
     "probe for room": [fails("cuMemAlloc", 2), CLEAN],
     "registered twice": [CLEAN, fails("cudaHostRegister", 712)],
     "autotuner": [fails("cuLaunchKernel", 701), CLEAN, launches(100)],
+    "wait at teardown": [CLEAN, fails("cuCtxSynchronize", 709)],
     "free": [CLEAN, fails("cudaFree", 1)],
 }
 
@@ -69,7 +74,7 @@ def test_a_failure_that_lost_no_work_is_listed_and_passes(tmp_path, case):
     check(0, run, *BUDGET)
 
 
-@pytest.mark.parametrize(("api", "code"), [("cudaEventQuery", 600), ("cudaFree", 4)])
+@pytest.mark.parametrize(("api", "code"), [("cudaEventQuery", 600), ("cudaFree", 4), ("cuModuleGetFunction", 500)])
 def test_an_answer_is_no_failure(tmp_path, api, code):
     assert report(record(tmp_path / "run", CLEAN, fails(api, code)))["failed_calls"] == []
 

@@ -1,13 +1,15 @@
 """Nothing is called clean that was not seen."""
 
 import gzip
+import json
 import os
 import subprocess
+import tarfile
 
 import pytest
 
 from support.formats import small_program, sql, write_pytorch
-from support.product import MEMTOLL, memtoll, not_seen, report
+from support.product import MEMTOLL, ROOT, memtoll, not_seen, report
 from support.runs import check, diff, facts, lose, record, uploads, words
 from support.timeline import MIB
 
@@ -187,4 +189,62 @@ def test_a_gap_comes_first_in_report_and_diff(tmp_path, gap):
 
 
 def test_a_run_without_gpu_work_gets_no_verdict(tmp_path):
-    assert "nothing to judge" in text("report", record(tmp_path / "run", lambda c: c.call("cudaFree")))
+    run = record(tmp_path / "run", lambda c: c.call("cudaFree"))
+    assert "nothing to judge" in text("report", run)
+    check(2, run, *BUDGET)
+    assert text("diff", record(tmp_path / "before", SLOW), run).startswith("Could not tell: AFTER lacks any GPU work.")
+
+
+def edited_trace(path, edit):
+    trace = json.loads(write_pytorch(small_program(), path).read_text())
+    trace["traceEvents"] = [event for event in trace["traceEvents"] if edit(event)]
+    path.write_text(json.dumps(trace))
+    return path
+
+
+def test_copy_calls_without_any_record_are_a_gap(tmp_path):
+    trace = edited_trace(tmp_path / "trace.json", lambda event: event.get("cat") != "gpu_memcpy")
+    assert "calls_without_copies" in not_seen(report(trace))
+    check(2, trace, *BUDGET)
+
+
+def test_a_kernel_without_a_duration_is_kept_as_untimed(tmp_path):
+    sound = report(edited_trace(tmp_path / "sound.json", lambda _: True))
+    result = report(
+        edited_trace(tmp_path / "trace.json", lambda event: event.get("cat") != "kernel" or event.pop("dur"))
+    )
+    assert result["totals"]["kernels"] == sound["totals"]["kernels"] == not_seen(result)["bad_gpu_times"]["lost"]
+
+
+@pytest.mark.parametrize("length", [5, 30])
+def test_a_trace_that_is_cut_before_its_events_is_named(tmp_path, length):
+    write_pytorch(small_program(), tmp_path / "rank0.json")
+    (tmp_path / "rank1.json").write_text('{"schemaVersion": 1, "deviceProperties": ['[:length])
+    (tmp_path / "config.json").write_text('{"learning_rate": NaN, "name": "not a trace at all"}')
+    entry = not_seen(report(tmp_path))["unreadable_capture"]
+    assert (entry["what"], "rank1.json is cut short" in entry["reason"]) == ("everything in 1 file", True)
+
+
+def test_an_archive_of_captures_is_named_and_one_of_code_is_not(folder):
+    for name, member in (("code", "train.py"), ("node2", "app-3.sqlite")):
+        assert "unreadable_capture" not in not_seen(report(folder))
+        with tarfile.open(folder / f"{name}.tar.gz", "w:gz") as archive:
+            archive.add(__file__ if name == "node2" else ROOT / "LICENSE", member)
+    assert "node2.tar.gz is packed with tar" in not_seen(report(folder))["unreadable_capture"]["reason"]
+
+
+def test_summaries_say_that_a_capture_is_missing_until_it_is_summarized(folder, tmp_path):
+    capture, small = folder / "app-2.sqlite", tmp_path / "small"
+    sound = capture.read_bytes()
+    capture.write_bytes(b"")
+    memtoll("summarize", folder, "-o", small, status=2)
+    check(2, small, *BUDGET)
+    capture.write_bytes(sound)
+    memtoll("summarize", folder, "-o", small)
+    check(0, small, *BUDGET)
+
+
+def test_the_output_does_not_replace_a_trace_in_the_input_folder(tmp_path):
+    trace = write_pytorch(small_program(), tmp_path / "trace.json")
+    assert "is left alone" in memtoll("report", tmp_path, "-o", trace, status=2).stderr
+    assert report(trace)["totals"]["copies"] == 3

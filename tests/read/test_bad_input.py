@@ -143,8 +143,8 @@ def test_bad_row(writer, table, change, copies, losses, tmp_path):
 @pytest.mark.parametrize(
     ("change", "copies", "losses"),
     [
-        ({"ts": "soon"}, 2, {"bad_rows": 1}),
-        ({"ts": 1e300}, 2, {"bad_rows": 1}),
+        ({"ts": "soon"}, 3, {"bad_gpu_times": 1}),
+        ({"ts": 1e300}, 3, {"bad_gpu_times": 1}),
         ({"args": {"bytes": -4}}, 2, {"bad_rows": 1}),
         ({"args": {"bytes": "many"}}, 2, {"bad_rows": 1}),
         ({"dur": -1}, 3, {"bad_gpu_times": 1}),

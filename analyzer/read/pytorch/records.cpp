@@ -77,8 +77,11 @@ void Records::add(const TraceEvent& event) {
   }
   const std::optional<Ns> duration = number(event.duration, kMicrosecondDigits);
   Ns end = 0;
-  if (!start || !duration || __builtin_add_overflow(*start, *duration, &end) || !add_span(event, *start, end))
-    ++bad_events_;
+  const bool timed = start && duration && !__builtin_add_overflow(*start, *duration, &end);
+  // GPU work without times still ran, and whatever waited for it must not look needless.
+  const bool on_gpu =
+      event.category == Category::copy || event.category == Category::memset || event.category == Category::kernel;
+  if (timed ? !add_span(event, *start, end) : !on_gpu || !add_op(event, 0, 0)) ++bad_events_;
 }
 
 bool Records::add_span(const TraceEvent& event, Ns start, Ns end) {
