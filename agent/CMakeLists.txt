@@ -7,13 +7,14 @@ set_target_properties(memtoll_agent PROPERTIES OUTPUT_NAME memtoll LINK_DEPENDS 
 target_include_directories(memtoll_agent PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
 target_link_libraries(memtoll_agent PRIVATE memtoll_common memtoll_cuda_headers)
 
-if(TARGET memtoll_sqlite_source)  # store/sqlite_files.cpp cannot stand in for lseek, which older releases use otherwise.
+# store/sqlite_files.cpp cannot replace lseek, which older SQLite releases call unless USE_PREAD is set.
+if(TARGET memtoll_sqlite_source)
   target_compile_definitions(memtoll_sqlite_source PRIVATE USE_PREAD)
 endif()
 
-# Threads and callbacks outlive any dlclose, hence nodelete.
+# The agent's threads and callbacks outlive any dlclose, so nodelete keeps the library loaded.
 target_link_options(memtoll_agent PRIVATE "LINKER:--version-script=${exports}" LINKER:-z,nodelete LINKER:--gc-sections)
-target_link_options(memtoll_agent PRIVATE LINKER:--wrap=dl_iterate_phdr)  # For process/loader_gate.cpp.
+target_link_options(memtoll_agent PRIVATE LINKER:--wrap=dl_iterate_phdr)  # For process/dl_iterate_wrapper.cpp.
 if(NOT MEMTOLL_SANITIZE)  # A sanitizer's runtime needs the shared C++ library.
   target_link_options(memtoll_agent PRIVATE -static-libstdc++ -static-libgcc LINKER:--no-undefined)
 endif()

@@ -7,13 +7,14 @@
 namespace memtoll::agent {
 namespace {
 
-// A forced flush takes the times from GPU work that has not finished, so it waits for that work. When somebody has
-// asked for CUPTI, it waits less long. Otherwise it lingers, since a trigger often comes again at once.
-constexpr Ns kLinger = kSecond;
+// Releasing CUPTI needs a forced flush, which loses the timestamps of GPU work that has not finished. So after a stop
+// the controller waits for that work, and for a shorter time if someone has asked for CUPTI to be freed. If nobody has,
+// it also keeps CUPTI for a grace period, because a trigger often starts the recording again at once.
+constexpr Ns kGracePeriod = kSecond;
 constexpr Ns kLongestDrain = 30 * kSecond;
-constexpr Ns kLongestHurriedDrain = 2 * kSecond;
+constexpr Ns kLongestUrgentDrain = 2 * kSecond;
 
-void on_profiler_call(bool starts) { recording_switch::turn(starts, recording_switch::Until::nothing_new); }
+void on_profiler_call(bool starts) { recording_switch::request_and_wait(starts, recording_switch::Until::paused); }
 
 }  // namespace
 
@@ -22,16 +23,16 @@ Ns Controller::start() {
     delay_end_ = read_clock(CLOCK_MONOTONIC) - process_age().value_or(0) + *delay;
   }
   follow_timers();
-  followed_ = recording_switch::position();
+  applied_ = recording_switch::position();
   const auto listener = settings().trigger_profiler_api ? on_profiler_call : nullptr;
-  followed_.on ? recorder_.start(listener) : recorder_.start_paused(listener, settings().awaited());
+  applied_.on ? recorder_.start(listener) : recorder_.start_paused(listener, settings().pause_explanation());
   const Ns origin = now();
-  windows_.begin_at(origin, !followed_.on && !recorder_.refusal());
-  if (followed_.on && !recorder_.refusal()) {
+  windows_.begin_at(origin, !applied_.on && !recorder_.refusal());
+  if (applied_.on && !recorder_.refusal()) {
     windows_.open(origin);
     enter(Phase::recording);
   }
-  recording_switch::publish(followed_, phase_);
+  recording_switch::publish(applied_, phase_);
   return origin;
 }
 
@@ -39,7 +40,7 @@ void Controller::step() {
   follow_timers();
   if (phase_ == Phase::recording && recorder_.was_displaced()) recording_switch::set(false);
   const recording_switch::Position position = recording_switch::position();
-  const bool starts = position.on && position.serial != followed_.serial && phase_ != Phase::recording;
+  const bool starts = position.on && position.serial != applied_.serial && phase_ != Phase::recording;
   if (starts && recording_switch::admit_start() && recorder_.resume()) {
     windows_.open(now());
     enter(Phase::recording);
@@ -47,12 +48,12 @@ void Controller::step() {
     recorder_.pause();
     windows_.close(now());
     enter(Phase::draining);
-  } else if (phase_ == Phase::draining && may_let_go()) {
-    recorder_.let_go();
+  } else if (phase_ == Phase::draining && may_release_cupti()) {
+    recorder_.release_cupti();
     enter(Phase::off);
   }
-  followed_ = position;
-  recording_switch::publish(followed_, phase_);
+  applied_ = position;
+  recording_switch::publish(applied_, phase_);
 }
 
 void Controller::follow_timers() {
@@ -70,10 +71,10 @@ void Controller::enter(Phase phase) {
   phase_start_ = read_clock(CLOCK_MONOTONIC);
 }
 
-bool Controller::may_let_go() {
-  const bool hurried = recording_switch::is_cupti_wanted();
-  if (time_in_phase() >= (hurried ? kLongestHurriedDrain : kLongestDrain)) return true;
-  return (hurried || time_in_phase() >= kLinger) && recorder_.try_to_drain();
+bool Controller::may_release_cupti() {
+  const bool urgent = recording_switch::is_cupti_wanted();
+  if (time_in_phase() >= (urgent ? kLongestUrgentDrain : kLongestDrain)) return true;
+  return (urgent || time_in_phase() >= kGracePeriod) && recorder_.try_to_drain();
 }
 
 Ns Controller::time_in_phase() const { return read_clock(CLOCK_MONOTONIC) - phase_start_; }

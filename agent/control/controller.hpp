@@ -1,4 +1,4 @@
-// Makes the recorder follow the switch, and sets the switch when the delay or the duration is over.
+// Starts and stops the recorder to match the recording switch, and sets the switch when --delay or --duration runs out.
 #pragma once
 #include <optional>
 
@@ -8,13 +8,13 @@
 
 namespace memtoll::agent {
 
-// After `start`, it belongs to the thread that flushes. So CUPTI is never turned on or off by two threads at once,
-// and a CUPTI that hangs holds the program up for a bounded time only.
+// After `start`, only the flush thread uses the controller. So two threads never turn CUPTI on or off at once, and if
+// CUPTI hangs, the program waits only for a bounded time.
 class Controller {
  public:
   Controller(Recorder& recorder, Windows& windows) : recorder_(recorder), windows_(windows) {}
 
-  // Inside the driver's start-up. Returns the time from which the capture counts.
+  // Call this while the CUDA driver starts. Returns the capture's time origin.
   Ns start();
   void step();
 
@@ -23,14 +23,14 @@ class Controller {
 
   void follow_timers();
   void enter(Phase phase);
-  bool may_let_go();
+  bool may_release_cupti();
   Ns time_in_phase() const;
 
   Recorder& recorder_;
   Windows& windows_;
-  recording_switch::Position followed_;
+  recording_switch::Position applied_;
   Phase phase_ = Phase::off;
-  Ns phase_start_ = 0;  // These two are on the monotonic clock.
+  Ns phase_start_ = 0;  // This time and `delay_end_` are on the monotonic clock.
   std::optional<Ns> delay_end_;
 };
 

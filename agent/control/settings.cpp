@@ -17,7 +17,7 @@ Settings read_settings() {
   const auto read = [&](const char* variable, auto parse, std::string_view form) {
     const std::string text = text_of(variable);
     const auto value = parse(text);
-    if (!value && !text.empty()) found.mistakes.push_back(variable + (" needs " + std::string(form)) + ".");
+    if (!value && !text.empty()) found.errors.push_back(variable + (" needs " + std::string(form)) + ".");
     return value;
   };
   found.paused = read(setting::paused, setting::parse_flag, setting::kFlagForm) == true;
@@ -28,14 +28,14 @@ Settings read_settings() {
   if (found.duration == 0) found.duration.reset();
   found.whole_graphs = read(setting::whole_graphs, setting::parse_flag, setting::kFlagForm) == true;
   if (found.whole_graphs && found.starts_paused()) {
-    found.mistakes.push_back(setting::whole_graphs + std::string(" needs a recording that does not start paused."));
+    found.errors.push_back(setting::whole_graphs + std::string(" needs a recording that does not start paused."));
   }
   return found;
 }
 
 }  // namespace
 
-std::string Settings::awaited() const {
+std::string Settings::pause_explanation() const {
   std::string what;
   const auto add = [&](const std::string& part) { what += (what.empty() ? "" : ", or ") + part; };
   if (delay > 0) add("the end of the delay");

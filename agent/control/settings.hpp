@@ -1,4 +1,4 @@
-// What the environment says of when to record and how much to keep.
+// The settings from environment variables that say when to record and how much to keep.
 #pragma once
 #include <cstdint>
 #include <optional>
@@ -17,14 +17,14 @@ struct Settings {
   std::optional<Ns> delay;
   std::optional<Ns> duration;
   std::optional<std::int64_t> max_size;
-  std::vector<std::string> mistakes;  // One sentence for each variable that was ignored.
+  std::vector<std::string> errors;  // One sentence for each variable that was ignored.
 
   bool starts_paused() const { return paused || trigger_profiler_api || !trigger_range.empty() || delay > 0; }
-  // For a report on a run that never left the pause.
-  std::string awaited() const;
+  // Says what the agent was waiting for. The report shows this if recording never started.
+  std::string pause_explanation() const;
 };
 
-// As they were when the library was loaded.
+// Returns the settings as they were when the agent library was loaded.
 const Settings& settings();
 
 }  // namespace memtoll::agent

@@ -1,9 +1,10 @@
-// The one switch that every means of starting and stopping sets. Any thread may set it, before CUDA starts too, and
-// the latest wins. One thread of the agent, the attendant, carries it out. It takes no lock.
+// The on/off state of the recording. Options, triggers, `memtoll start` and the C API all control this one switch. Any
+// thread may set it, even before CUDA starts, and the latest change wins. The control thread (the agent's flush thread)
+// then applies the change. No function here takes a lock.
 #pragma once
 #include <cstdint>
 
-#include "process/own_thread.hpp"
+#include "process/background_thread.hpp"
 
 namespace memtoll::agent::recording_switch {
 
@@ -18,29 +19,30 @@ enum class Phase : std::uint8_t {
   off,
 };
 
-// How far a stop must have got before it counts as carried out.
-enum class Until : std::uint8_t { nothing_new, cupti_is_free };
+// How far a stop must get before it counts as applied: until nothing new is recorded, or until CUPTI is released too.
+enum class Until : std::uint8_t { paused, cupti_is_free };
 
-// Neither waits. A request from outside the attendant's timers also cancels the delay.
+// Neither function waits for the change to be applied. The controller's own timers use `set`. Everything else uses
+// `request`, which also cancels a pending --delay.
 Position set(bool on);
 Position request(bool on, Until until);
 
-bool is_carried_out(Position position, Until until);
+bool is_applied(Position position, Until until);
 bool is_recording();
 
-// Requests, and waits a bounded time. Returns whether the recording is then as asked.
-bool turn(bool on, Until until);
+// Makes a request and waits a bounded time for it. Returns whether the recording is then in the requested state.
+bool request_and_wait(bool on, Until until);
 
-// Once nothing can be stored. From then on no start succeeds, and the process does not count as recorded.
+// Call this once the capture can no longer be written. From then on every start fails, and is_recording() is false.
 void refuse_starts();
 bool has_refused_a_start();
 
-// For the attendant.
+// The rest is for the control thread.
 bool admit_start();
 Position position();
 bool was_requested();
 bool is_cupti_wanted();
-void attend(OwnThread* thread);  // Null once it has ended.
-void publish(Position followed, Phase phase);
+void set_control_thread(BackgroundThread* thread);  // Pass null once the thread has ended.
+void publish(Position position, Phase phase);
 
 }  // namespace memtoll::agent::recording_switch

@@ -1,5 +1,6 @@
-// CUPTI's parameter structs get new names with each CUDA release, but a function's parameters never move. So they are
-// read by position, in words of eight bytes, and one build serves every release. Tests pass the real structs.
+// CUPTI's parameter structs get new names with each CUDA release, but a function's parameters never move. So this file
+// reads them by position, counted in 8-byte words, and one build works with every release. The tests pass in NVIDIA's
+// real structs.
 #include "cupti/arguments.hpp"
 
 #include <cuda.h>
@@ -28,7 +29,7 @@ Value at(const void* parameters, int word) {
   return word == kNone ? Value{} : at_byte<Value>(parameters, word * sizeof(std::uint64_t));
 }
 
-// A side that is an array or a symbol has the address 0.
+// A source or destination that is a CUDA array or a symbol has the address 0.
 Arguments copy_between(std::uint64_t dst, std::uint64_t src, std::uint64_t bytes, int kind) {
   if (kind == cudaMemcpyDeviceToDevice) return {.address = src, .amount = bytes};
   if (kind == cudaMemcpyDeviceToHost || src == 0) return {.address = dst, .amount = bytes, .touches_host = dst != 0};
@@ -46,7 +47,7 @@ Arguments fixed_copy(const void* p) {
   return copy_between(at(p, kDst), at(p, kSrc), at(p, kBytes), kKind);
 }
 
-// With an array the width is in elements, of a size that only CUDA knows. The amount is then a lower bound.
+// If a CUDA array is involved, the width is in elements, whose size only CUDA knows. The amount is then a lower bound.
 Arguments runtime_copy_3d(const void* p) {
   const auto* copy = at<const cudaMemcpy3DParms*>(p, 0);
   if (copy == nullptr) return {};
@@ -77,8 +78,9 @@ Arguments driver_copy(const void* p) {
                       kind_between(copy->dstMemoryType, copy->srcMemoryType));
 }
 
-// A call has one row, so a batch is known by its first copy and by the size of all. Every version starts with the
-// destinations, the sources, the sizes and their number. CUDA finds each copy's direction from its addresses.
+// Each call is stored as one row, so a batch is described by its first copy and its total size. In every version the
+// first parameters are the destinations, the sources, the sizes and their count. CUDA infers each copy's direction from
+// its addresses.
 Arguments copy_batch(const void* p) {
   const auto* destinations = at<const void*>(p, 0);
   const auto* sources = at<const void*>(p, 1);
@@ -110,7 +112,8 @@ struct Copy3d {
 static_assert(sizeof(Copy3d) == sizeof(cudaMemcpy3DBatchOp) && sizeof(Copy3d) == sizeof(CUDA_MEMCPY3D_BATCH_OP));
 #endif
 
-// Without a count there is one copy. As for other 3D copies, the amount is a lower bound where a side is an array.
+// A function without a count parameter makes one copy. As with other 3D copies, the amount is a lower bound if the
+// source or destination is a CUDA array.
 template <int kCopies, int kCount = kNone>
 Arguments copies_3d(const void* p) {
   const auto* copies = at<const void*>(p, kCopies);
@@ -126,18 +129,18 @@ Arguments copies_3d(const void* p) {
 }
 
 template <int kAddress, int kBytes = kNone>
-Arguments given(const void* p) {
+Arguments input_range(const void* p) {
   return {.address = at(p, kAddress), .amount = at(p, kBytes)};
 }
 
 template <int kBytes>
-Arguments returned(const void* p) {
+Arguments returned_range(const void* p) {
   const auto* address = at<const std::uint64_t*>(p, 0);
   return {.address = address != nullptr ? *address : 0, .amount = at(p, kBytes)};
 }
 
 Arguments pitched(const void* p) {
-  Arguments found = returned<3>(p);
+  Arguments found = returned_range<3>(p);
   const auto* pitch = at<const std::size_t*>(p, 1);
   found.amount *= pitch != nullptr ? *pitch : 0;
   return found;
@@ -149,7 +152,7 @@ Arguments pitched_3d(const void* p) {
   return {.address = reinterpret_cast<std::uint64_t>(memory->ptr), .amount = memory->pitch * at(p, 2) * at(p, 3)};
 }
 
-// The flag has the same value for allocating and registering, in both APIs.
+// The "mapped" flag has the same value for allocating and for registering, in both the runtime and the driver API.
 template <ArgumentReader kRange>
 Arguments pinned(const void* p) {
   Arguments found = kRange(p);
@@ -158,7 +161,7 @@ Arguments pinned(const void* p) {
 }
 
 template <int kEvent, int kStream>
-Arguments ordered(const void* p) {
+Arguments event_and_stream(const void* p) {
   return {.address = at(p, kEvent), .stream = at<void*>(p, kStream), .has_stream = true};
 }
 
@@ -166,17 +169,18 @@ std::int32_t device_at_location(const void* location) {
   return at_byte<int>(location, 0) == CU_MEM_LOCATION_TYPE_DEVICE ? at_byte<int>(location, sizeof(int)) : kCpu;
 }
 
-// After the range come the advice, if any, and then a device number or, since CUDA 12.2, a location.
+// The address and size are followed by the advice (cudaMemAdvise only), and then by a device number or, since CUDA
+// 12.2, a location struct.
 template <bool kAdvice, bool kLocation>
 Arguments hint(const void* p) {
-  Arguments found = given<0, 1>(p);
+  Arguments found = input_range<0, 1>(p);
   const char* target = static_cast<const char*>(p) + 2 * sizeof(std::uint64_t) + (kAdvice ? sizeof(int) : 0);
   found.hint = {.advice = kAdvice ? at<int>(p, 2) : 0,
                 .device = kLocation ? device_at_location(target) : at<int>(target, 0)};
   return found;
 }
 
-// A call has one row, so a batch is known by its first range.
+// Each call is stored as one row, so a batch is described by its first range.
 Arguments prefetch_batch(const void* p) {
   if (at(p, 2) == 0) return {};
   return {.address = *at<const std::uint64_t*>(p, 0),
@@ -188,8 +192,9 @@ constexpr auto kToDevice = cudaMemcpyHostToDevice;
 constexpr auto kToHost = cudaMemcpyDeviceToHost;
 constexpr auto kOnDevice = cudaMemcpyDeviceToDevice;
 
-// Names lack "Async", which only adds a stream at the end. The driver's functions without "_v2" that are missing
-// here have 32-bit parameters, and no program of the last decade calls them.
+// Most names here leave out "Async", because that variant only adds a stream as its last parameter. The driver
+// functions that are listed only with "_v2" have an older form with 32-bit parameters, which no program of the last
+// decade calls.
 constexpr std::pair<std::string_view, ArgumentReader> kReaders[] = {
     {"cudaMemcpy", runtime_copy<0, 1, 2, 3>},
     {"cudaMemcpyToSymbol", runtime_copy<kNone, 1, 2, 4>},
@@ -225,80 +230,80 @@ constexpr std::pair<std::string_view, ArgumentReader> kReaders[] = {
     {"cudaMemcpy3DWithAttributesAsync_v13020", copies_3d<0>},
     {"cuMemcpy3DWithAttributesAsync", copies_3d<0>},
 
-    {"cudaStreamSynchronize", ordered<kNone, 0>},
-    {"cuStreamSynchronize", ordered<kNone, 0>},
-    {"cudaStreamQuery", ordered<kNone, 0>},
-    {"cuStreamQuery", ordered<kNone, 0>},
-    {"cudaEventSynchronize", given<0>},
-    {"cuEventSynchronize", given<0>},
-    {"cudaEventQuery", given<0>},
-    {"cuEventQuery", given<0>},
-    {"cudaEventRecord", ordered<0, 1>},
-    {"cuEventRecord", ordered<0, 1>},
-    {"cudaEventRecordWithFlags", ordered<0, 1>},
-    {"cuEventRecordWithFlags", ordered<0, 1>},
-    {"cudaStreamWaitEvent", ordered<1, 0>},
-    {"cuStreamWaitEvent", ordered<1, 0>},
-    {"cudaExecutionCtxRecordEvent_v13010", given<1>},
-    {"cudaExecutionCtxWaitEvent_v13010", given<1>},
-    {"cuCtxRecordEvent", given<1>},
-    {"cuCtxWaitEvent", given<1>},
-    {"cuGreenCtxRecordEvent", given<1>},
-    {"cuGreenCtxWaitEvent", given<1>},
+    {"cudaStreamSynchronize", event_and_stream<kNone, 0>},
+    {"cuStreamSynchronize", event_and_stream<kNone, 0>},
+    {"cudaStreamQuery", event_and_stream<kNone, 0>},
+    {"cuStreamQuery", event_and_stream<kNone, 0>},
+    {"cudaEventSynchronize", input_range<0>},
+    {"cuEventSynchronize", input_range<0>},
+    {"cudaEventQuery", input_range<0>},
+    {"cuEventQuery", input_range<0>},
+    {"cudaEventRecord", event_and_stream<0, 1>},
+    {"cuEventRecord", event_and_stream<0, 1>},
+    {"cudaEventRecordWithFlags", event_and_stream<0, 1>},
+    {"cuEventRecordWithFlags", event_and_stream<0, 1>},
+    {"cudaStreamWaitEvent", event_and_stream<1, 0>},
+    {"cuStreamWaitEvent", event_and_stream<1, 0>},
+    {"cudaExecutionCtxRecordEvent_v13010", input_range<1>},
+    {"cudaExecutionCtxWaitEvent_v13010", input_range<1>},
+    {"cuCtxRecordEvent", input_range<1>},
+    {"cuCtxWaitEvent", input_range<1>},
+    {"cuGreenCtxRecordEvent", input_range<1>},
+    {"cuGreenCtxWaitEvent", input_range<1>},
 
-    {"cudaLaunchHostFunc", ordered<kNone, 0>},
-    {"cudaLaunchHostFunc_v2_v13020", ordered<kNone, 0>},
-    {"cuLaunchHostFunc", ordered<kNone, 0>},
-    {"cuLaunchHostFunc_v2", ordered<kNone, 0>},
-    {"cudaStreamAddCallback", ordered<kNone, 0>},
-    {"cuStreamAddCallback", ordered<kNone, 0>},
-    {"cuStreamWaitValue32", ordered<kNone, 0>},
-    {"cuStreamWaitValue32_v2", ordered<kNone, 0>},
-    {"cuStreamWaitValue64", ordered<kNone, 0>},
-    {"cuStreamWaitValue64_v2", ordered<kNone, 0>},
-    {"cuStreamBatchMemOp", ordered<kNone, 0>},
-    {"cuStreamBatchMemOp_v2", ordered<kNone, 0>},
-    {"cudaWaitExternalSemaphores", ordered<kNone, 3>},
-    {"cudaWaitExternalSemaphores_v2", ordered<kNone, 3>},
-    {"cuWaitExternalSemaphores", ordered<kNone, 3>},
+    {"cudaLaunchHostFunc", event_and_stream<kNone, 0>},
+    {"cudaLaunchHostFunc_v2_v13020", event_and_stream<kNone, 0>},
+    {"cuLaunchHostFunc", event_and_stream<kNone, 0>},
+    {"cuLaunchHostFunc_v2", event_and_stream<kNone, 0>},
+    {"cudaStreamAddCallback", event_and_stream<kNone, 0>},
+    {"cuStreamAddCallback", event_and_stream<kNone, 0>},
+    {"cuStreamWaitValue32", event_and_stream<kNone, 0>},
+    {"cuStreamWaitValue32_v2", event_and_stream<kNone, 0>},
+    {"cuStreamWaitValue64", event_and_stream<kNone, 0>},
+    {"cuStreamWaitValue64_v2", event_and_stream<kNone, 0>},
+    {"cuStreamBatchMemOp", event_and_stream<kNone, 0>},
+    {"cuStreamBatchMemOp_v2", event_and_stream<kNone, 0>},
+    {"cudaWaitExternalSemaphores", event_and_stream<kNone, 3>},
+    {"cudaWaitExternalSemaphores_v2", event_and_stream<kNone, 3>},
+    {"cuWaitExternalSemaphores", event_and_stream<kNone, 3>},
 
-    {"cudaMalloc", returned<1>},
-    {"cudaMallocManaged", returned<1>},
-    {"cudaMallocFromPool", returned<1>},
+    {"cudaMalloc", returned_range<1>},
+    {"cudaMallocManaged", returned_range<1>},
+    {"cudaMallocFromPool", returned_range<1>},
     {"cudaMallocPitch", pitched},
     {"cudaMalloc3D", pitched_3d},
-    {"cudaMallocArray", returned<kNone>},
-    {"cudaMalloc3DArray", returned<kNone>},
-    {"cudaMallocMipmappedArray", returned<kNone>},
-    {"cuMemAlloc_v2", returned<1>},
-    {"cuMemAllocAsync", returned<1>},
-    {"cuMemAllocManaged", returned<1>},
-    {"cuMemAllocFromPool", returned<1>},
+    {"cudaMallocArray", returned_range<kNone>},
+    {"cudaMalloc3DArray", returned_range<kNone>},
+    {"cudaMallocMipmappedArray", returned_range<kNone>},
+    {"cuMemAlloc_v2", returned_range<1>},
+    {"cuMemAllocAsync", returned_range<1>},
+    {"cuMemAllocManaged", returned_range<1>},
+    {"cuMemAllocFromPool", returned_range<1>},
     {"cuMemAllocPitch_v2", pitched},
-    {"cudaFree", given<0>},
-    {"cudaFreeArray", given<0>},
-    {"cudaFreeMipmappedArray", given<0>},
-    {"cuMemFree_v2", given<0>},
-    {"cuMemFreeAsync", given<0>},
+    {"cudaFree", input_range<0>},
+    {"cudaFreeArray", input_range<0>},
+    {"cudaFreeMipmappedArray", input_range<0>},
+    {"cuMemFree_v2", input_range<0>},
+    {"cuMemFreeAsync", input_range<0>},
 
-    {"cudaMallocHost", returned<1>},
-    {"cudaHostAlloc", pinned<returned<1>>},
-    {"cudaHostRegister", pinned<given<0, 1>>},
-    {"cuMemAllocHost_v2", returned<1>},
-    {"cuMemHostAlloc", pinned<returned<1>>},
-    {"cuMemHostAlloc_v2", pinned<returned<1>>},
-    {"cuMemHostRegister", pinned<given<0, 1>>},
-    {"cuMemHostRegister_v2", pinned<given<0, 1>>},
-    {"cudaFreeHost", given<0>},
-    {"cudaHostUnregister", given<0>},
-    {"cuMemFreeHost", given<0>},
-    {"cuMemHostUnregister", given<0>},
+    {"cudaMallocHost", returned_range<1>},
+    {"cudaHostAlloc", pinned<returned_range<1>>},
+    {"cudaHostRegister", pinned<input_range<0, 1>>},
+    {"cuMemAllocHost_v2", returned_range<1>},
+    {"cuMemHostAlloc", pinned<returned_range<1>>},
+    {"cuMemHostAlloc_v2", pinned<returned_range<1>>},
+    {"cuMemHostRegister", pinned<input_range<0, 1>>},
+    {"cuMemHostRegister_v2", pinned<input_range<0, 1>>},
+    {"cudaFreeHost", input_range<0>},
+    {"cudaHostUnregister", input_range<0>},
+    {"cuMemFreeHost", input_range<0>},
+    {"cuMemHostUnregister", input_range<0>},
 
-    {"cuMemCreate", returned<1>},
-    {"cuMemMap", given<0, 1>},
-    {"cuMemSetAccess", given<0, 1>},
-    {"cuMemUnmap", given<0, 1>},
-    {"cuMemRelease", given<0>},
+    {"cuMemCreate", returned_range<1>},
+    {"cuMemMap", input_range<0, 1>},
+    {"cuMemSetAccess", input_range<0, 1>},
+    {"cuMemUnmap", input_range<0, 1>},
+    {"cuMemRelease", input_range<0>},
 
     {"cudaMemPrefetchAsync_v8000", hint<false, false>},
     {"cudaMemPrefetchAsync_v12020", hint<false, true>},
@@ -328,8 +333,8 @@ std::string without(std::string name, std::string_view part) {
   return name;
 }
 
-// The runtime's suffix is the release that brought the function. One from after 13.0 may have other parameters,
-// and is read only if the table has its whole name.
+// The suffix of a runtime function names the CUDA release that introduced it. A version newer than 13.0 may have
+// different parameters, so it keeps its suffix and is read only if the table lists its full name.
 std::string without_known_release(const std::string& name) {
   const std::size_t suffix = name.rfind("_v");
   if (!name.starts_with("cuda") || suffix == std::string::npos) return name;

@@ -8,7 +8,7 @@
 namespace memtoll::agent {
 
 struct Arguments {
-  std::uint64_t address = 0;  // These four are as in CallRecord.
+  std::uint64_t address = 0;  // The first four fields mean the same as in CallRecord.
   std::uint64_t amount = 0;
   std::uint64_t destination = 0;
   Hint hint{};
@@ -18,11 +18,12 @@ struct Arguments {
   bool mapped = false;        // Pinned so that kernels can reach it directly.
 };
 
-// Takes CUPTI's struct of parameters. A copy's reader runs before the call. The others run after it has succeeded,
-// since they may follow a pointer to what it returned.
+// A reader takes CUPTI's parameter struct. For a copy it runs before the call. For other calls it runs after the call
+// has succeeded, because it may follow a pointer to an output value.
 using ArgumentReader = Arguments (*)(const void* parameters);
 
-// By CUPTI's full name for the function. Null if nothing is read, or if this version of the function is unknown.
+// Finds the reader by CUPTI's full name for the function. Returns null if the agent needs none of its arguments, or
+// does not know this version of the function.
 ArgumentReader argument_reader(std::string_view name);
 
 }  // namespace memtoll::agent

@@ -9,7 +9,7 @@
 namespace memtoll::agent {
 namespace {
 
-Attachment try_copy(Cupti cupti, CUpti_CallbackFunc callback, void* context) {
+Attachment try_library(Cupti cupti, CUpti_CallbackFunc callback, void* context) {
   Attachment attempt;
   if (cupti.too_old) {
     attempt.refusal = {reason::cupti_too_old, cupti.path + " is from CUDA 11 or earlier"};
@@ -22,27 +22,27 @@ Attachment try_copy(Cupti cupti, CUpti_CallbackFunc callback, void* context) {
 
 }  // namespace
 
-// A copy that does not fit the driver is not the end of the search. Another subscriber is: two clients that both
-// take activity records destroy each other's data.
+// If a CUPTI library does not match the driver, the search goes on to the next. If another tool has already subscribed,
+// the search stops, because two clients that both take activity records destroy each other's data.
 Attachment attach(const std::vector<std::string>& candidates, CUpti_CallbackFunc callback, void* context) {
   Attachment first_refused{.refusal = Refusal{.reason = reason::cupti_missing}};
   std::vector<std::string> tried;
-  std::string story;
-  const auto tell = [&](const std::string& what) { story += (story.empty() ? "" : "; ") + what; };
+  std::string details;
+  const auto add_detail = [&](const std::string& what) { details += (details.empty() ? "" : "; ") + what; };
   for (const std::string& name : candidates) {
     try {
       Cupti cupti(name);
       if (std::ranges::find(tried, cupti.path) != tried.end()) continue;
       tried.push_back(cupti.path);
-      Attachment attempt = try_copy(std::move(cupti), callback, context);
+      Attachment attempt = try_library(std::move(cupti), callback, context);
       if (!attempt.refusal || attempt.refusal->reason == reason::cupti_in_use) return attempt;
-      tell(attempt.refusal->detail);
+      add_detail(attempt.refusal->detail);
       if (!first_refused.cupti) first_refused = std::move(attempt);
     } catch (const std::runtime_error& error) {
-      if (!first_refused.cupti) tell(error.what());
+      if (!first_refused.cupti) add_detail(error.what());
     }
   }
-  first_refused.refusal->detail = story;  // NOLINT(bugprone-unchecked-optional-access)
+  first_refused.refusal->detail = details;  // NOLINT(bugprone-unchecked-optional-access)
   return first_refused;
 }
 

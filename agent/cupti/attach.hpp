@@ -1,4 +1,4 @@
-// Finds a CUPTI that works here, and becomes its subscriber.
+// Finds a CUPTI library that works in this process, and subscribes to it.
 #pragma once
 #include <optional>
 #include <string>
@@ -15,17 +15,17 @@ struct Refusal {
 };
 
 struct Attachment {
-  std::optional<Cupti> cupti;  // After a refusal, the copy that refused, if any.
+  std::optional<Cupti> cupti;  // After a refusal, this is the library that refused, if any loaded.
   CUpti_SubscriberHandle subscriber = nullptr;
   std::optional<Refusal> refusal;
 };
 
 Attachment attach(const std::vector<std::string>& candidates, CUpti_CallbackFunc callback, void* context);
 
-// Loads the first copy that is new enough, and does not start it. False if there is none.
+// Loads the first candidate that is new enough, without subscribing to it. Returns false if there is none.
 bool preload(const std::vector<std::string>& candidates);
 
-// What the user can do about it.
+// Says what the user can do about a refusal.
 std::string_view remedy(const Refusal& refusal);
 
 }  // namespace memtoll::agent

@@ -37,7 +37,9 @@ std::optional<FullBuffer> Buffers::take_back(std::uint8_t* bytes, std::size_t si
     within_pause = paused_since_ && loan.mapped() > *paused_since_;
   }
   FullBuffer buffer{std::unique_ptr<std::uint8_t[]>(bytes), kSize, std::min(size, kSize)};
-  if (buffer.size < kSize / 2) {  // Or each flush of a program with many threads would use up the bound.
+  // Move the records of a mostly empty buffer into a smaller one. Otherwise, in a program with many threads, a single
+  // flush would use up kMaxWaitingBytes.
+  if (buffer.size < kSize / 2) {
     FullBuffer compact = new_buffer(buffer.size);
     std::copy_n(bytes, buffer.size, compact.bytes.get());
     recycle(std::exchange(buffer, std::move(compact)));

@@ -10,13 +10,14 @@
 namespace memtoll::agent {
 namespace {
 
-// A thread that stays away for longer between two polls was doing something else.
+// Consecutive polls (cudaStreamQuery and cudaEventQuery) are merged into one row, called a run. A gap longer than this
+// ends the run, because the thread was doing something else.
 constexpr Ns kMaxPollGap = 100 * kMicrosecond;
-// A run is queued again this often, so that a killed process loses little of it.
+// An unfinished run is queued again at this interval, so that little of it is lost if the process is killed.
 constexpr Ns kPollUpdatePeriod = 10 * kMillisecond;
 
 struct PollRun {
-  CallRecord row;  // Its amount is 0 when there is no run.
+  CallRecord row;  // `row.amount` counts the polls, and is 0 when there is no run.
   std::uint64_t target = 0;
   std::uint64_t queued_polls = 0;
   Ns queued_at = 0;
@@ -28,7 +29,8 @@ struct PollRun {
   }
 };
 
-// The id of the default stream that the thread last named. A context's id, unlike its handle, is never reused.
+// Caches the id of the default stream that the thread used last. The key is the context's id, which is never reused,
+// unlike the context's handle.
 struct DefaultStream {
   std::uint32_t context = 0;
   bool per_thread = false;
@@ -45,7 +47,8 @@ struct ThreadState {
 };
 constinit thread_local ThreadState this_thread;
 
-// Depth is not counted, since one missed exit would then hide every later call of the thread.
+// Nesting is not tracked with a depth counter, because one missed exit callback would then hide all later calls of the
+// thread.
 bool is_nested(const ThreadState& state, const TracedApi& traced, const CUpti_CallbackData& data) {
   if (state.open == nullptr) return false;
   return data.correlationId == state.call.correlation || (traced.api.traits.driver && !state.open->api.traits.driver);
@@ -63,7 +66,8 @@ void CallTracer::enter(const TracedApi& traced, const CUpti_CallbackData& data) 
   ThreadState& state = this_thread;
   const std::uint32_t window = window_.load(std::memory_order_relaxed);
   if (state.window == window && is_nested(state, traced, data)) {
-    // The GPU's record bears the id of the driver call, which is as a rule that of the runtime call around it.
+    // The GPU's record carries the correlation id of the inner driver call. That is usually the same as the id of the
+    // runtime call around it.
     if (traced.api.traits.role == state.open->api.traits.role) state.call.correlation = data.correlationId;
     return;
   }
@@ -78,7 +82,8 @@ void CallTracer::enter(const TracedApi& traced, const CUpti_CallbackData& data) 
     state.call.destination = copy.destination;
     if (copy.touches_host && copy.amount >= kMinPagedCopyBytes) state.paging = start_paging();
   }
-  // The GPU is still busy now, and will stand idle once the wait returns.
+  // Capture the stack of a wait before the call, while the GPU is still busy. Afterwards the GPU would stand idle
+  // during the capture.
   if (is_wait(traced.api.traits.role) && !is_poll(traced.api.traits.role)) state.call.stack = stacks::try_to_capture();
   state.call.start = now();
 }
@@ -123,8 +128,9 @@ void CallTracer::describe(CallRecord& call, const TracedApi& traced, const CUpti
   if (arguments.mapped) mapped_host_bytes_.fetch_add(arguments.amount, std::memory_order_relaxed);
 }
 
-// A run keeps the id and start of its first poll, and takes all else from its last. It goes on while the answer is
-// "not ready", whatever is asked about, and while the same thing is ready again and again.
+// A run keeps the id and start time of its first poll, and takes its other fields from its last. The run continues
+// after any "not ready" answer, whichever stream or event is polled next. It also continues while the same stream or
+// event keeps giving the same answer.
 void CallTracer::poll(CallRecord& call, const TracedApi& traced, const CUpti_CallbackData& data) {
   PollRun& run = this_thread.polls;
   const std::uint64_t target =

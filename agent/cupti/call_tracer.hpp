@@ -19,7 +19,8 @@ class CallTracer {
   // Queues the calling thread's unfinished run of polls.
   static void end_polls();
 
-  // Before callbacks are turned on again: a call that was in progress at the pause has had no exit callback.
+  // Call this before turning callbacks on again. A call that was in progress when recording paused got no exit
+  // callback.
   void forget_open_calls();
 
   std::uint64_t mapped_host_bytes() const { return mapped_host_bytes_.load(std::memory_order_relaxed); }

@@ -22,13 +22,13 @@ constexpr const char* kSubscriptionTaken = "another profiler kept CUPTI's one su
 
 }  // namespace
 
-Client::Client(Cupti library, CUpti_SubscriberHandle subscriber, Hooks hooks, Notes& notes)
+Client::Client(Cupti library, CUpti_SubscriberHandle subscriber, Hooks hooks, Metadata& metadata)
     : cupti(std::move(library)),
       apis(cupti),
       calls(cupti),
-      um(cupti, notes),
+      um(cupti, metadata),
       hooks_(hooks),
-      notes_(notes),
+      metadata_(metadata),
       subscriber_(subscriber) {}
 
 void Client::listen_to_profiler_calls() {
@@ -40,14 +40,15 @@ std::optional<Refusal> Client::open(bool late, bool has_open_buffers) {
   if (late && !is_subscribed() && cupti.subscribe(&subscriber_, hooks_.on_callback, hooks_.context) != CUPTI_SUCCESS) {
     subscriber_ = nullptr;
   }
-  if (late) take_back_clock();
+  if (late) restore_clock();
   if (!is_subscribed() && cupti.set_thread_ids != nullptr) cupti.set_thread_ids(CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM);
   if (std::optional<Refusal> refusal = enable_records(!is_subscribed() && !has_open_buffers)) {
     listens_ = false;
     unsubscribe();
     return refusal;
   }
-  // Never later, and never off again: either makes CUPTI 12.8 to 13.1 crash in a launch of a graph.
+  // Whole-graph tracing is enabled only at start-up, and is never disabled. Changing it later makes CUPTI 12.8 to 13.1
+  // crash in a graph launch.
   if (!late && settings().whole_graphs) cupti.enable(CUPTI_ACTIVITY_KIND_GRAPH_TRACE);
   is_subscribed() ? enable_callbacks() : enable_call_records();
   return std::nullopt;
@@ -58,7 +59,8 @@ void Client::close(bool taken_over) {
   if (taken_over) return;
   if (!is_subscribed()) TracedApis::disable_records(cupti);
   for (const CUpti_ActivityKind kind : kKinds) cupti.disable(kind);
-  // CUPTI 13 goes on tracing the kernels of graphs that were made while it was on, unless it is told twice.
+  // CUPTI 13 keeps tracing the kernels of graphs that were created while tracing was on, unless kernel tracing is
+  // disabled a second time.
   cupti.enable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
   cupti.disable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
 }
@@ -76,9 +78,10 @@ bool Client::dump_devices() const {
   return cupti.enable_and_dump != nullptr && cupti.enable_and_dump(CUPTI_ACTIVITY_KIND_DEVICE) == CUPTI_SUCCESS;
 }
 
-// PyTorch's profiler leaves CUPTI on the CPU's cycle counter. A timestamp callback is the only way back. It is not
-// registered otherwise, since from CUPTI 12.6 to 13.0 one can zero the times of kernels.
-void Client::take_back_clock() const {
+// PyTorch's profiler leaves CUPTI using the CPU's cycle counter as its clock, and only a timestamp callback can change
+// that back. The agent registers one only when it may be needed, because in CUPTI 12.6 to 13.0 such a callback can set
+// the times of kernels to zero.
+void Client::restore_clock() const {
   const Ns before = now();
   std::uint64_t time = 0;
   const bool same = cupti.timestamp(&time) == CUPTI_SUCCESS && static_cast<Ns>(time) >= before - kSecond &&
@@ -88,13 +91,13 @@ void Client::take_back_clock() const {
 }
 
 std::optional<Refusal> Client::enable_records(bool closes_buffers) {
-  // Buffers of each thread avoid a shared lock, but flushing them is unsafe in early releases of 12.6 and before.
+  // Per-thread buffers avoid a shared lock, but flushing them is unsafe in CUPTI up to the early releases of 12.6.
   std::uint8_t per_thread = cupti.version >= kCupti12_8 ? 1 : 0;
   std::size_t size = sizeof per_thread;
   cupti.set_attribute(kPerThreadBuffers, &size, &per_thread);
 
   CUptiResult result = cupti.register_buffers(hooks_.on_buffer_wanted, hooks_.on_buffer_filled);
-  // One that another client still has open would get the first records.
+  // Force out any buffer that another client still has open, or that buffer would receive the agent's first records.
   if (result == CUPTI_SUCCESS && closes_buffers) cupti.flush_all(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
   if (result == CUPTI_SUCCESS) result = cupti.enable(CUPTI_ACTIVITY_KIND_MEMCPY);
   if (result != CUPTI_SUCCESS) return Refusal{reason_for(result), cupti.path + " answered " + cupti.describe(result)};
@@ -106,7 +109,7 @@ std::optional<Refusal> Client::enable_records(bool closes_buffers) {
   enable_part(CUPTI_ACTIVITY_KIND_MEMCPY2, "Peer copies");
   enable_part(CUPTI_ACTIVITY_KIND_MEMSET, "Memsets");
   if (cupti.version >= kCupti14) gaps += "CUPTI " + std::to_string(cupti.version) + " is newer than this memtoll. ";
-  notes_.recorded(Source::copies, gaps.substr(0, gaps.size() - 1));
+  metadata_.recorded(Source::copies, gaps.substr(0, gaps.size() - 1));
   note_answer(Source::kernels, cupti.enable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL));
   note_answer(Source::allocations, cupti.enable(CUPTI_ACTIVITY_KIND_MEMORY2));
   cupti.enable(CUPTI_ACTIVITY_KIND_DEVICE);
@@ -122,11 +125,11 @@ void Client::enable_callbacks() {
   if (!first) return;
   had_callbacks_ = answer == CUPTI_SUCCESS;
   for (const Source source : {Source::api_calls, Source::stacks, Source::host_faults}) {
-    answer == CUPTI_SUCCESS ? notes_.recorded(source)
-                            : notes_.not_recorded(source, reason::no_subscription, cupti.describe(answer));
+    answer == CUPTI_SUCCESS ? metadata_.recorded(source)
+                            : metadata_.not_recorded(source, reason::no_subscription, cupti.describe(answer));
   }
   if (answer == CUPTI_SUCCESS && !counts_faults) {
-    notes_.not_recorded(Source::host_faults, reason::faults_not_counted, "getrusage did not count a page fault");
+    metadata_.not_recorded(Source::host_faults, reason::faults_not_counted, "getrusage did not count a page fault");
   }
 }
 
@@ -140,25 +143,26 @@ CUptiResult Client::set_callbacks(bool on) {
   return apis.set_callbacks(cupti, subscriber_, on);
 }
 
-// What an earlier window recorded with callbacks stays recorded. The later calls then count as a loss.
+// Records calls from activity records, because the agent has no callbacks. If an earlier recording window had
+// callbacks, its sources stay marked as recorded, and the later calls are reported as a loss.
 void Client::enable_call_records() {
   had_call_records_ = true;
   const CUptiResult answer = apis.enable_records(cupti);
   if (had_callbacks_) {
     if (answer == CUPTI_SUCCESS) return;
-    notes_.loss(loss::no_subscription, std::nullopt);
-    notes_.recorded(Source::api_calls, std::string("Later calls are missing: ") + kSubscriptionTaken + ".");
+    metadata_.loss(loss::no_subscription, std::nullopt);
+    metadata_.recorded(Source::api_calls, std::string("Later calls are missing: ") + kSubscriptionTaken + ".");
     return;
   }
   for (const Source source : {Source::api_calls, Source::stacks, Source::host_faults}) {
-    notes_.not_recorded(source, reason::no_subscription, kSubscriptionTaken);
+    metadata_.not_recorded(source, reason::no_subscription, kSubscriptionTaken);
   }
-  if (answer == CUPTI_SUCCESS) notes_.recorded(Source::api_calls, "They have no arguments, and polls are left out.");
+  if (answer == CUPTI_SUCCESS) metadata_.recorded(Source::api_calls, "They have no arguments, and polls are left out.");
 }
 
 void Client::note_answer(Source source, CUptiResult answer) {
-  answer == CUPTI_SUCCESS ? notes_.recorded(source)
-                          : notes_.not_recorded(source, reason_for(answer), cupti.describe(answer));
+  answer == CUPTI_SUCCESS ? metadata_.recorded(source)
+                          : metadata_.not_recorded(source, reason_for(answer), cupti.describe(answer));
 }
 
 }  // namespace memtoll::agent

@@ -1,4 +1,4 @@
-// What the agent has turned on in one CUPTI: its subscription, callbacks and kinds of record.
+// Turns the agent's CUPTI subscription, callbacks and kinds of activity record on and off.
 #pragma once
 #include <atomic>
 #include <optional>
@@ -7,15 +7,16 @@
 #include "cupti/call_tracer.hpp"
 #include "cupti/traced_apis.hpp"
 #include "cupti/unified_memory.hpp"
-#include "store/notes.hpp"
+#include "store/metadata.hpp"
 
 namespace memtoll::agent {
 
-// These came in the course of CUPTI 12, so older headers lack their names. An older library refuses them.
+// These two were added in a minor release of CUPTI 12, so older headers lack their names, and an older library rejects
+// them.
 inline constexpr auto kStateDomain = static_cast<CUpti_CallbackDomain>(6);
 inline constexpr CUpti_CallbackId kFatalError = 1;
 
-// One thread at a time turns things on and off.
+// Only one thread at a time may turn things on or off.
 class Client {
  public:
   struct Hooks {
@@ -26,26 +27,28 @@ class Client {
   };
 
   // `subscriber` is null if another client has the subscription.
-  Client(Cupti library, CUpti_SubscriberHandle subscriber, Hooks hooks, Notes& notes);
+  Client(Cupti library, CUpti_SubscriberHandle subscriber, Hooks hooks, Metadata& metadata);
 
-  // Keeps the subscription through pauses, with the callbacks of cudaProfilerStart and its like alone.
+  // Keeps the subscription during pauses, with callbacks only for cudaProfilerStart, cudaProfilerStop and their driver
+  // forms.
   void listen_to_profiler_calls();
 
-  // Turns on all that a recording needs, but for the unified-memory counters. Without a subscription, calls come
-  // from records. `late` means that CUDA has been running, maybe under another client.
+  // Turns on everything that a recording needs, except the unified-memory counters. Without a subscription there are no
+  // callbacks, so calls are read from activity records. `late` means that CUDA is already running, perhaps under
+  // another CUPTI client.
   std::optional<Refusal> open(bool late, bool has_open_buffers);
-  // Turns the same off. The kinds of record are left to a client that has taken them over.
+  // Turns off what `open` turned on. If another client has taken over the activity records, they stay enabled for it.
   void close(bool taken_over);
   void unsubscribe();
 
-  // After another client may have turned them off.
+  // Call this when another client may have disabled the activity records.
   void enable_records_again() const;
-  // Makes CUPTI write a few records at once. False if it cannot.
+  // Makes CUPTI write its device records immediately. Returns false if it cannot.
   bool dump_devices() const;
 
   bool is_subscribed() const { return subscriber_ != nullptr; }
   bool tells_of_driver_start() const { return tells_of_driver_start_; }
-  // Any thread may ask these two.
+  // Any thread may call these two.
   bool has_had_callbacks() const { return had_callbacks_; }
   bool has_had_call_records() const { return had_call_records_; }
 
@@ -55,7 +58,7 @@ class Client {
   UnifiedMemoryCounters um;
 
  private:
-  void take_back_clock() const;
+  void restore_clock() const;
   std::optional<Refusal> enable_records(bool closes_buffers);
   void enable_callbacks();
   CUptiResult set_callbacks(bool on);
@@ -63,7 +66,7 @@ class Client {
   void note_answer(Source source, CUptiResult answer);
 
   Hooks hooks_;
-  Notes& notes_;
+  Metadata& metadata_;
   CUpti_SubscriberHandle subscriber_;
   bool listens_ = false;
   bool tells_of_driver_start_ = false;

@@ -1,4 +1,4 @@
-// From CUPTI 12.0 on, these records have only grown at the end. So each is read as the oldest struct that has it.
+// Since CUPTI 12.0, these records have only gained fields at the end. So each kind is read through its oldest struct.
 #include "cupti/decode.hpp"
 
 #include <array>
@@ -50,8 +50,8 @@ OpRecord any_copy(const Record& record) {
   return op;
 }
 
-// One record can stand for a batch of copies, and then says "pinned" even if some were pageable.
-// Their number follows the old struct since CUPTI 12.8.
+// One record can stand for a batch of copies, and then says "pinned" even if some were pageable. Since CUPTI 12.8, the
+// number of copies is stored right after the fields of the old struct.
 OpRecord copy(const CUpti_ActivityMemcpy5& record, std::uint32_t version) {
   OpRecord op = any_copy(record);
   std::uint64_t copies = 1;
@@ -132,7 +132,7 @@ bool is_known(CUpti_ActivityUnifiedMemoryCounterKind kind) {
   return kind >= static_cast<int>(UmKind::htod) && kind <= static_cast<int>(UmKind::dtod);
 }
 
-// As nvidia-smi prints it.
+// Formats the UUID as nvidia-smi prints it.
 std::string uuid_text(const CUuuid& uuid) {
   std::string text = "GPU";
   for (std::size_t index = 0; index < sizeof uuid.bytes; ++index) {
@@ -144,18 +144,19 @@ std::string uuid_text(const CUuuid& uuid) {
   return text;
 }
 
-void note_device(const CUpti_ActivityDevice4& record, Notes& notes) {
+void note_device(const CUpti_ActivityDevice4& record, Metadata& metadata) {
   if (record.isCudaVisible == 0) return;
   const auto device = static_cast<std::int32_t>(record.id);
-  if (record.name != nullptr) notes.device_fact(device, fact::name, record.name);
-  notes.device_fact(device, fact::uuid, uuid_text(CUuuid{record.uuid}));
-  notes.device_fact(device, fact::memory_bytes, static_cast<std::int64_t>(record.globalMemorySize));
-  notes.device_fact(device, fact::copy_engines, std::int64_t{record.numMemcpyEngines});
+  if (record.name != nullptr) metadata.device_fact(device, fact::name, record.name);
+  metadata.device_fact(device, fact::uuid, uuid_text(CUuuid{record.uuid}));
+  metadata.device_fact(device, fact::memory_bytes, static_cast<std::int64_t>(record.globalMemorySize));
+  metadata.device_fact(device, fact::copy_engines, std::int64_t{record.numMemcpyEngines});
   if (record.globalMemoryBandwidth == 0) return;
-  notes.device_fact(device, fact::memory_bandwidth, static_cast<std::int64_t>(record.globalMemoryBandwidth * 1000));
+  metadata.device_fact(device, fact::memory_bandwidth, static_cast<std::int64_t>(record.globalMemoryBandwidth * 1000));
 }
 
-// The header of CUPTI 13 says that the client must free them. A release that has not been tried keeps its few bytes.
+// The header of CUPTI 13 says that the client must free the device names. With an untested release the agent does not
+// free them, which leaks only a few bytes.
 bool hands_over_device_names(const Cupti& cupti) { return cupti.version >= kCupti13 && cupti.version < kCupti13_3; }
 
 template <class Record>
@@ -197,7 +198,8 @@ void copy_names(const Cupti& cupti, FullBuffer& buffer, bool still_valid) {
   });
 }
 
-Decoded decode(const Cupti& cupti, const FullBuffer& buffer, const TracedApis* calls, GpuSink& sink, Notes& notes) {
+Decoded decode(const Cupti& cupti, const FullBuffer& buffer, const TracedApis* calls, GpuSink& sink,
+               Metadata& metadata) {
   Decoded decoded;
   // CUPTI 13 can go on reporting the kernels of graphs after it has been told to stop.
   const auto add_work = [&](const OpRecord& op) {
@@ -227,7 +229,7 @@ Decoded decode(const Cupti& cupti, const FullBuffer& buffer, const TracedApis* c
         return;
       }
       case CUPTI_ACTIVITY_KIND_DEVICE:
-        return note_device(as<CUpti_ActivityDevice4>(record), notes);
+        return note_device(as<CUpti_ActivityDevice4>(record), metadata);
       case CUPTI_ACTIVITY_KIND_RUNTIME:
       case CUPTI_ACTIVITY_KIND_DRIVER:
         return add_call(as<CUpti_ActivityAPI>(record), calls, sink);

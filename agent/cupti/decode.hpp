@@ -5,24 +5,25 @@
 #include "cupti/buffers.hpp"
 #include "cupti/library.hpp"
 #include "cupti/traced_apis.hpp"
-#include "store/notes.hpp"
+#include "store/metadata.hpp"
 #include "store/records.hpp"
 
 namespace memtoll::agent {
 
 struct Decoded {
   std::uint64_t events = 0;
-  std::uint64_t um_events = 0;     // Of those.
-  std::uint64_t whole_graphs = 0;  // Likewise.
+  std::uint64_t um_events = 0;     // How many of `events` are unified-memory events.
+  std::uint64_t whole_graphs = 0;  // How many of `events` are graph launches recorded without their nodes.
 };
 
-// Points the records at the buffer's own copies of their names, since CUPTI's go when a client finalizes it.
-// With `still_valid` false they have gone already, and the records get none.
+// Copies the kernel and device names into the buffer, and points the records at the copies. CUPTI frees its own strings
+// when any client finalizes it. If `still_valid` is false they are already freed, and the records get null names.
 void copy_names(const Cupti& cupti, FullBuffer& buffer, bool still_valid);
 
-// Events go to `sink`, and the facts of GPUs to `notes`.
-// Records of calls are read only if `calls` is given: otherwise another client has asked for them.
-Decoded decode(const Cupti& cupti, const FullBuffer& buffer, const TracedApis* calls, GpuSink& sink, Notes& notes);
+// Sends events to `sink`, and facts about the GPUs to `metadata`. Records of API calls are read only if `calls` is not
+// null. Otherwise it was another client that enabled them.
+Decoded decode(const Cupti& cupti, const FullBuffer& buffer, const TracedApis* calls, GpuSink& sink,
+               Metadata& metadata);
 
 std::uint64_t count_records(const Cupti& cupti, const FullBuffer& buffer);
 

@@ -37,23 +37,23 @@ bool Driver::call(const char* name, Values... values) const {
   return function != nullptr && function(values...) == CUDA_SUCCESS;
 }
 
-bool Driver::note_facts(Notes& notes) const {
+bool Driver::note_facts(Metadata& metadata) const {
   if (library_ == nullptr) return true;
-  note_version(notes);
+  note_version(metadata);
   int count = 0;
   if (!call("cuDeviceGetCount", &count)) return false;
-  for (int ordinal = 0; ordinal < count; ++ordinal) note_device(notes, ordinal);
+  for (int ordinal = 0; ordinal < count; ++ordinal) note_device(metadata, ordinal);
   return true;
 }
 
-void Driver::note_version(Notes& notes) const {
-  if (int version = 0; call("cuDriverGetVersion", &version)) notes.fact(fact::cuda_driver_version, version);
+void Driver::note_version(Metadata& metadata) const {
+  if (int version = 0; call("cuDriverGetVersion", &version)) metadata.fact(fact::cuda_driver_version, version);
   std::string version = version_in_name(dlsym(library_, "cuDriverGetVersion"));
   if (version.empty()) version = machine::read_text("/sys/module/nvidia/version");
-  if (!version.empty()) notes.fact(fact::driver_version, std::move(version));
+  if (!version.empty()) metadata.fact(fact::driver_version, std::move(version));
 }
 
-void Driver::note_device(Notes& notes, int ordinal) const {
+void Driver::note_device(Metadata& metadata, int ordinal) const {
   CUdevice device = 0;
   if (!call("cuDeviceGet", &device, ordinal)) return;
   const auto attribute = [&](CUdevice_attribute which) {
@@ -62,7 +62,7 @@ void Driver::note_device(Notes& notes, int ordinal) const {
   };
   const auto note = [&](std::string_view key, CUdevice_attribute which) {
     const auto value = attribute(which);
-    if (value) notes.device_fact(ordinal, key, *value);
+    if (value) metadata.device_fact(ordinal, key, *value);
     return value.value_or(0) != 0;
   };
   note(fact::pageable_memory_access, CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS);
@@ -70,17 +70,17 @@ void Driver::note_device(Notes& notes, int ordinal) const {
   const bool coherent =
       note(fact::uses_host_page_tables, CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES);
   const bool integrated = attribute(CU_DEVICE_ATTRIBUTE_INTEGRATED).value_or(0) != 0;
-  notes.device_fact(ordinal, fact::link, integrated ? "integrated" : (coherent ? "nvlink-c2c" : "pcie"));
+  metadata.device_fact(ordinal, fact::link, integrated ? "integrated" : (coherent ? "nvlink-c2c" : "pcie"));
 
   std::array<char, 256> text{};
   constexpr int kRoom = text.size() - 1;
-  if (call("cuDeviceGetName", text.data(), kRoom, device)) notes.device_fact(ordinal, fact::name, text.data());
+  if (call("cuDeviceGetName", text.data(), kRoom, device)) metadata.device_fact(ordinal, fact::name, text.data());
   if (!call("cuDeviceGetPCIBusId", text.data(), kRoom, device)) return;
-  notes.device_fact(ordinal, fact::pci_address, text.data());
+  metadata.device_fact(ordinal, fact::pci_address, text.data());
   for (machine::Fact& found : machine::pci_facts(text.data())) {
     // A coherent GPU still shows a PCIe link, but copies do not use it.
     if (found.key == fact::numa_node || !(coherent || integrated)) {
-      notes.device_fact(ordinal, found.key, std::move(found.value));
+      metadata.device_fact(ordinal, found.key, std::move(found.value));
     }
   }
 }

@@ -1,6 +1,6 @@
 // Asks the CUDA driver about itself and its GPUs. None of this makes a context.
 #pragma once
-#include "store/notes.hpp"
+#include "store/metadata.hpp"
 
 namespace memtoll::agent {
 
@@ -9,12 +9,12 @@ class Driver {
   // Finds the driver that the process has loaded, and calls nothing in it.
   Driver();
 
-  // False while the driver is still starting. Never call it from a CUPTI callback.
-  bool note_facts(Notes& notes) const;
+  // Returns false while the driver is still starting. Never call this from a CUPTI callback.
+  bool note_facts(Metadata& metadata) const;
 
  private:
-  void note_version(Notes& notes) const;
-  void note_device(Notes& notes, int ordinal) const;
+  void note_version(Metadata& metadata) const;
+  void note_device(Metadata& metadata, int ordinal) const;
 
   template <class... Values>
   bool call(const char* name, Values... values) const;

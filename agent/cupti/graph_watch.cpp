@@ -20,7 +20,8 @@ GraphStep graph_step(std::string_view plain_name) {
 GraphWatch::GraphWatch(std::uint32_t cupti_version)
     : cupti_leaks_(cupti_version >= kCupti13 && cupti_version < kCupti13_3) {}
 
-// A capture that has been invalidated ends with an error, and one from before a pause was never counted.
+// An invalidated stream capture ends with an error, so a failed end counts too. A capture that began while recording
+// was paused was never counted, so the count must not go below zero.
 void GraphWatch::step(GraphStep step, bool succeeded) {
   if (step == GraphStep::begin_capture && succeeded) ++open_captures_;
   if (step == GraphStep::instantiate && succeeded) has_instantiated = true;

@@ -1,4 +1,5 @@
-// Follows how the program makes CUDA graphs, for the two things that this changes in CUPTI.
+// Tracks how the program creates CUDA graphs. The agent needs this for two reasons: calls captured into a graph leave
+// no GPU record, and some CUPTI releases leak memory once a graph exists.
 #pragma once
 #include <atomic>
 #include <cstdint>
@@ -8,7 +9,7 @@ namespace memtoll::agent {
 
 enum class GraphStep : std::uint8_t { none, begin_capture, end_capture, instantiate };
 
-// Only the driver's functions count, since the runtime's call them.
+// Only driver functions are matched, because the runtime's functions call them.
 GraphStep graph_step(std::string_view plain_name);
 
 class GraphWatch {
@@ -19,9 +20,9 @@ class GraphWatch {
   void step(GraphStep step, bool succeeded);
   void count_launch();
 
-  // While any stream is captured, a call may have gone into a graph, and then leaves no GPU record.
+  // While any stream is being captured, a call may have gone into a graph, in which case it leaves no GPU record.
   bool is_capturing() const { return open_captures_.load(std::memory_order_relaxed) != 0; }
-  // After a pause or a reset, in which they may have ended.
+  // Call this after a pause or a device reset, during which the stream captures may have ended unseen.
   void forget_captures() { open_captures_ = 0; }
 
   // CUPTI 13.0 to 13.2 leak host memory in each plain launch of a thread that has instantiated a graph of kernels.
@@ -30,7 +31,8 @@ class GraphWatch {
  private:
   bool cupti_leaks_;
   std::atomic<int> open_captures_{0};
-  alignas(64) std::atomic<std::uint64_t> leaking_launches_{0};  // Apart from what every call reads.
+  // Aligned to keep this counter off the cache line that every call reads.
+  alignas(64) std::atomic<std::uint64_t> leaking_launches_{0};
 };
 
 }  // namespace memtoll::agent

@@ -30,7 +30,7 @@ Cupti::Cupti(const std::string& name) : path(name) {
   find(library, path, "cuptiGetVersion", get_version);
   if (Dl_info info{}; dladdr(reinterpret_cast<void*>(get_version), &info) != 0) path = info.dli_fname;
   if (get_version(&version) != CUPTI_SUCCESS) throw std::runtime_error(path + " does not tell its version");
-  // CUDA 11.8 gives the same number as 12.1, so only its soname tells it apart.
+  // The CUPTI of CUDA 11.8 reports the same version number as that of 12.1, so only its soname tells them apart.
   too_old = version < kCupti12 || dlopen("libcupti.so.11.8", RTLD_LAZY | RTLD_NOLOAD) == library;
   if (too_old) return;
 

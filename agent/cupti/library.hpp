@@ -1,4 +1,4 @@
-// One loaded copy of CUPTI, and the functions of it that the agent uses.
+// One loaded CUPTI library, with pointers to the functions that the agent uses.
 #pragma once
 #include <cupti_activity.h>
 #include <cupti_callbacks.h>
@@ -17,17 +17,18 @@ inline constexpr std::uint32_t kCupti13_3 = 130300;
 inline constexpr std::uint32_t kCupti14 = 140000;
 
 struct Cupti {
-  // Throws std::runtime_error with the loader's words. A library that loaded stays: unloading CUPTI can crash.
+  // Throws std::runtime_error with the dynamic loader's message. A library is never unloaded, because unloading CUPTI
+  // can crash.
   explicit Cupti(const std::string& name);
 
-  // Such as "CUPTI_ERROR_NOT_READY (13)".
+  // Returns text such as "CUPTI_ERROR_NOT_READY (13)".
   std::string describe(CUptiResult result) const;
 
   std::string path;
   std::uint32_t version = 0;
   bool too_old = false;
 
-  // All are null if it is too old.
+  // All these pointers are null if the library is too old.
   decltype(&cuptiGetResultString) result_string = nullptr;
   decltype(&cuptiGetTimestamp) timestamp = nullptr;
   decltype(&cuptiSubscribe) subscribe = nullptr;
@@ -53,7 +54,7 @@ struct Cupti {
   EnableApi enable_driver_api = nullptr;
 };
 
-// The name from reasons.hpp for a refusal.
+// Maps a CUPTI error to a name from reasons.hpp.
 std::string_view reason_for(CUptiResult result);
 
 }  // namespace memtoll::agent

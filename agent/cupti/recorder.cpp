@@ -9,14 +9,16 @@
 #include "memtoll/losses.hpp"
 #include "memtoll/reasons.hpp"
 #include "process/clock.hpp"
-#include "process/pace.hpp"
+#include "process/intervals.hpp"
 
 namespace memtoll::agent {
 namespace {
 
 constexpr Ns kNotableDelay = 500 * kMillisecond;
 constexpr std::uint64_t kLoansBetweenFlushes = 16;  // Under load, this bounds what CUPTI holds.
-constexpr int kFlushesAfterLoan = 10;               // In a pause. By then another client may have the buffer.
+// During a pause, stop flushing this many flushes after the last buffer was lent. By then another client may have
+// received the buffer.
+constexpr int kFlushesAfterLoan = 10;
 
 // Calls with no GPU record are normal in small numbers, and a buffer still with CUPTI can hold many records.
 constexpr std::uint64_t kToleratedCalls = 16;
@@ -27,7 +29,7 @@ struct StateData {
   const char* message;
 };
 
-Recorder* the_recorder = nullptr;  // Buffer callbacks have no argument for it.
+Recorder* the_recorder = nullptr;  // CUPTI's buffer callbacks have no user-data argument.
 constinit thread_local bool borrowed_here = false;
 
 // The program must see neither an exception of ours nor a changed errno.
@@ -50,19 +52,20 @@ void Recorder::attach(bool late) {
   if (!without_callbacks) refusal_ = attachment.refusal;
   if (refusal_) note_nothing_recorded(refusal_->reason, refusal_->detail);
   if (!attachment.cupti) return;
-  notes_.fact(fact::cupti_path, attachment.cupti->path);
-  notes_.fact(fact::cupti_version, std::int64_t{attachment.cupti->version});
+  metadata_.fact(fact::cupti_path, attachment.cupti->path);
+  metadata_.fact(fact::cupti_version, std::int64_t{attachment.cupti->version});
   if (refusal_) return;
   const Client::Hooks hooks{on_callback, this, on_buffer_wanted, on_buffer_filled};
-  client_ =
-      std::make_unique<Client>(*attachment.cupti, without_callbacks ? nullptr : attachment.subscriber, hooks, notes_);
+  client_ = std::make_unique<Client>(*attachment.cupti, without_callbacks ? nullptr : attachment.subscriber, hooks,
+                                     metadata_);
   if (std::uint64_t time = 0; !late && client_->cupti.timestamp(&time) == CUPTI_SUCCESS)
     match_clock(static_cast<Ns>(time));
   if (listener_ != nullptr) client_->listen_to_profiler_calls();
 }
 
-// It asks CUPTI for a few records, and looks whether a buffer of ours is there for them. One that a running kernel
-// holds cannot be told from one that the other client has been given, until the forced flush.
+// Tests whether records still come to the agent: asks CUPTI for the device records, and checks whether CUPTI has one of
+// the agent's buffers to put them in. Until the forced flush, a buffer held back by a running kernel looks the same as
+// one that was delivered to another client.
 bool Recorder::gets_records() {
   borrowed_here = false;
   const std::uint64_t loans = buffers_.state().loans;
@@ -95,7 +98,8 @@ void Recorder::on_call(CUpti_CallbackDomain domain, CUpti_CallbackId id, const C
     if (entering) client_->cupti.flush_all(0);
     client_->calls.graphs().forget_captures();
   } else if (traced->switches_profiler()) {
-    // The runtime's call holds the driver's. A start waits for the end of the first, when CUDA is sure to be up.
+    // The runtime's call contains the driver's, so both arrive here. A stop takes effect on entry. A start takes effect
+    // when the first of the two returns, because CUDA is certain to be initialized by then.
     if (entering == traced->stops_profiler && listener_ != nullptr) listener_(traced->starts_profiler);
   } else if (traced->graph_step != GraphStep::none) {
     if (!entering) client_->calls.exit_graph_step(*traced, data);
@@ -107,7 +111,7 @@ void Recorder::on_call(CUpti_CallbackDomain domain, CUpti_CallbackId id, const C
 void Recorder::on_fatal_error(const void* data) {
   shut_down_ = true;
   const auto& state = *static_cast<const StateData*>(data);
-  notes_.loss(
+  metadata_.loss(
       loss::cupti_fatal, std::nullopt,
       client_->cupti.describe(state.result) + (state.message != nullptr ? std::string(": ") + state.message : ""));
 }
@@ -141,7 +145,7 @@ void Recorder::on_buffer_filled(CUcontext /*context*/, std::uint32_t /*stream*/,
 // The periodic flush is not forced: CUPTI would deliver a running kernel without times, and never again.
 void Recorder::tick() {
   if (client_ == nullptr || shut_down_ || displaced_ || !driver_started_) return;
-  if (!holding_) return tick_after_letting_go();
+  if (!holding_) return tick_after_release();
   if (recording_) client_->um.try_enable();
   const bool due = read_clock(CLOCK_MONOTONIC) - last_flush_ >= kFlushPeriod;
   if (!due && buffers_.state().loans - loans_at_flush_ < kLoansBetweenFlushes) return;
@@ -149,9 +153,9 @@ void Recorder::tick() {
   if (!displaced_) flush(0);
 }
 
-// Records that still come must not leave a buffer open for the next client. While none come, that one's buffers are
-// left alone.
-void Recorder::tick_after_letting_go() {
+// Records can still arrive after CUPTI is released. Flush them, so that no buffer of the agent stays open for the next
+// client. While none arrive, do not flush, so that the next client's buffers are left alone.
+void Recorder::tick_after_release() {
   if (!ever_opened_) return;
   if (uses_um_) client_->um.disable();
   const Buffers::State state = buffers_.state();
@@ -177,29 +181,29 @@ void Recorder::flush(std::uint32_t flags) {
   last_flush_ = read_clock(CLOCK_MONOTONIC);
   loans_at_flush_ = buffers_.state().loans;
   const CUptiResult flushed = cupti.flush_all(flags);
-  look_for_contest();
+  detect_competing_client();
   all_flushed_ = flags != 0 && flushed == CUPTI_SUCCESS;
-  // The note is there in case the process is killed now, and goes again once the buffer has come.
+  // Record the loss now, in case the process is killed. It is withdrawn once the buffer has arrived.
   const bool held = !all_flushed_ && !taken_over_ && buffers_.longest_loan() > (flags != 0 ? 0 : kNotableDelay);
-  notes_.loss(loss::held_back, held ? std::nullopt : std::optional(0U),
-              flushed != CUPTI_SUCCESS ? "the flush failed: " + cupti.describe(flushed) : "");
+  metadata_.loss(loss::held_back, held ? std::nullopt : std::optional(0U),
+                 flushed != CUPTI_SUCCESS ? "the flush failed: " + cupti.describe(flushed) : "");
   std::size_t dropped = 0;
   if (const CUptiResult counted = cupti.dropped_records(nullptr, 0, &dropped)) {
-    notes_.loss(loss::cupti_dropped, std::nullopt, "CUPTI did not say: " + cupti.describe(counted));
+    metadata_.loss(loss::cupti_dropped, std::nullopt, "CUPTI did not say: " + cupti.describe(counted));
   } else {
-    notes_.loss(loss::cupti_dropped, dropped_by_cupti_ += dropped);
+    metadata_.loss(loss::cupti_dropped, dropped_by_cupti_ += dropped);
   }
   if (const std::uint64_t mapped = client_->calls.mapped_host_bytes()) {
-    notes_.fact(fact::mapped_host_bytes, static_cast<std::int64_t>(mapped));
+    metadata_.fact(fact::mapped_host_bytes, static_cast<std::int64_t>(mapped));
   }
   if (const std::uint64_t leaked = leaked_bytes()) {
-    notes_.fact(fact::cupti_leaked_bytes, static_cast<std::int64_t>(leaked));
+    metadata_.fact(fact::cupti_leaked_bytes, static_cast<std::int64_t>(leaked));
   }
 }
 
 void Recorder::collect() {
   for (FullBuffer& buffer : buffers_.take_full()) collected_.push_back(std::move(buffer));
-  notes_.loss(loss::gpu_records, discarded_records_.load());
+  metadata_.loss(loss::gpu_records, discarded_records_.load());
 }
 
 void Recorder::consume(GpuSink* sink, std::uint64_t& records, const std::function<void(std::size_t)>& on_stored) {
@@ -207,30 +211,32 @@ void Recorder::consume(GpuSink* sink, std::uint64_t& records, const std::functio
     FullBuffer& buffer = collected_.front();
     const std::size_t size = buffer.size;
     const TracedApis* calls = client_->has_had_call_records() ? &client_->apis : nullptr;
-    const Decoded decoded = sink != nullptr ? decode(client_->cupti, buffer, calls, *sink, notes_)
+    const Decoded decoded = sink != nullptr ? decode(client_->cupti, buffer, calls, *sink, metadata_)
                                             : Decoded{.events = count_records(client_->cupti, buffer)};
     records += decoded.events;
     if (decoded.um_events != 0) uses_um_ = true;
-    if (decoded.whole_graphs != 0) notes_.loss(loss::whole_graphs, std::nullopt);
+    if (decoded.whole_graphs != 0) metadata_.loss(loss::whole_graphs, std::nullopt);
     buffers_.recycle(std::move(buffer));
     collected_.pop_front();
     if (sink != nullptr) on_stored(size);
   }
 }
 
-// A client that registers buffer callbacks of its own takes every record, and CUPTI does not tell. The sign is that
-// calls keep coming and records do not. Capturing a graph looks the same until it ends, so the note can be withdrawn.
+// Another client that registers its own buffer callbacks receives all records, and CUPTI does not report that. The only
+// sign is that calls keep coming while records do not. Capturing a graph looks the same until the capture ends, so the
+// loss may be withdrawn later.
 void Recorder::check_delivery(const Round& round, bool last) {
   const Buffers::State state = buffers_.state();
   const bool answered = round.records != 0 || state.waiting != 0;
-  unanswered_calls_ = answered ? 0 : unanswered_calls_ + round.work_calls;
-  const bool capturing = doubtful_calls_ + round.doubtful_calls != 0 && client_->calls.graphs().is_capturing();
-  doubtful_calls_ = answered || !capturing ? 0 : doubtful_calls_ + round.doubtful_calls;
-  const std::uint64_t missing = unanswered_calls_ + doubtful_calls_;
+  calls_without_records_ = answered ? 0 : calls_without_records_ + round.work_calls;
+  const bool capturing =
+      maybe_captured_calls_ + round.maybe_captured_calls != 0 && client_->calls.graphs().is_capturing();
+  maybe_captured_calls_ = answered || !capturing ? 0 : maybe_captured_calls_ + round.maybe_captured_calls;
+  const std::uint64_t missing = calls_without_records_ + maybe_captured_calls_;
   const std::uint64_t possibly_held = last && all_flushed_ ? 0 : state.lent * kMostRecordsInBuffer;
   taken_over_ = !shut_down_ && missing > kToleratedCalls + possibly_held;
-  if (ever_displaced_) return notes_.loss(loss::cupti_taken_over, std::nullopt);
-  notes_.loss(loss::cupti_taken_over, taken_over_ ? missing : 0);
+  if (ever_displaced_) return metadata_.loss(loss::cupti_taken_over, std::nullopt);
+  metadata_.loss(loss::cupti_taken_over, taken_over_ ? missing : 0);
 }
 
 }  // namespace memtoll::agent

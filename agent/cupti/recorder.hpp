@@ -1,4 +1,5 @@
-// The agent's whole dealings with CUPTI: calls go to CallQueue, and GPU records wait here for the writer.
+// The agent's interface to CUPTI. It pushes CUDA calls into CallQueue, and holds GPU records until the writer takes
+// them.
 #pragma once
 #include <atomic>
 #include <cstdint>
@@ -10,7 +11,7 @@
 
 #include "cupti/buffers.hpp"
 #include "cupti/client.hpp"
-#include "store/notes.hpp"
+#include "store/metadata.hpp"
 #include "store/records.hpp"
 
 namespace memtoll::agent {
@@ -18,52 +19,54 @@ namespace memtoll::agent {
 // A process has one, and never destroys it: CUPTI may call back until the very end.
 class Recorder {
  public:
-  // Hears of cudaProfilerStart and cudaProfilerStop, on the program's thread.
+  // A listener is called for cudaProfilerStart and cudaProfilerStop, on the program's thread.
   using Listener = void (*)(bool starts);
 
-  // `on_late_attach` runs after a CUPTI has been started later than the driver.
-  Recorder(Notes& notes, void (*on_late_attach)()) : notes_(notes), on_late_attach_(on_late_attach) {}
+  // `on_late_attach` runs after CUPTI has been started later than the CUDA driver, as at the end of an initial pause.
+  Recorder(Metadata& metadata, void (*on_late_attach)()) : metadata_(metadata), on_late_attach_(on_late_attach) {}
 
-  // One of these two, inside the driver's start-up. Each notes the state of the sources that depend on CUPTI.
-  // Paused and without a listener, CUPTI is loaded but not started, so that it costs nothing.
+  // Call one of these two while the CUDA driver starts. Each notes the state of the data sources that depend on CUPTI.
+  // If the agent starts paused and without a listener, CUPTI is loaded but not started, so that it costs nothing.
   void start(Listener listener);
-  void start_paused(Listener listener, const std::string& awaited);
+  void start_paused(Listener listener, const std::string& pause_explanation);
 
-  // The rest of the switching is for the thread that flushes. After `pause`, records of earlier work still come until
-  // `let_go`, which leaves CUPTI to other clients.
+  // Only the flush thread calls these four. After `pause`, records of earlier GPU work still arrive until
+  // `release_cupti` frees CUPTI for other clients.
   bool resume();
   void pause();
   bool try_to_drain();
-  void let_go();
-  // Another client has taken the records since `resume`.
+  void release_cupti();
+  // Whether another client has taken over the records since `resume`.
   bool was_displaced() const { return displaced_; }
   const std::optional<Refusal>& refusal() const { return refusal_; }
 
-  // From then on callbacks do nothing. Safe in a forked child.
+  // Makes all later callbacks do nothing. It is safe to call in a forked child.
   void ignore_calls() { tracing_ = false; }
 
-  // For the thread that flushes, every few milliseconds and at exit.
+  // The flush thread calls `tick` every few milliseconds, and `flush_everything` at exit.
   void tick();
   void flush_everything();
-  // Without CUPTI nobody tells, so it is then taken on trust.
+  // Only CUPTI reports that the driver has started. Without CUPTI, this assumes that it has.
   bool driver_started() const { return refusal_ || driver_started_; }
-  // By CUPTI, in the launches that were recorded.
+  // The memory that CUPTI has leaked in the recorded launches.
   std::uint64_t leaked_bytes() const { return client_ != nullptr ? client_->calls.graphs().leaked_bytes() : 0; }
 
-  // For the writer. `collect` takes the buffers that CUPTI has filled, and `consume` reads them, or only counts
-  // their records if `sink` is null. It adds to `records` as it goes, so that the count holds if the sink throws.
+  // The writer thread calls these two. `collect` takes the buffers that CUPTI has filled. `consume` decodes them, or
+  // only counts their records if `sink` is null. It updates `records` after each buffer, so the count stays valid if
+  // the sink throws.
   void collect();
-  // `on_stored` gets the size of each buffer after it.
+  // `on_stored` is called after each buffer, with the buffer's size.
   void consume(GpuSink* sink, std::uint64_t& records, const std::function<void(std::size_t)>& on_stored);
-  // Whether calls without stacks would go unmentioned by the state of the sources.
+  // Whether callbacks were ever on. If so, stacks are marked as recorded, and calls without one must be reported as a
+  // loss.
   bool has_had_callbacks() const { return client_->has_had_callbacks(); }
   std::size_t waiting_bytes() { return buffers_.state().waiting; }
   struct Round {
-    std::uint64_t work_calls = 0;      // Those that gave the GPU work.
-    std::uint64_t doubtful_calls = 0;  // Those that did, unless they went into a graph.
+    std::uint64_t work_calls = 0;            // Calls that gave the GPU work.
+    std::uint64_t maybe_captured_calls = 0;  // Calls that gave the GPU work, unless they were captured into a graph.
     std::uint64_t records = 0;
   };
-  // For the writer, after each round.
+  // The writer calls this after each round, to detect that another client has taken over the records.
   void check_delivery(const Round& round, bool last);
 
  private:
@@ -75,8 +78,8 @@ class Recorder {
   void attach(bool late);
   bool open(bool late);
   void note_nothing_recorded(std::string_view reason, const std::string& detail);
-  void tick_after_letting_go();
-  void look_for_contest();
+  void tick_after_release();
+  void detect_competing_client();
   void watch_other_client();
   bool gets_records();
   void note_displacement();
@@ -84,7 +87,7 @@ class Recorder {
   void on_fatal_error(const void* data);
   void flush(std::uint32_t flags);
 
-  Notes& notes_;
+  Metadata& metadata_;
   void (*on_late_attach_)();
   Listener listener_ = nullptr;
   std::vector<std::string> candidates_;
@@ -93,28 +96,32 @@ class Recorder {
   Buffers buffers_;
   std::atomic<bool> tracing_{true};
   std::atomic<bool> driver_started_{false};
-  std::atomic<bool> shut_down_{false};  // By CUPTI itself, after a fatal error.
+  std::atomic<bool> shut_down_{false};  // CUPTI has shut itself down after a fatal error.
+  // Calls keep coming but their records do not. See check_delivery().
   std::atomic<bool> taken_over_{false};
   std::atomic<bool> ever_displaced_{false};
   std::atomic<bool> all_flushed_{false};
   std::atomic<bool> uses_um_{false};
   std::atomic<std::uint64_t> discarded_records_{0};
 
-  Ns last_flush_ = 0;  // These belong to the thread that flushes.
+  Ns last_flush_ = 0;  // Only the flush thread uses this group.
   std::uint64_t loans_at_flush_ = 0;
   std::uint64_t dropped_by_cupti_ = 0;
   int flushes_left_ = 0;
   bool ever_opened_ = false;
   bool recording_ = false;
-  bool holding_ = false;  // From `open` to `let_go`.
+  bool holding_ = false;  // True from `open` until `release_cupti`.
+  // A test has shown that another client now gets the records.
   bool displaced_ = false;
+  // Another client was recording when the agent resumed.
   bool contested_ = false;
+  // This CUPTI has been seen to ask for a buffer inside dump_devices(), which gets_records() relies on.
   bool dumps_at_once_ = false;
   std::uint64_t foreign_buffers_ = 0;
 
-  std::deque<FullBuffer> collected_;  // These belong to the writer.
-  std::uint64_t unanswered_calls_ = 0;
-  std::uint64_t doubtful_calls_ = 0;
+  std::deque<FullBuffer> collected_;  // Only the writer thread uses this group.
+  std::uint64_t calls_without_records_ = 0;
+  std::uint64_t maybe_captured_calls_ = 0;
 };
 
 }  // namespace memtoll::agent

@@ -13,13 +13,14 @@ void Recorder::start(Listener listener) {
   if (!refusal_) open(false);
 }
 
-// The search reads the environment, so it cannot wait for the agent's own thread.
-void Recorder::start_paused(Listener listener, const std::string& awaited) {
+// The search for CUPTI reads the environment, which is not safe on the agent's own threads. So it runs now, even though
+// recording starts later.
+void Recorder::start_paused(Listener listener, const std::string& pause_explanation) {
   listener_ = listener;
   candidates_ = cupti_candidates();
   driver_started_ = true;
   if (listener != nullptr || !preload(candidates_)) attach(false);
-  if (!refusal_) note_nothing_recorded(reason::paused, awaited);
+  if (!refusal_) note_nothing_recorded(reason::paused, pause_explanation);
 }
 
 bool Recorder::resume() {
@@ -38,14 +39,15 @@ bool Recorder::open(bool late) {
   buffers_.set_paused(false);
   refusal_ = client_->open(late, before.lent != 0);
   if (refusal_) {
-    ever_opened_ ? notes_.loss(loss::cupti_fatal, std::nullopt, refusal_->detail)
+    ever_opened_ ? metadata_.loss(loss::cupti_fatal, std::nullopt, refusal_->detail)
                  : note_nothing_recorded(refusal_->reason, refusal_->detail);
     return false;
   }
   ever_opened_ = recording_ = holding_ = true;
-  if (late || !client_->tells_of_driver_start()) driver_started_ = true;  // The ticks then keep trying.
+  // tick() then keeps trying to enable the unified-memory counters.
+  if (late || !client_->tells_of_driver_start()) driver_started_ = true;
   if (!late) return true;
-  look_for_contest();
+  detect_competing_client();
   client_->um.resume();
   gets_records();  // CUPTI described the GPUs when the driver started, and only does so again if asked.
   return true;
@@ -59,16 +61,17 @@ void Recorder::pause() {
   buffers_.set_paused(true);
 }
 
-// The writer must have read them too, since only it learns whether unified memory is in use.
+// The records from before the pause must also have been read by the writer, because only the writer learns whether
+// unified memory is in use.
 bool Recorder::try_to_drain() {
   if (shut_down_ || displaced_) return true;
   flush(0);
   return !buffers_.has_records_from_before_pause();
 }
 
-// With the agent's open buffer still inside CUPTI, the next client and the agent would both see nothing.
-// Unified-memory counters that have had nothing to count stay on, since turning them off takes long.
-void Recorder::let_go() {
+// If a buffer of the agent stayed open inside CUPTI, neither the next client nor the agent would see any records, so
+// all are flushed. Unified-memory counters that have counted nothing stay on, because turning them off is slow.
+void Recorder::release_cupti() {
   if (!shut_down_ && uses_um_) client_->um.disable();
   flush_everything();
   holding_ = false;
@@ -76,17 +79,17 @@ void Recorder::let_go() {
   buffers_.write_off();
 }
 
-// A buffer that the agent did not lend is from a client that was recording as the agent resumed.
-void Recorder::look_for_contest() {
+// A buffer that the agent did not lend comes from a client that was recording when the agent resumed.
+void Recorder::detect_competing_client() {
   if (client_->is_subscribed() || buffers_.state().foreign == foreign_buffers_) return;
   contested_ = true;
-  notes_.loss(loss::cupti_contested, std::nullopt);
+  metadata_.loss(loss::cupti_contested, std::nullopt);
 }
 
-// Without the subscription nothing keeps the other client out.
+// While the agent lacks the subscription, nothing stops the other client from taking over the records.
 void Recorder::watch_other_client() {
   if (!gets_records()) return note_displacement();
-  if (contested_) client_->enable_records_again();  // It turns them off when it stops.
+  if (contested_) client_->enable_records_again();  // The other client disables them when it stops.
 }
 
 void Recorder::note_displacement() {
@@ -96,7 +99,7 @@ void Recorder::note_displacement() {
 
 void Recorder::note_nothing_recorded(std::string_view reason, const std::string& detail) {
   for (std::size_t index = 0; index < kCountOf<Source>; ++index) {
-    notes_.not_recorded(static_cast<Source>(index), reason, detail);
+    metadata_.not_recorded(static_cast<Source>(index), reason, detail);
   }
 }
 

@@ -27,7 +27,7 @@ void add_newest_first(Paths& paths, Paths found) {
   for (std::string& path : found) add(paths, std::move(path));
 }
 
-// `folders` is a pattern with braces. Only sonames match, so that each copy is found once.
+// `folders` is a glob pattern that may contain braces. Only sonames match, so that each library is found once.
 Paths libraries_in(const std::string& folders) {
   glob_t matches{};
   Paths found;
@@ -63,7 +63,8 @@ Paths loaded_modules() {
   return modules;
 }
 
-// A framework loads its wheel's copy by soname later, and would get any other that was loaded before it.
+// Prefer the CUPTI in the program's Python packages. A framework will later load it by its soname, and would get the
+// wrong library if the agent had already loaded another with that soname.
 void add_from_python_packages(Paths& paths, const Paths& modules) {
   constexpr std::string_view kPackages = "-packages/";
   Paths roots;

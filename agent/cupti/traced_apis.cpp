@@ -14,7 +14,7 @@ TracedApi from_name(std::string_view name) {
                    .starts_profiler = plain == "cudaProfilerStart" || plain == "cuProfilerStart",
                    .stops_profiler = plain == "cudaProfilerStop" || plain == "cuProfilerStop",
                    .graph_step = graph_step(plain)};
-  if (traced.followed()) traced.read = argument_reader(name);
+  if (traced.is_traced()) traced.read = argument_reader(name);
   return traced;
 }
 
@@ -59,11 +59,13 @@ void TracedApis::set_profiler_callbacks(const Cupti& cupti, CUpti_SubscriberHand
            [&](auto domain, auto id) { return cupti.enable_callback(1, subscriber, domain, id); });
 }
 
-// After torch.profiler, CUPTI accepts single functions but gives no records of them. So all go on, and most off again.
+// After torch.profiler has run, CUPTI accepts a request to enable a single function but gives no records for it. So
+// enable all functions, and then disable the unwanted ones.
 CUptiResult TracedApis::enable_records(const Cupti& cupti) const {
   const auto enable = [&](CUpti_ActivityKind kind, Cupti::EnableApi set, const std::vector<TracedApi>& apis) {
     if (set == nullptr) return CUPTI_ERROR_NOT_SUPPORTED;
-    if (const CUptiResult result = set(1, 0)) return result;  // Or every function would stay on.
+    // Check first that single functions can be disabled. Otherwise all would stay enabled.
+    if (const CUptiResult result = set(1, 0)) return result;
     if (const CUptiResult result = cupti.enable(kind)) return result;
     for (CUpti_CallbackId id = 1; id < apis.size(); ++id) {
       if (!apis[id].needs_record()) set(id, 0);

@@ -1,4 +1,4 @@
-// The CUDA functions that the agent follows, found by name in whichever CUPTI is loaded.
+// The CUDA functions that the agent traces, looked up by name in whichever CUPTI library is loaded.
 #pragma once
 #include <vector>
 
@@ -19,9 +19,10 @@ struct TracedApi {
   GraphStep graph_step = GraphStep::none;
 
   bool switches_profiler() const { return starts_profiler || stops_profiler; }
-  // Polls are left out, since their records cannot be folded in time.
+  // Whether to ask for activity records of this function when there are no callbacks. Polls are left out, because their
+  // records cannot be merged into runs in time.
   bool needs_record() const { return api.traits.role != ApiRole::other && !is_poll(api.traits.role); }
-  bool followed() const {
+  bool is_traced() const {
     return api.traits.role != ApiRole::other || resets_device || switches_profiler() || graph_step != GraphStep::none;
   }
 };
@@ -30,16 +31,17 @@ class TracedApis {
  public:
   explicit TracedApis(const Cupti& cupti);
 
-  // Null for a function that is not followed.
+  // Returns null for a function that the agent does not trace.
   const TracedApi* find(CUpti_CallbackDomain domain, CUpti_CallbackId id) const {
     const auto& apis = domain == CUPTI_CB_DOMAIN_RUNTIME_API ? runtime_ : driver_;
-    return id < apis.size() && apis[id].followed() ? &apis[id] : nullptr;
+    return id < apis.size() && apis[id].is_traced() ? &apis[id] : nullptr;
   }
 
-  // One by one, because a whole domain would make each cudaGetDevice ten times slower. Fails only if all do.
+  // Sets the callbacks one by one, because enabling a whole domain would make each cudaGetDevice ten times slower.
+  // Returns an error only if all of them fail.
   CUptiResult set_callbacks(const Cupti& cupti, CUpti_SubscriberHandle subscriber, bool on) const;
   void set_profiler_callbacks(const Cupti& cupti, CUpti_SubscriberHandle subscriber) const;
-  // Activity records in the place of callbacks.
+  // Traces calls with activity records, for when the agent cannot have callbacks.
   CUptiResult enable_records(const Cupti& cupti) const;
   static void disable_records(const Cupti& cupti);
 

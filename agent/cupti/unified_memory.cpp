@@ -10,7 +10,8 @@
 namespace memtoll::agent {
 namespace {
 
-// The order is that of UmKind. Migrations between GPUs have no source of their own: one GPU may refuse them.
+// The order is that of UmKind. Migrations between GPUs have no Source of their own, because a machine with one GPU may
+// refuse that counter.
 constexpr std::array kSources{Source::um_migrations, Source::um_migrations, Source::um_cpu_faults,
                               Source::um_gpu_faults, Source::um_thrashing,  Source::um_throttling,
                               Source::um_remote_maps};
@@ -32,7 +33,7 @@ CUptiResult configure(const Cupti& cupti, Kinds kinds) {
   return cupti.configure_um(configs.data(), configs.size());
 }
 
-// Gives each of `kinds` the answer, and tells whether they are now on.
+// Tries to enable `kinds`, and stores CUPTI's result for each in `answers`. Returns whether they are now enabled.
 bool start(const Cupti& cupti, Kinds kinds, Answers& answers) {
   if (kinds.none()) return false;
   CUptiResult result = configure(cupti, kinds);
@@ -61,9 +62,10 @@ std::string_view um_reason_for(CUptiResult result) {
 
 }  // namespace
 
-UnifiedMemoryCounters::UnifiedMemoryCounters(const Cupti& cupti, Notes& notes) : cupti_(cupti), notes_(notes) {
+UnifiedMemoryCounters::UnifiedMemoryCounters(const Cupti& cupti, Metadata& metadata)
+    : cupti_(cupti), metadata_(metadata) {
   for (const Source source : kSources) {
-    notes.not_recorded(source, reason::cuda_never_started, "the CUDA driver did not finish starting");
+    metadata.not_recorded(source, reason::cuda_never_started, "the CUDA driver did not finish starting");
   }
 }
 
@@ -86,11 +88,12 @@ bool UnifiedMemoryCounters::enable() {
   const bool all = start(cupti_, Kinds().set(), answers);
   const bool ready = answers.front() != CUPTI_ERROR_NOT_READY;
   if (!all && ready) start_fewer(cupti_, answers);
-  if (answers[1] == CUPTI_SUCCESS) answers[1] = answers[0];  // Migrations count as seen only if both ways are.
+  // Migrations count as recorded only if both directions are.
+  if (answers[1] == CUPTI_SUCCESS) answers[1] = answers[0];
   for (std::size_t index = 1; index < kSources.size(); ++index) {
     const CUptiResult answer = answers[index];
-    answer == CUPTI_SUCCESS ? notes_.recorded(kSources[index])
-                            : notes_.not_recorded(kSources[index], um_reason_for(answer), cupti_.describe(answer));
+    answer == CUPTI_SUCCESS ? metadata_.recorded(kSources[index])
+                            : metadata_.not_recorded(kSources[index], um_reason_for(answer), cupti_.describe(answer));
   }
   return ready;
 }

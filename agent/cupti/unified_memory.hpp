@@ -3,27 +3,27 @@
 #include <atomic>
 
 #include "cupti/library.hpp"
-#include "store/notes.hpp"
+#include "store/metadata.hpp"
 
 namespace memtoll::agent {
 
 class UnifiedMemoryCounters {
  public:
-  UnifiedMemoryCounters(const Cupti& cupti, Notes& notes);
+  UnifiedMemoryCounters(const Cupti& cupti, Metadata& metadata);
 
   // Enables every kind that CUPTI accepts, and notes its answer for each. If CUPTI is not ready, a later call tries
   // again. Any thread may call it, and none waits for another.
   void try_enable();
-  // The same after a pause, in which another client may have turned them off.
+  // Enables the counters again after a pause, during which another client may have disabled them.
   void resume();
-  // It blocks for 2 s before CUPTI 13.4, and so does any other call of CUPTI meanwhile.
+  // Before CUPTI 13.4 this blocks for 2 s, and any other CUPTI call made in that time blocks too.
   void disable();
 
  private:
   bool enable();
 
   const Cupti& cupti_;
-  Notes& notes_;
+  Metadata& metadata_;
   std::atomic<bool> taken_{false};
 };
 

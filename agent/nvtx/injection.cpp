@@ -1,4 +1,4 @@
-// The entry point that NVTX calls once for each binary that uses it, and the functions that it is given.
+// The entry point that NVTX calls once for each binary that uses NVTX, and the callbacks that the agent installs there.
 #define NVTX_NO_IMPL
 #include <nvtx3/nvToolsExt.h>
 

@@ -20,21 +20,21 @@ void watch_range(std::string_view name, void (*on_change)(bool opened));
 // While muted, ranges that open and marks are not recorded. Ranges that are already open still get their ends.
 void mute(bool muted);
 
-// It belongs to the writer thread, and a process has one.
+// Stores NVTX events in the capture. A process has one, and only the writer thread uses it.
 class Writer {
  public:
   // `origin` is the capture's time_origin_ns.
   Writer(sqlite::Database& database, agent::Strings& strings, Ns origin);
 
-  // Stores what has come since the last time, in raw_nvtx and raw_thread. A range that is still open gets a NULL
-  // duration until it ends, so there is nothing more to do at exit. Returns the number of records handled.
-  // `on_stored` gets the length of each new name, and may commit.
+  // Stores the events that have arrived since the last call, in raw_nvtx and raw_thread. A range that is still open
+  // gets a NULL duration until it ends, so there is nothing more to do at exit. Returns the number of records handled.
+  // `on_stored` is called with the length of each new name, and may commit the transaction.
   std::size_t write(const std::function<void(std::size_t)>& on_stored = {});
 
   // Whether NVTX has loaded us, or will when the program first calls it.
   static bool injected();
 
-  // For loss::nvtx_ranges. Since the process began.
+  // The number of events lost since the process began, for loss::nvtx_ranges.
   static std::uint64_t lost();
 
  private:
@@ -53,9 +53,9 @@ class Writer {
   sqlite::Statement insert_;
   sqlite::Statement close_;
   sqlite::Statement name_thread_;
-  std::unordered_map<std::uint64_t, Ns> ends_;            // By range, within one write().
-  std::unordered_map<std::uint64_t, Row> open_;           // By range.
-  std::unordered_map<std::uint32_t, std::string> names_;  // By thread: the start of a name whose event is to come.
+  std::unordered_map<std::uint64_t, Ns> ends_;            // End times by range id, within one write().
+  std::unordered_map<std::uint64_t, Row> open_;           // The rows of open ranges, by range id.
+  std::unordered_map<std::uint32_t, std::string> names_;  // By thread: the pieces of a long name received so far.
 };
 
 }  // namespace memtoll::nvtx

@@ -36,7 +36,8 @@ struct Schema {
   std::optional<Message> message;
 };
 
-// A hash table that only grows, so that it needs no lock, even across a fork. Events of further schemas have no name.
+// A hash table whose entries are never removed, so that it needs no lock, even across a fork. Once it is full, events
+// that use a new schema get no name.
 std::array<std::atomic<const Schema*>, 1024> schemas;
 std::atomic<std::uint64_t> next_schema_id = NVTX_PAYLOAD_SCHEMA_ID_DYNAMIC_START;
 // The sizes and alignments of the plain types, as NVTX gave them.
@@ -61,7 +62,7 @@ void keep_schema(std::unique_ptr<Schema> schema) {
   }
 }
 
-// How an entry holds narrow text. Empty for any other entry.
+// Says how a schema entry stores a narrow (char) string. Returns nothing if the entry is not such a string.
 std::optional<Message> as_text(const nvtxPayloadSchemaEntry_t& entry) {
   using enum Message::Form;
   const std::uint64_t form =
@@ -80,10 +81,11 @@ std::optional<Message> as_text(const nvtxPayloadSchemaEntry_t& entry) {
   return points ? std::optional(Message{pointer}) : std::nullopt;
 }
 
-// An entry without an offset follows the one before it, at its natural alignment. That place is worked out only
-// behind plain numbers, since a pointer that is read from the wrong place would crash the program.
+// An entry without an explicit offset follows the previous entry, at its natural alignment. That offset is computed
+// only if the entries before it are plain numbers, because a pointer read from the wrong offset would crash the
+// program.
 std::optional<Message> find_message(std::span<const nvtxPayloadSchemaEntry_t> entries, bool packed) {
-  std::optional<std::size_t> end = 0;  // Of the entry before.
+  std::optional<std::size_t> end = 0;  // The offset at which the previous entry ends.
   const auto place = [&](const nvtxPayloadSchemaEntry_t& entry, std::size_t alignment) -> std::optional<std::size_t> {
     if (entry.offset != 0 || end == 0) return entry.offset;
     if (!end || packed) return {};
@@ -137,7 +139,7 @@ std::string_view read_message(const Message& message, const nvtxPayloadData_t& d
   return {static_cast<const char*>(target), strnlen(static_cast<const char*>(target), message.longest)};
 }
 
-// The last message among the payloads, or else the name of the first schema that has one.
+// Returns the last message among the payloads, or else the name of the first schema that has a name.
 std::string_view name_of(nvtxDomainHandle_t domain, const nvtxPayloadData_t* payloads, std::size_t count) {
   std::string_view name;
   for (const nvtxPayloadData_t& data : std::span(payloads, payloads != nullptr ? count : 0)) {
@@ -181,8 +183,8 @@ void note_plain_types(const nvtxPayloadEntryTypeInfo_t* types) {
 
 }  // namespace
 
-// NVTX calls this once for each extension in each binary. It turns off the functions that are left unset, which are all
-// those of other extensions, and of versions of this one whose structs differ.
+// NVTX calls this once for each extension in each binary, and disables the functions that are left unset. The agent
+// sets none for other extensions, or for versions of the payload extension whose structs differ.
 extern "C" [[gnu::visibility("default")]] int InitializeInjectionNvtxExtension(nvtxExtModuleInfo_t* module) {
   if (module == nullptr || module->structSize < sizeof *module) return 0;
   if (module->moduleId != NVTX_EXT_PAYLOAD_MODULEID || module->compatId != NVTX_EXT_PAYLOAD_COMPATID ||

@@ -18,13 +18,14 @@ namespace memtoll::nvtx {
 namespace {
 
 constexpr std::size_t kMaxInternedBytes = std::size_t{16} << 20;
-constexpr std::size_t kBytesPerInterned = 96;  // Beside the text itself.
+constexpr std::size_t kBytesPerInterned = 96;  // The overhead of an entry, in addition to its text.
 constexpr std::size_t kMaxDepth = 4096;        // Deeper ranges are only counted: such a program forgets to pop.
 
 // Flags in the id of a range.
 constexpr std::uint64_t kQueued = 1;
 constexpr std::uint64_t kWatched = 2;
-constexpr std::uint64_t kUnrecorded = 4;  // An id with no flag. Programs may take 0 for a failure.
+// The id of a range that is not recorded. It has no flag set, and is not 0, because programs may take 0 for a failure.
+constexpr std::uint64_t kUnrecorded = 4;
 std::atomic<std::uint64_t> next_range = 8;
 
 struct Watch {
@@ -39,10 +40,10 @@ struct Interned {
   std::size_t bytes = 0;
 };
 std::mutex interned_mutex;
-Interned* interned = nullptr;  // Never freed: the program holds handles until it has gone.
+Interned* interned = nullptr;  // Never freed, because the program may use its handles until the process ends.
 
-// A child that was forked in the middle of a change starts a new set. Holding the lock across the fork instead would
-// hang a program whose own fork handler waits for a thread that registers a name.
+// If the process forked while another thread was changing the set, the child starts a new set. Holding the lock across
+// the fork instead would hang a program whose own fork handler waits for a thread that registers a name.
 void start_afresh_if_locked() {
   if (interned_mutex.try_lock()) return interned_mutex.unlock();
   std::construct_at(&interned_mutex);
@@ -65,7 +66,7 @@ Pushed& pushed_in(Domain domain) {
   return found != all.end() ? *found : all.emplace_back(Pushed{.domain = domain});
 }
 
-// It stops at the first record that the queue refuses, so the queue's count of drops is one of events.
+// Stops at the first piece that the queue refuses, so that the queue counts one drop for each lost event.
 bool send(Event::Kind kind, std::uint64_t subject, Domain domain, std::string_view name) {
   Event event{.time = agent::now(), .subject = subject, .domain = domain, .thread = agent::thread_id()};
   for (name = name.substr(0, kMaxNameBytes);; event.offset += event.length) {
@@ -144,7 +145,7 @@ int pop(Domain domain) {
   return depth;
 }
 
-// NVTX asks for the kernel's id, but much code passes pthread_self(), which only that thread can translate.
+// NVTX asks for the Linux thread id, but much code passes pthread_self(). Only the thread itself can translate that.
 void name_thread(std::uint32_t thread, std::string_view name) {
   if (thread == static_cast<std::uint32_t>(pthread_self())) thread = agent::thread_id();
   send(Event::Kind::thread_name, thread, nullptr, name);

@@ -1,4 +1,5 @@
-// What NVTX's calls do, once their arguments are plain text. All of it runs on the program's threads.
+// Implements NVTX's ranges, marks and thread names, after their arguments have been converted to plain text. All of it
+// runs on the program's threads.
 #pragma once
 #include <cstdint>
 #include <string>
@@ -6,16 +7,18 @@
 
 namespace memtoll::nvtx {
 
-using Domain = const std::string*;  // Null is the default one.
+using Domain = const std::string*;  // Null means the default domain.
 
-// One lasting copy for each text: the handle of a domain or of a registered string.
+// Returns a permanent copy of the text, the same one for equal texts. Its address serves as the handle of a domain or
+// of a registered string.
 const std::string* intern(std::string_view text);
 
 void mark(Domain domain, std::string_view name);
 std::uint64_t start(Domain domain, std::string_view name);
 void end(std::uint64_t range);
 
-// Both return the range's depth, from 0, among those of its thread and domain. It is negative if none can be popped.
+// Both return the range's zero-based depth among the open ranges of its thread and domain. `pop` returns a negative
+// number if no range is open.
 int push(Domain domain, std::string_view name);
 int pop(Domain domain);
 

@@ -41,7 +41,7 @@ Ns Writer::since_origin(Ns time) const {
   return time - origin_;
 }
 
-// Empty for all but the last piece of a name.
+// Returns the whole name once its last piece arrives, and an empty string for the earlier pieces.
 std::string Writer::take_name(const Event& event) {
   const std::string_view piece(event.text.data(), event.length);
   const bool last = event.kind != Event::Kind::text;
@@ -72,7 +72,8 @@ void Writer::store(const Event& event) {
   if (!duration) open_[event.subject] = {sqlite3_last_insert_rowid(database_.get()), start};
 }
 
-// Ends come first. A range may end on another thread, but by then its start is in a queue too.
+// The ends are drained before the starts. A range may end on another thread than it started on, but once its end is
+// queued, its start is queued too.
 std::size_t Writer::write(const std::function<void(std::size_t)>& on_stored) {
   ends_.clear();
   const std::size_t ended = Ends::drain([&](const End& end) {

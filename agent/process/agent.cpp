@@ -1,5 +1,6 @@
-// The agent's life in a process: the driver's call to it, its threads, a fork, and the exit.
-// It sets no signal handler. What a signal or _exit would lose is small, because the writer commits all the time.
+// The agent's life cycle in a process: the entry point that the CUDA driver calls, the agent's threads, and what
+// happens at fork and at exit. The agent sets no signal handler. A fatal signal or _exit loses little, because the
+// writer commits often.
 #include <pthread.h>
 #include <unistd.h>
 
@@ -19,11 +20,11 @@
 #include "memtoll/facts.hpp"
 #include "memtoll/losses.hpp"
 #include "memtoll/reasons.hpp"
+#include "process/background_thread.hpp"
 #include "process/clock.hpp"
 #include "process/facts.hpp"
+#include "process/intervals.hpp"
 #include "process/message.hpp"
-#include "process/own_thread.hpp"
-#include "process/pace.hpp"
 #include "process/system_call_guard.hpp"
 #include "process/writer.hpp"
 #include "stacks/stacks.hpp"
@@ -33,7 +34,7 @@
 namespace memtoll::agent {
 namespace {
 
-constexpr Ns kPatience = 5 * kSecond;  // At the exit, with a thread that gets nowhere.
+constexpr Ns kTimeout = 5 * kSecond;  // How long the exit waits for a thread that makes no progress.
 constexpr std::uint64_t kAlarmingLeakBytes = 64 << 20;
 
 // Absolute, because the program may change its directory.
@@ -47,23 +48,24 @@ std::string output_folder() {
 
 void watch_exit();
 
-// Flushing has a thread of its own, so that a stalled disk does not stop it, nor a stalled CUPTI the commits.
+// Flushing and writing have separate threads, so that a stalled disk does not stop the flushes, and a stalled CUPTI
+// does not stop the commits.
 class Agent {
  public:
   void start() {
     stacks::start();
     const Ns origin = controller_.start();
-    notes_.fact(fact::time_origin_ns, read_clock(CLOCK_REALTIME));
-    note_process_facts(notes_, origin);
+    metadata_.fact(fact::time_origin_ns, read_clock(CLOCK_REALTIME));
+    note_process_facts(metadata_, origin);
     const auto write = [this, origin, folder = output_folder()] {
-      Writer(folder, origin, notes_, recorder_, windows_).run(writer_);
+      Writer(folder, origin, metadata_, recorder_, windows_).run(writer_);
     };
-    recording_switch::attend(&flusher_);
+    recording_switch::set_control_thread(&flusher_);
     const bool writes = writer_.start("memtoll-write", write);
     if (writes && flusher_.start("memtoll-flush", [this] { keep_flushing(); })) return;
-    recording_switch::attend(nullptr);
+    recording_switch::set_control_thread(nullptr);
     recorder_.ignore_calls();
-    notes_.loss(loss::held_back, std::nullopt, "the agent could not start a thread");
+    metadata_.loss(loss::held_back, std::nullopt, "the agent could not start a thread");
     const SystemCallGuard guard;
     if (!writes) mark_not_recorded(output_folder(), "it cannot start a thread");
     tell_user("not recording", "it cannot start a thread.\n  Fix: raise the limit on processes (ulimit -u).");
@@ -71,20 +73,20 @@ class Agent {
 
   void finish(int status) {
     if (finished_.exchange(true)) return;
-    notes_.fact(fact::exit_status, status & 0xFF);  // The parent sees no more of it.
-    recording_switch::attend(nullptr);
+    metadata_.fact(fact::exit_status, status & 0xFF);  // The parent process sees only the low 8 bits.
+    recording_switch::set_control_thread(nullptr);
     CallTracer::end_polls();
     recorder_.ignore_calls();
-    if (!flusher_.finish(kPatience)) {
-      notes_.loss(loss::held_back, std::nullopt, "CUPTI did not answer at the exit");
+    if (!flusher_.finish(kTimeout)) {
+      metadata_.loss(loss::held_back, std::nullopt, "CUPTI did not answer at the exit");
     }
-    if (!writer_.finish(kPatience)) {
+    if (!writer_.finish(kTimeout)) {
       tell_user("lost the last records of",
                 "the output folder does not answer.\n  Fix: set MEMTOLL_OUTPUT to a local disk.");
     }
   }
 
-  void leave_to_parent() {
+  void disable_in_forked_child() {
     const SystemCallGuard guard;
     recorder_.ignore_calls();
     sqlite_files::close_in_child();
@@ -112,26 +114,26 @@ class Agent {
                   "  Fix: put off the first start until the graphs are made, with --paused or --delay of memtoll run.");
   }
 
-  // The driver is not asked anything at the exit, when it may be half gone.
+  // The body of the flush thread. It does not query the driver at exit, when the driver may be partly torn down.
   void keep_flushing() {
     bool knows_devices = false;
-    for (const std::string& mistake : settings().mistakes) tell_user("ignoring a setting in", mistake);
-    for (tell_of_refusal(); flusher_.sleep(kFlusherNap); tell_of_refusal()) {
+    for (const std::string& error : settings().errors) tell_user("ignoring a setting in", error);
+    for (tell_of_refusal(); flusher_.sleep(kFlusherInterval); tell_of_refusal()) {
       controller_.step();
-      if (!knows_devices && recorder_.driver_started()) knows_devices = driver_.note_facts(notes_);
+      if (!knows_devices && recorder_.driver_started()) knows_devices = driver_.note_facts(metadata_);
       recorder_.tick();
       tell_of_leak();
     }
     recorder_.flush_everything();
   }
 
-  Notes notes_;
-  Recorder recorder_{notes_, watch_exit};
+  Metadata metadata_;
+  Recorder recorder_{metadata_, watch_exit};
   Windows windows_;
   Controller controller_{recorder_, windows_};
   Driver driver_;
-  OwnThread flusher_;
-  OwnThread writer_;
+  BackgroundThread flusher_;
+  BackgroundThread writer_;
   bool told_of_refusal_ = false;
   bool told_of_leak_ = false;
   std::atomic<bool> finished_{false};
@@ -148,7 +150,7 @@ void at_exit(int status, void* /*unused*/) {
   }
 }
 
-// After CUPTI has set its own handlers, so that ours runs before them.
+// Call this after CUPTI has registered its own exit handlers, so that the agent's handler runs before them.
 void watch_exit() { on_exit(at_exit, nullptr); }
 
 void start_once() {
@@ -157,7 +159,7 @@ void start_once() {
   remember_standard_error();
   the_agent = new Agent;
   owner = getpid();
-  pthread_atfork(nullptr, nullptr, [] { the_agent->leave_to_parent(); });
+  pthread_atfork(nullptr, nullptr, [] { the_agent->disable_in_forked_child(); });
   the_agent->start();
   watch_exit();
 }
@@ -165,7 +167,8 @@ void start_once() {
 }  // namespace
 }  // namespace memtoll::agent
 
-// The driver calls this from cuInit. It always succeeds, so that the program runs on whatever happens here.
+// The driver calls this from cuInit. It always reports success, so that the program keeps running whatever happens
+// here.
 extern "C" [[gnu::visibility("default")]] int InitializeInjection() {
   const int saved = errno;
   try {

@@ -21,19 +21,20 @@
 namespace memtoll::agent {
 namespace {
 
-// Reading /proc/self/maps takes milliseconds in a large process. Past a first allowance, it may use this share of
-// the time that faulting copies have taken.
+// Reading /proc/self/maps takes milliseconds in a large process, so it has a time budget. The budget starts at
+// kFirstAllowance, and is refilled by 1/kEarnedShare of the duration of each copy that had page faults.
 constexpr Ns kFirstAllowance = 20 * kMillisecond;
 constexpr int kEarnedShare = 200;
 std::atomic<Ns> allowance{kFirstAllowance};
 
 thread_local std::array<Span, 8> recent_files;
 
-// A model's tensors are as a rule copied in the order of their file, with small ones in between.
+// A model's tensors are usually copied in file order, with small ones in between. A gap up to this size still counts as
+// reading on in the same file.
 constexpr std::uint64_t kMostBytesSkipped = 256 << 10;
 
-// The thread's last copy from a file. A copy that goes on where it ended is taken to be from the same file.
-struct Reading {
+// The thread's last copy from a file. A copy that starts where that one ended is assumed to come from the same file.
+struct FileCursor {
   Span span;
   std::uint64_t reached = 0;
   FileName::Share file;
@@ -54,14 +55,15 @@ Page page_at(std::uint64_t address) {
   return ((entry >> 61) & 1) != 0 ? Page::file_or_shared : Page::anonymous;
 }
 
-// Shared anonymous memory and the driver's pinned memory have names, but no file that anybody reads.
+// Shared anonymous memory and the driver's pinned memory have paths in /proc/self/maps, but no real file backs them.
 Mapping named(std::string_view path, Span span) {
   const bool is_file = path.starts_with('/') && !path.starts_with("/dev/zero") && !path.starts_with("/dev/nvidia") &&
                        !path.starts_with("/anon_hugepage");
   return is_file ? Mapping{Backing::file, FileName::make(path), span} : Mapping{Backing::anonymous};
 }
 
-// The kernel is asked for the name each time, since the next shard of a model often gets the same addresses.
+// Asks the kernel for the file's name each time, because the next shard of a model is often mapped at the same
+// addresses.
 std::optional<Mapping> from_recent_files(std::uint64_t address) {
   for (const Span& span : recent_files) {
     if (!span.holds(address)) continue;
@@ -123,7 +125,7 @@ std::optional<Mapping> query(std::uint64_t address) {
   return found->end == 0 ? Mapping{} : named(found->name, {found->start, found->end});
 }
 
-// Managed memory on one side reads as anonymous, so a file on the other comes first.
+// Managed memory looks anonymous. So if the other side of the copy is a file, report the file.
 Mapping query_or_search(std::uint64_t address, std::uint64_t alternative) {
   std::optional<Mapping> first = query(address);
   if (!first) return search(address, alternative);
@@ -138,16 +140,17 @@ Mapping find_mapping(const CallRecord& copy) {
   if (allowance.load(std::memory_order_relaxed) < kFirstAllowance) {
     allowance.fetch_add((copy.end - copy.start) / kEarnedShare, std::memory_order_relaxed);
   }
-  Reading& reading = stacks::PerThread<Reading>::get();
-  if (copy.address - reading.reached <= kMostBytesSkipped && copy.address + copy.amount <= reading.span.end) {
-    reading.reached = copy.address + copy.amount;
-    return {Backing::file, reading.file->share()};
+  FileCursor& cursor = stacks::PerThread<FileCursor>::get();
+  if (copy.address - cursor.reached <= kMostBytesSkipped && copy.address + copy.amount <= cursor.span.end) {
+    cursor.reached = copy.address + copy.amount;
+    return {Backing::file, cursor.file->share()};
   }
-  // The first page of a buffer is often shared with the allocator's own header, and says less than the middle.
+  // Look at the middle of the buffer. Its first page is often shared with the allocator's header, and so is less
+  // typical.
   const std::uint64_t middle = copy.amount / 2;
   Mapping mapping = query_or_search(copy.address + middle, copy.destination != 0 ? copy.destination + middle : 0);
   const bool reads_file = mapping.span.holds(copy.address);
-  reading = reads_file ? Reading{mapping.span, copy.address + copy.amount, mapping.file->share()} : Reading{};
+  cursor = reads_file ? FileCursor{mapping.span, copy.address + copy.amount, mapping.file->share()} : FileCursor{};
   return mapping;
 }
 

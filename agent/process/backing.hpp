@@ -1,4 +1,4 @@
-// What backs an address of this process: anonymous memory, or a mapped file.
+// Finds out whether an address of this process is backed by anonymous memory or by a mapped file.
 #pragma once
 #include <cstdint>
 
@@ -15,12 +15,13 @@ struct Span {
 
 struct Mapping {
   Backing backing = Backing::unknown;
-  FileName::Share file;  // These two are set for a file.
+  FileName::Share file;  // `file` and `span` are set only if a file backs the memory.
   Span span;
 };
 
-// For memory that a copy has just touched. It runs on the program's thread, because the mapping may be gone a moment
-// later. The destination is tried if the source is not in host memory. The call's duration earns time for a search.
+// Finds the mapping of the memory that a copy has just touched. This must run on the program's thread, because the
+// mapping may be gone a moment later. If the source is not in host memory, the destination is tried. The copy's
+// duration adds to the time budget for reading /proc/self/maps.
 Mapping find_mapping(const CallRecord& copy);
 
 }  // namespace memtoll::agent

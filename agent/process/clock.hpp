@@ -11,7 +11,7 @@ Ns read_clock(clockid_t clock);
 // An absolute time on CUPTI's clock. The writer subtracts the capture's origin.
 Ns now();
 
-// Makes `now` follow whichever system clock gives `cupti_time`, a reading that CUPTI has just made.
+// Makes `now` use the system clock that is closest to `cupti_time`, a timestamp that CUPTI has just returned.
 void match_clock(Ns cupti_time);
 
 }  // namespace memtoll::agent

@@ -27,7 +27,8 @@ std::string command_line() {
 
 }  // namespace
 
-// The 22nd field of /proc/self/stat is the start, in ticks since boot. The second, a name, may hold spaces.
+// The 22nd field of /proc/self/stat is the start time, in clock ticks since boot. The second field is the program's
+// name and may contain spaces, so counting starts after it.
 std::optional<Ns> process_age() {
   const std::string stat = machine::read_text("/proc/self/stat");
   std::size_t place = stat.rfind(')');
@@ -39,27 +40,27 @@ std::optional<Ns> process_age() {
   return age >= 0 ? std::optional(age) : std::nullopt;
 }
 
-void note_process_facts(Notes& notes, Ns origin) {
-  notes.fact(fact::agent_version, MEMTOLL_VERSION);
-  notes.fact(fact::pid, getpid());
-  notes.fact(fact::parent_pid, getppid());
-  if (const auto age = process_age()) notes.fact(fact::process_start_ns, std::min<Ns>(now() - *age - origin, 0));
-  if (const auto rank = machine::rank()) notes.fact(fact::rank, *rank);
+void note_process_facts(Metadata& metadata, Ns origin) {
+  metadata.fact(fact::agent_version, MEMTOLL_VERSION);
+  metadata.fact(fact::pid, getpid());
+  metadata.fact(fact::parent_pid, getppid());
+  if (const auto age = process_age()) metadata.fact(fact::process_start_ns, std::min<Ns>(now() - *age - origin, 0));
+  if (const auto rank = machine::rank()) metadata.fact(fact::rank, *rank);
   if (const char* text = std::getenv(launcher::kTaskVariable)) {
-    if (const auto task = machine::leading_number(text)) notes.fact(launcher::kTaskFact, *task);
+    if (const auto task = machine::leading_number(text)) metadata.fact(launcher::kTaskFact, *task);
   }
-  if (std::string command = command_line(); !command.empty()) notes.fact(fact::command, std::move(command));
+  if (std::string command = command_line(); !command.empty()) metadata.fact(fact::command, std::move(command));
   std::array<char, PATH_MAX> path{};
-  if (readlink("/proc/self/exe", path.data(), path.size() - 1) > 0) notes.fact(fact::executable, path.data());
-  for (machine::Fact& found : machine::host_facts()) notes.fact(found.key, std::move(found.value));
+  if (readlink("/proc/self/exe", path.data(), path.size() - 1) > 0) metadata.fact(fact::executable, path.data());
+  for (machine::Fact& found : machine::host_facts()) metadata.fact(found.key, std::move(found.value));
 }
 
-void note_progress(Notes& notes, Ns origin) {
-  notes.fact(fact::last_seen_ns, now() - origin);
+void note_progress(Metadata& metadata, Ns origin) {
+  metadata.fact(fact::last_seen_ns, now() - origin);
   rusage usage{};
-  if (getrusage(RUSAGE_SELF, &usage) != 0 || usage.ru_minflt == 0) return;  // A sandbox that does not count.
-  notes.fact(fact::minor_faults, usage.ru_minflt);
-  notes.fact(fact::major_faults, usage.ru_majflt);
+  if (getrusage(RUSAGE_SELF, &usage) != 0 || usage.ru_minflt == 0) return;  // Some sandboxes do not count faults.
+  metadata.fact(fact::minor_faults, usage.ru_minflt);
+  metadata.fact(fact::major_faults, usage.ru_majflt);
 }
 
 }  // namespace memtoll::agent

@@ -22,7 +22,7 @@ struct Request {
   std::uint64_t end = 0;
   std::uint64_t permissions = 0;
   std::uint64_t about_the_file[4]{};
-  std::uint32_t name_bytes = 0;  // The room on the way in, and the length with its null on the way out.
+  std::uint32_t name_bytes = 0;  // On input, the size of the buffer. On output, the name's length with its null.
   std::uint32_t build_id_bytes = 0;
   char* name = nullptr;
   char* build_id = nullptr;
@@ -31,7 +31,8 @@ static_assert(sizeof(Request) == 104);
 constexpr auto kMapQuery = _IOWR('f', 17, Request);
 constexpr std::uint64_t kReadWriteExecute = 7;
 
-// The program may close it, and get its number for another file. So it is checked before each use, and never closed.
+// The descriptor of /proc/self/maps. The program may close it and reuse its number for another file, so it is checked
+// before each use, and the agent never closes it.
 std::atomic<int> maps{-1};
 std::atomic<dev_t> maps_device{0};
 std::atomic<ino_t> maps_inode{0};
@@ -48,7 +49,8 @@ void prepare_map_queries() {
   const SystemCallGuard guard;
   const int file = open("/proc/self/maps", O_RDONLY | O_CLOEXEC);
   if (file < 0) return;
-  // Not in the place of a standard stream that the program has closed, and may mean to open again.
+  // The descriptor is moved above 2, so that it does not take the number of a standard stream that the program has
+  // closed and may want to reopen.
   Request probe{.address = reinterpret_cast<std::uint64_t>(&maps)};
   if (struct stat status{}; ioctl(file, kMapQuery, &probe) == 0 && fstat(file, &status) == 0) {
     maps_device = status.st_dev;

@@ -16,7 +16,7 @@ struct QueriedMapping {
 // Opens the descriptor that the queries use, and keeps it if the kernel answers.
 void prepare_map_queries();
 
-// Absent if the kernel does not answer. The name lies in `room`.
+// Returns nothing if the kernel does not answer. The returned name points into `room`.
 std::optional<QueriedMapping> query_mapping(std::uint64_t address, std::span<char> room);
 
 }  // namespace memtoll::agent

@@ -14,7 +14,8 @@ namespace {
 using Identity = std::optional<std::pair<dev_t, ino_t>>;
 constinit Identity remembered;
 
-// A standard stream does not close on exec. A file that got its number by chance often does, as all of Python's do.
+// A real standard stream does not have close-on-exec set. A file that got descriptor 2 by chance often does, as all
+// files opened by Python do.
 Identity standard_error() {
   struct stat status {};
   if (fcntl(STDERR_FILENO, F_GETFD) != 0 || fstat(STDERR_FILENO, &status) != 0) return std::nullopt;
@@ -25,12 +26,13 @@ Identity standard_error() {
 
 void remember_standard_error() { remembered = standard_error(); }
 
-// One write, past stdio, so that it neither takes the program's locks nor mixes with the lines of other processes.
-// A full pipe would block it, and a closed one would end the program with SIGPIPE.
+// Uses a single write() and no stdio, so that the message neither takes the program's locks nor mixes with the lines of
+// other processes. It polls first, because a full pipe would block the write, and a closed pipe would kill the program
+// with SIGPIPE.
 void tell_user(const std::string& what, const std::string& rest) {
-  constexpr int kPatienceMs = 200;
+  constexpr int kTimeoutMs = 200;
   pollfd output{.fd = STDERR_FILENO, .events = POLLOUT};
-  if (poll(&output, 1, kPatienceMs) != 1 || output.revents != POLLOUT) return;
+  if (poll(&output, 1, kTimeoutMs) != 1 || output.revents != POLLOUT) return;
   const std::string text = "memtoll: " + what + " process " + std::to_string(getpid()) + ": " + rest + "\n";
   if (!remembered || standard_error() != remembered) return;
   [[maybe_unused]] const auto ignored = write(STDERR_FILENO, text.data(), text.size());

@@ -4,8 +4,8 @@
 
 namespace memtoll::agent {
 
-// Notes which file standard error is. Nothing is printed once descriptor 2 names another, since the program may have
-// closed it and got the number for a file of its data.
+// Remembers which file standard error is. Nothing is printed once descriptor 2 refers to a different file, because the
+// program may have closed standard error and reused the number for one of its data files.
 void remember_standard_error();
 
 // Prints "memtoll: ", `what`, this process's id, and `rest`. If nobody reads standard error, it gives up quietly.

@@ -14,7 +14,7 @@
 namespace memtoll::agent {
 namespace {
 
-// A call this short only queued its copy: it had no time for faults that matter.
+// A call shorter than this only queued its copy, and cannot have spent significant time on page faults.
 constexpr Ns kMinPagedDuration = 10 * kMicrosecond;
 constexpr std::int64_t kBlockBytes = 512;
 
@@ -30,8 +30,9 @@ std::optional<PagingReading> read_usage() {
                        usage.ru_nvcsw + usage.ru_nivcsw};
 }
 
-// getrusage's times advance by the scheduler's tick. The thread's CPU clock is exact, but takes a system call. While
-// the thread stays on the CPU, the wall clock runs alike, but for interrupts and the hypervisor's share.
+// Returns the thread's CPU time. The times from getrusage advance only with the scheduler's tick. The thread's CPU
+// clock is exact, but reading it takes a system call. So while the thread has had no context switch, the last reading
+// is extended by the wall time since, which differs only by interrupts and by time that a hypervisor takes.
 Ns cpu_time(Ns wall, std::int64_t switches) {
   constexpr Ns kLongestCarry = 20 * kMillisecond;
   constinit thread_local struct {
@@ -59,7 +60,8 @@ bool probe_fault_counters() {
 }
 
 std::optional<PagingReading> start_paging() {
-  const Ns wall = read_clock(CLOCK_MONOTONIC);  // First, so that any switch before it is among those counted.
+  // Read the clock first, so that the count of context switches includes every switch before this time.
+  const Ns wall = read_clock(CLOCK_MONOTONIC);
   std::optional<PagingReading> reading = read_usage();
   if (reading) reading->counts.cpu = cpu_time(wall, reading->switches);
   return reading;
@@ -73,7 +75,7 @@ void record_paging(const PagingReading& start, const CallRecord& copy) {
   const Ns cpu = end->switches == start.switches ? duration : read_clock(CLOCK_THREAD_CPUTIME_ID) - before.cpu;
   PagingRecord gained{.minor_faults = after.minor_faults - before.minor_faults,
                       .major_faults = after.major_faults - before.major_faults,
-                      .cpu = std::clamp<Ns>(cpu, 0, duration),  // The readings lie outside the call.
+                      .cpu = std::clamp<Ns>(cpu, 0, duration),  // The readings span more than the call.
                       .system = after.system - before.system,
                       .disk_bytes = after.disk_bytes - before.disk_bytes,
                       .correlation = copy.correlation};

@@ -1,4 +1,4 @@
-// The page faults and disk reads that fall inside a copy call, from the calling thread's own counters.
+// Measures the page faults and disk reads during a copy call, using the calling thread's own counters.
 #pragma once
 #include <cstdint>
 #include <optional>
@@ -10,19 +10,20 @@ namespace memtoll::agent {
 // A reading takes system calls, so smaller copies are not measured.
 inline constexpr std::uint64_t kMinPagedCopyBytes = 64 << 10;
 
-// Some sandboxes, such as gVisor, always answer zero. This finds out, and turns the readings off there.
+// Some sandboxes, such as gVisor, always report zero page faults. This detects them, turns the readings off, and
+// returns false.
 bool probe_fault_counters();
 
 // The thread's counters so far.
 struct PagingReading {
   PagingRecord counts;
-  std::int64_t switches = 0;  // Off the CPU.
+  std::int64_t switches = 0;  // Context switches, voluntary or not.
 };
 
-// Absent where they are not counted.
+// Returns nothing on a system that does not count page faults.
 std::optional<PagingReading> start_paging();
 
-// Queues what they have gained since `start`, for a call that has just returned.
+// Queues the increase in the counters since `start`, for a copy call that has just returned.
 void record_paging(const PagingReading& start, const CallRecord& copy);
 
 }  // namespace memtoll::agent

@@ -1,3 +1,4 @@
+// Hides the side effects of the agent's system calls from the program's threads.
 #pragma once
 #include <pthread.h>
 
@@ -5,8 +6,8 @@
 
 namespace memtoll::agent {
 
-// For system calls on the program's threads. It puts errno back, and holds off a cancellation, which would unwind
-// through CUPTI.
+// Hold one around system calls on the program's threads. It restores errno, and defers thread cancellation, which would
+// otherwise unwind through CUPTI.
 class SystemCallGuard {
  public:
   SystemCallGuard() { pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &before_); }

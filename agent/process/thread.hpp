@@ -4,7 +4,7 @@
 
 namespace memtoll::agent {
 
-// The kernel's id of this thread, cached. It is right in a forked child too.
+// Returns the cached Linux id of this thread. The id is correct in a forked child too.
 std::uint32_t thread_id();
 
 }  // namespace memtoll::agent

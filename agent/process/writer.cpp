@@ -18,8 +18,8 @@
 #include "nvtx/nvtx.hpp"
 #include "process/clock.hpp"
 #include "process/facts.hpp"
+#include "process/intervals.hpp"
 #include "process/message.hpp"
-#include "process/pace.hpp"
 #include "stacks/stacks.hpp"
 #include "store/call_tables.hpp"
 #include "store/gpu_tables.hpp"
@@ -60,23 +60,24 @@ struct Writer::Tables {
   GpuTables gpu;
 };
 
-Writer::Writer(std::string folder, Ns origin, Notes& notes, Recorder& recorder, Windows& windows)
-    : folder_(std::move(folder)), origin_(origin), notes_(notes), recorder_(recorder), windows_(windows) {}
+Writer::Writer(std::string folder, Ns origin, Metadata& metadata, Recorder& recorder, Windows& windows)
+    : folder_(std::move(folder)), origin_(origin), metadata_(metadata), recorder_(recorder), windows_(windows) {}
 
 Writer::~Writer() = default;
 
-void Writer::run(OwnThread& thread) {
+void Writer::run(BackgroundThread& thread) {
   if (!open(thread)) {
     recorder_.ignore_calls();
     recording_switch::request(false, recording_switch::Until::cupti_is_free);
     return;
   }
   const auto on_progress = [](void* own) {
-    static_cast<OwnThread*>(own)->progress();
+    static_cast<BackgroundThread*>(own)->progress();
     return 0;
   };
   sqlite3_progress_handler(file_->database().get(), kStepsOfProgress, on_progress, &thread);
-  for (bool busy = false; thread.sleep(busy ? 0 : kWriterNap); busy = round_is_due() && round(false)) remote_->look();
+  for (bool busy = false; thread.sleep(busy ? 0 : kWriterInterval); busy = round_is_due() && round(false))
+    remote_->poll();
 
   int tries = 0;
   while (!round(true) && ++tries < kTriesAtExit) thread.progress();
@@ -84,12 +85,13 @@ void Writer::run(OwnThread& thread) {
   close(thread);
 }
 
-// A capture that could not even take the news of its failure would read as that of a process that was killed.
-void Writer::close(OwnThread& thread) {
+// If not even the write failure could be stored, the capture would look like that of a killed process. So it is
+// replaced by a "not recorded" marker.
+void Writer::close(BackgroundThread& thread) {
   tables_.reset();
   limit_.reset();
   thread.progress();
-  file_->leave_log_mode();
+  file_->leave_wal_mode();
   if (access(file_->path().c_str(), F_OK) != 0) {
     tell_user("lost the capture of", file_->path() + " was removed or moved while the program ran.");
   } else if (!failure_.empty() && !has_committed_) {
@@ -99,18 +101,18 @@ void Writer::close(OwnThread& thread) {
   file_.reset();
 }
 
-bool Writer::open(OwnThread& thread) {
+bool Writer::open(BackgroundThread& thread) {
   note_state({}, false);
   try {
-    file_ = std::make_unique<CaptureFile>(folder_, notes_);
+    file_ = std::make_unique<CaptureFile>(folder_, metadata_);
     tables_ = std::make_unique<Tables>(file_->database(), origin_);
-    remote_ = std::make_unique<Remote>(file_->path(), file_->is_local());
+    remote_ = std::make_unique<RemoteControl>(file_->path(), file_->is_local());
     const auto wait = [this, &thread] {
-      remote_->look();
-      return file_->is_intact() && thread.sleep(kWriterNap);
+      remote_->poll();
+      return file_->is_intact() && thread.sleep(kWriterInterval);
     };
     if (const auto bytes = settings().max_size) {
-      limit_ = std::make_unique<SizeLimit>(*file_, notes_, *bytes, origin_, wait);
+      limit_ = std::make_unique<SizeLimit>(*file_, metadata_, *bytes, origin_, wait);
     }
     return true;
   } catch (const std::exception& error) {
@@ -128,7 +130,8 @@ bool Writer::open(OwnThread& thread) {
   }
 }
 
-// A commit follows each flush closely, since a worker that leaves by _exit loses whatever has not been committed.
+// A commit follows soon after each flush, because a worker process that calls _exit loses whatever has not been
+// committed.
 bool Writer::round_is_due() {
   const Ns waited = read_clock(CLOCK_MONOTONIC) - last_round_;
   const std::size_t waiting_bytes = recorder_.waiting_bytes();
@@ -148,18 +151,18 @@ bool Writer::round(bool last) {
       drain(counts);
       note_state(counts, last);
       note_clock(last);
-      notes_.write(database);
+      metadata_.write(database);
       database.execute("COMMIT");
       has_committed_ = true;
       return true;
     }
   } catch (const std::exception& error) {
     give_up(error.what());
-    write_last_words(false);
+    store_write_failure(false);
   }
   drain(counts);
   unwritten_rows_ += counts.calls + counts.gpu_records + counts.others;
-  if (last) write_last_words(true);
+  if (last) store_write_failure(true);
   return true;
 }
 
@@ -174,8 +177,9 @@ bool Writer::begin() {
   return true;
 }
 
-// Under a size limit, a round is cut into steps. No shared row serves two of them, so each can be evicted whole.
-void Writer::pace(std::size_t bytes) {
+// Under a size limit, a round is split into steps, each with its own transaction. Steps share no strings, origins or
+// shapes, so that each can be evicted as a whole.
+void Writer::commit_if_step_is_full(std::size_t bytes) {
   if (!limit_ || !limit_->spend(bytes)) return;
   tables_->gpu.flush();
   tables_->stacks.write();
@@ -186,50 +190,53 @@ void Writer::pace(std::size_t bytes) {
   limit_->begin();
 }
 
-// Buffers are collected before the calls, so that a GPU record's call is stored first wherever it has returned.
-// Without tables, it only counts.
+// The GPU buffers are collected before the calls are drained. So if a call has returned, it is stored before its GPU
+// record. After a write failure there are no tables, and the records are only counted.
 void Writer::drain(Counts& counts) {
   recorder_.collect();
-  const bool kernels_recorded = notes_.is_recorded(Source::kernels);
+  const bool kernels_recorded = metadata_.is_recorded(Source::kernels);
   CallQueue::drain([&](const CallRecord& call) {
     ++counts.calls;
-    if (leaves_record(call, kernels_recorded)) ++(call.maybe_captured ? counts.doubtful_calls : counts.work_calls);
-    if (ends_context(call.result) && cuda_error_ == 0) notes_.fact(fact::cuda_error, cuda_error_ = call.result);
+    if (leaves_record(call, kernels_recorded))
+      ++(call.maybe_captured ? counts.maybe_captured_calls : counts.work_calls);
+    if (ends_context(call.result) && cuda_error_ == 0) metadata_.fact(fact::cuda_error, cuda_error_ = call.result);
     if (tables_) tables_->calls.add(call);
-    if (tables_) pace(kMostBytesInRow);
+    if (tables_) commit_if_step_is_full(kMostBytesInRow);
   });
   PagingQueue::drain([&](const PagingRecord& paging) {
     const FileName::Share owned(paging.file);
     ++counts.others;
     if (tables_) tables_->calls.add(paging);
-    if (tables_) pace(kMostBytesInRow);
+    if (tables_) commit_if_step_is_full(kMostBytesInRow);
   });
   if (!tables_) return recorder_.consume(nullptr, counts.gpu_records, {});
   tables_->calls.flush();
-  recorder_.consume(&tables_->gpu, counts.gpu_records, [&](std::size_t bytes) { pace(bytes / 2); });
+  recorder_.consume(&tables_->gpu, counts.gpu_records, [&](std::size_t bytes) { commit_if_step_is_full(bytes / 2); });
   tables_->gpu.flush();
-  counts.others += tables_->ranges.write([&](std::size_t name_bytes) { pace(kMostBytesInRow + name_bytes); });
+  counts.others +=
+      tables_->ranges.write([&](std::size_t name_bytes) { commit_if_step_is_full(kMostBytesInRow + name_bytes); });
   tables_->stacks.write();
 }
 
 void Writer::note_state(const Counts& counts, bool last) {
-  note_progress(notes_, origin_);
-  if (last) notes_.fact(fact::ending, "clean");
-  if (const auto paused = windows_.time_paused()) notes_.fact(fact::paused_ns, *paused);
-  if (tables_ && tables_->gpu.bare_calls() != 0 && recorder_.has_had_callbacks()) {
-    notes_.loss(loss::no_subscription, tables_->gpu.bare_calls());
+  note_progress(metadata_, origin_);
+  if (last) metadata_.fact(fact::ending, "clean");
+  if (const auto paused = windows_.time_paused()) metadata_.fact(fact::paused_ns, *paused);
+  if (tables_ && tables_->gpu.calls_without_callback() != 0 && recorder_.has_had_callbacks()) {
+    metadata_.loss(loss::no_subscription, tables_->gpu.calls_without_callback());
   }
-  recorder_.check_delivery({counts.work_calls, counts.doubtful_calls, counts.gpu_records}, last);
-  notes_.loss(loss::calls, CallQueue::dropped());
-  notes_.loss(loss::host_faults, PagingQueue::dropped());
-  notes_.loss(loss::stacks, stacks::Writer::lost());
-  notes_.loss(loss::nvtx_ranges, nvtx::Writer::lost());
-  if (notes_.is_recorded(Source::stacks)) notes_.recorded(Source::stacks, stacks::Writer::detail());
-  nvtx::Writer::injected() ? notes_.recorded(Source::nvtx)
-                           : notes_.not_recorded(Source::nvtx, reason::nvtx_not_injected, {});
+  recorder_.check_delivery({counts.work_calls, counts.maybe_captured_calls, counts.gpu_records}, last);
+  metadata_.loss(loss::calls, CallQueue::dropped());
+  metadata_.loss(loss::host_faults, PagingQueue::dropped());
+  metadata_.loss(loss::stacks, stacks::Writer::lost());
+  metadata_.loss(loss::nvtx_ranges, nvtx::Writer::lost());
+  if (metadata_.is_recorded(Source::stacks)) metadata_.recorded(Source::stacks, stacks::Writer::detail());
+  nvtx::Writer::injected() ? metadata_.recorded(Source::nvtx)
+                           : metadata_.not_recorded(Source::nvtx, reason::nvtx_not_injected, {});
 }
 
-// A pair is stored at the start, at the end, and whenever the two clocks have moved apart.
+// Stores a pair of readings of CUPTI's clock and the monotonic clock: at the start, at the end, and whenever the two
+// have drifted apart.
 void Writer::note_clock(bool last) {
   const Ns time = now() - origin_;
   const Ns monotonic = read_clock(CLOCK_MONOTONIC);
@@ -241,8 +248,8 @@ void Writer::note_clock(bool last) {
   database.prepare("INSERT INTO raw_clock VALUES (?, ?)").run(time, monotonic);
 }
 
-// The rollback takes back rows that later ones would refer to, so no event is stored after it. A recording that
-// is under way goes on, so that what it loses is counted.
+// The rollback removes rows that later events would refer to, so no event is stored afterwards. A recording in progress
+// continues, so that the lost events are counted.
 void Writer::give_up(const std::string& error) {
   recording_switch::refuse_starts();
   const bool closed = !file_->is_intact();
@@ -257,20 +264,21 @@ void Writer::give_up(const std::string& error) {
   file_->release_reserve();
 }
 
-// The count is unknown until the exit, and for a window that never opened.
-void Writer::write_last_words(bool last) {
+// Tries to store the write failure in the capture. The number of lost rows is unknown until the exit, and stays unknown
+// if a later start was refused.
+void Writer::store_write_failure(bool last) {
   note_state({}, last);
   const bool counted = last && unwritten_rows_ != 0 && !recording_switch::has_refused_a_start();
-  notes_.loss(loss::write_failed, counted ? std::optional(unwritten_rows_) : std::nullopt, failure_);
-  notes_.loss(loss::kept_open, 0);
-  notes_.mark_unwritten();
+  metadata_.loss(loss::write_failed, counted ? std::optional(unwritten_rows_) : std::nullopt, failure_);
+  metadata_.loss(loss::kept_open, 0);
+  metadata_.mark_unwritten();
   try {
     if (!file_->is_intact()) file_->reopen();
     sqlite::Database& database = file_->database();
     database.execute("BEGIN IMMEDIATE");
     database.prepare("UPDATE raw_window SET end = (SELECT max(value, 0) FROM raw_info WHERE key = ?) WHERE end IS NULL")
         .run(fact::last_seen_ns);
-    notes_.write(database);
+    metadata_.write(database);
     database.execute("COMMIT");
     has_committed_ = true;
   } catch (const sqlite::Error&) {

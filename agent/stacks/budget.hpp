@@ -1,3 +1,4 @@
+// Limits the overhead of capturing new stacks.
 #pragma once
 #include <algorithm>
 
@@ -5,13 +6,15 @@
 
 namespace memtoll::stacks {
 
-// Bounds the time that one thread spends on stacks that it has not had before. It starts with a reserve, since at
-// first every stack is new, and then earns a share of the time that passes.
+// Limits the time that one thread spends on stacks that it has not seen before. The budget starts with a reserve,
+// because at first every stack is new. It then refills with a fixed share of the elapsed time.
 class Budget {
  public:
   static constexpr Ns kReserve = 500 * kMillisecond;
-  static constexpr Ns kLongCall = kMillisecond;  // Beside such a call a new stack costs little, and it matters most.
-  static constexpr Ns kShare = 100;              // One part in so many.
+  // The budget never refuses a call this long. The stack costs little compared with the call, and such calls matter
+  // most.
+  static constexpr Ns kLongCall = kMillisecond;
+  static constexpr Ns kShare = 100;  // The budget refills at 1/kShare of the elapsed time.
 
   bool allows(Ns now, Ns call_duration) {
     const Ns earned = (now - earned_until_) / kShare;
@@ -20,7 +23,8 @@ class Budget {
     return credit_ > 0 || call_duration >= kLongCall;
   }
 
-  // The cost is wall time. The cap keeps a thread that was descheduled meanwhile from paying for that for minutes.
+  // `cost` is wall time. It is capped, because otherwise a thread that was descheduled during a capture would get no
+  // new stacks for minutes.
   void charge(Ns cost) { credit_ = std::max(credit_ - std::min(cost, kLongCall), -kLongCall); }
 
  private:

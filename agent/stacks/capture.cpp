@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "process/clock.hpp"
-#include "process/loader_gate.hpp"
+#include "process/dl_iterate_wrapper.hpp"
 #include "process/system_call_guard.hpp"
 #include "stacks/budget.hpp"
 #include "stacks/native_cache.hpp"
@@ -19,41 +19,41 @@
 namespace memtoll::stacks {
 namespace {
 
-constexpr std::size_t kMaxKnown = std::size_t{1} << 16;  // In each of a thread's tables: 2 MiB.
-constexpr Ns kLoaderPatience = kSecond;
+constexpr std::size_t kMaxKnown = std::size_t{1} << 16;  // The limit for each of a thread's tables: 2 MiB.
+constexpr Ns kLoaderTimeout = kSecond;
 
-// The stacks that one thread has had. Only a new one takes a lock or allocates.
-class Memory {
+// The stacks that one thread has already seen. Only a new stack takes a lock or allocates memory.
+class ThreadCache {
  public:
   std::uint32_t stack_at(std::uintptr_t anchor, Ns call_duration) {
     if (epoch_ != process_.modules.epoch()) {
       epoch_ = process_.modules.epoch();
       native_.clear();
     }
-    const NativeCache::Answer native = native_.find(anchor);
-    std::optional<PythonPass> pass;
-    const std::uint64_t python = process_.python.is_readable() && pass.emplace() ? process_.python.hash() : 0;
+    const NativeCache::Lookup native = native_.find(anchor);
+    std::optional<PythonReadGuard> python_guard;
+    const std::uint64_t python = process_.python.is_readable() && python_guard.emplace() ? process_.python.hash() : 0;
     const std::uint32_t known = native.id != 0 ? stacks_.find(mix(python, native.id)) : 0;
-    return known != 0 ? known : learn_within_budget(anchor, native, python, call_duration);
+    return known != 0 ? known : add_within_budget(anchor, native, python, call_duration);
   }
 
  private:
-  [[gnu::noinline]] std::uint32_t learn_within_budget(std::uintptr_t anchor, const NativeCache::Answer& native,
-                                                      std::uint64_t python, Ns call_duration) {
+  [[gnu::noinline]] std::uint32_t add_within_budget(std::uintptr_t anchor, const NativeCache::Lookup& native,
+                                                    std::uint64_t python, Ns call_duration) {
     const Ns start = agent::read_clock(CLOCK_MONOTONIC);
     if (!budget_.allows(start, call_duration) || getpid() != process_.owner) return 0;
     const agent::SystemCallGuard guard;
-    const std::uint32_t native_chain = native.id != 0 ? native.id : learn_native(anchor, native);
+    const std::uint32_t native_chain = native.id != 0 ? native.id : add_native_chain(anchor, native);
     const std::uint32_t id = process_.catalog.stack(native_chain, python_chain(python));
     remember(stacks_, mix(python, native_chain), id);
     budget_.charge(agent::read_clock(CLOCK_MONOTONIC) - start);
     return id;
   }
 
-  std::uint32_t learn_native(std::uintptr_t anchor, const NativeCache::Answer& miss) {
-    if (!process_.modules.refresh(kLoaderPatience)) return 0;
+  std::uint32_t add_native_chain(std::uintptr_t anchor, const NativeCache::Lookup& miss) {
+    if (!process_.modules.refresh(kLoaderTimeout)) return 0;
     const std::shared_ptr<ModuleMap> modules = process_.modules.latest();
-    const agent::LoaderStandIn stand_in(modules->headers());
+    const agent::ScopedModuleList module_list(modules->headers());
     const Unwound stack = unwind(anchor, native_.reach(anchor), process_.python.eval_function());
     const std::uint32_t chain = process_.catalog.native_chain(*modules, stack.pcs);
     if (native_.full()) {
@@ -94,10 +94,10 @@ class Memory {
 
 std::atomic<Process*> shared = nullptr;
 
-// Inlined, so that no tail call gives up the frame that is the anchor.
+// Always inlined, so that no tail call can pop the frame whose address is `anchor`.
 [[gnu::always_inline]] inline std::uint32_t stack_at(void* anchor, Ns call_duration) noexcept {
   try {
-    return PerThread<Memory>::get().stack_at(reinterpret_cast<std::uintptr_t>(anchor), call_duration);
+    return PerThread<ThreadCache>::get().stack_at(reinterpret_cast<std::uintptr_t>(anchor), call_duration);
   } catch (const std::exception&) {
     return 0;  // Out of memory.
   }
@@ -105,7 +105,8 @@ std::atomic<Process*> shared = nullptr;
 
 }  // namespace
 
-// Unlike the guard of a local static, pthread_once starts afresh in a child that was forked in the middle of it.
+// If the process forks during the initialization, pthread_once starts again in the child. The guard of a local static
+// would stay locked.
 Process& process() {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   pthread_once(&once, [] { shared = new Process; });

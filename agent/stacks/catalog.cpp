@@ -21,7 +21,7 @@ std::uint32_t Catalog::module_id(LoadedModule& loaded) {
   Module module{real_path(loaded), loaded.module.build_id};
   if (const auto known = module_ids_.find(module); known != module_ids_.end()) return loaded.id = known->second;
   const auto id = static_cast<std::uint32_t>(module_ids_.size() + 1);
-  news_.modules.push_back({id, module});
+  new_entries_.modules.push_back({id, module});
   module_ids_.emplace(std::move(module), id);
   return loaded.id = id;
 }
@@ -31,7 +31,7 @@ std::uint32_t Catalog::add_frame(std::uint64_t hash, std::variant<NativeFrame, P
   if (frame_ids_.size() == kMaxFrames) return 0;
   const auto id = static_cast<std::uint32_t>(frame_ids_.size() + 1);
   frame_ids_.set(hash, id);
-  news_.frames.push_back({id, std::move(frame)});
+  new_entries_.frames.push_back({id, std::move(frame)});
   return id;
 }
 
@@ -86,13 +86,13 @@ std::uint32_t Catalog::stack(std::uint32_t native_chain, std::uint32_t python_ch
   if (native_chain == 0 || python_chain == 0 || stack_ids_.size() == kMaxStacks) return 0;
   const auto id = static_cast<std::uint32_t>(stack_ids_.size() + 1);
   stack_ids_.set(hash, id);
-  news_.stacks.push_back({id, {native_chain, python_chain}});
+  new_entries_.stacks.push_back({id, {native_chain, python_chain}});
   return id;
 }
 
-Catalog::News Catalog::take_news() {
+Catalog::NewEntries Catalog::take_new_entries() {
   const std::lock_guard lock(mutex_);
-  return std::exchange(news_, {});
+  return std::exchange(new_entries_, {});
 }
 
 std::vector<std::uint32_t> Catalog::frames_of(std::uint32_t chain) {

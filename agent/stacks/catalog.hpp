@@ -18,7 +18,8 @@ struct NativeFrame {
   std::uint64_t address = 0;  // In the ELF file, or in the process if there is no module.
 };
 
-// Ids count from 1. A function that returns one gives 0 when the catalog is full. Any thread may call them.
+// Ids start at 1. A function that returns an id returns 0 when the catalog is full. Any thread may call these
+// functions.
 class Catalog {
  public:
   template <class T>
@@ -26,21 +27,21 @@ class Catalog {
     std::uint32_t id = 0;
     T item;
   };
-  struct News {
+  struct NewEntries {
     std::vector<Numbered<Module>> modules;
     std::vector<Numbered<std::variant<NativeFrame, PythonLine>>> frames;
-    std::vector<Numbered<std::pair<std::uint32_t, std::uint32_t>>> stacks;  // Two chains each.
+    std::vector<Numbered<std::pair<std::uint32_t, std::uint32_t>>> stacks;  // Each has a native and a Python chain.
   };
 
   std::uint32_t native_frame(ModuleMap& modules, std::uintptr_t pc);
   std::uint32_t python_frame(PythonLine line);
 
-  // A chain is a list of frames: the native or the Python half of a stack. Many stacks share each.
+  // A chain is a list of frames: either the native or the Python half of a stack. Many stacks can share one chain.
   std::uint32_t native_chain(ModuleMap& modules, std::span<const std::uintptr_t> pcs);
   std::uint32_t chain(std::span<const std::uint32_t> frames);
   std::uint32_t stack(std::uint32_t native_chain, std::uint32_t python_chain);
 
-  News take_news();
+  NewEntries take_new_entries();
   std::vector<std::uint32_t> frames_of(std::uint32_t chain);
 
  private:
@@ -56,7 +57,7 @@ class Catalog {
   HashTable stack_ids_;
   std::vector<std::uint32_t>
       chains_;  // Each is its length and then its frames. Its id is the index of the first frame.
-  News news_;
+  NewEntries new_entries_;
 };
 
 }  // namespace memtoll::stacks

@@ -1,9 +1,11 @@
+// A typed wrapper for dlsym.
 #pragma once
 #include <dlfcn.h>
 
 namespace memtoll::stacks {
 
-// Looks among all that the program has loaded globally, such as its Python interpreter.
+// Looks `name` up among the program's global symbols, such as those of its Python interpreter. Returns whether it was
+// found.
 template <class Pointer>
 bool find_global(Pointer& pointer, const char* name) {
   pointer = reinterpret_cast<Pointer>(dlsym(RTLD_DEFAULT, name));

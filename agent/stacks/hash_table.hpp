@@ -1,4 +1,5 @@
-// A small table for the hit path: one multiplication and, as a rule, one cache line for each look-up.
+// A small hash table for the fast path, where a stack is already known. A look-up takes one multiplication and usually
+// touches one cache line.
 #pragma once
 #include <cstddef>
 #include <cstdint>
@@ -12,11 +13,11 @@ inline std::uint64_t mix(std::uint64_t hash, std::uint64_t value) {
   return static_cast<std::uint64_t>(product) ^ static_cast<std::uint64_t>(product >> 64);
 }
 
-// Maps results of mix() to ids above 0. Keys with equal hashes count as equal: among the million keys that a process
-// can have at most, the chance of one such pair is below 1 in 10^7.
+// Maps results of mix() to ids above 0. Keys with equal hashes count as equal. A process has at most a million keys, so
+// the chance of any collision is below 1 in 10^7.
 class HashTable {
  public:
-  // 0 if absent.
+  // Returns 0 if the hash is not in the table.
   std::uint32_t find(std::uint64_t hash) const { return cells_[position(hash)].id; }
 
   void set(std::uint64_t hash, std::uint32_t id) {

@@ -4,17 +4,17 @@
 
 namespace memtoll::stacks {
 
-// If the thread does not start, nothing answers, and calls are counted as without a stack.
+// If the thread fails to start, every refresh times out, and the calls are counted as having no stack.
 ModuleReader::ModuleReader() {
   thread_.start("memtoll-modules", [this] { serve(); });
 }
 
-bool ModuleReader::refresh(Ns patience) {
+bool ModuleReader::refresh(Ns timeout) {
   std::unique_lock lock(mutex_);
   if (asked_ == answered_) silent_since_ = std::chrono::steady_clock::now();
   const std::uint64_t ticket = ++asked_;
   question_.notify_one();
-  const auto deadline = silent_since_ + std::chrono::nanoseconds(patience);
+  const auto deadline = silent_since_ + std::chrono::nanoseconds(timeout);
   return answer_.wait_until(lock, deadline, [&] { return answered_ >= ticket; }) && !out_of_memory_;
 }
 

@@ -1,5 +1,6 @@
-// Asks the loader on a thread of its own. Its lock cannot be waited for with a bound, and the program may hold it while
-// it waits for the thread that calls CUDA: a callback of dl_iterate_phdr that is written in Python needs the GIL.
+// Reads the list of loaded modules on a separate thread, so that callers can wait for it with a timeout. The dynamic
+// loader's lock has no timeout, and the program may hold it while waiting for the thread that calls CUDA. For example,
+// a dl_iterate_phdr callback written in Python waits for the GIL.
 #pragma once
 #include <atomic>
 #include <chrono>
@@ -9,7 +10,7 @@
 #include <mutex>
 
 #include "memtoll/events.hpp"
-#include "process/own_thread.hpp"
+#include "process/background_thread.hpp"
 #include "stacks/modules.hpp"
 
 namespace memtoll::stacks {
@@ -19,12 +20,13 @@ class ModuleReader {
  public:
   ModuleReader();
 
-  // After it, latest() has every module on the caller's stack. False once the loader has been silent for `patience`,
-  // counted from the first question that it left open, whoever asked that.
-  bool refresh(Ns patience);
+  // After a successful refresh, latest() includes every module on the caller's stack. Returns false once the loader has
+  // not answered for `timeout`, counted from the oldest unanswered request of any thread.
+  bool refresh(Ns timeout);
   std::shared_ptr<ModuleMap> latest();
 
-  // Changes when a refresh finds that a library was unloaded: a return address may then have come to mean other code.
+  // Changes when a refresh finds that a library was unloaded. A cached return address may then belong to different
+  // code.
   std::uint64_t epoch() const { return epoch_.load(std::memory_order_relaxed); }
 
  private:
@@ -39,7 +41,7 @@ class ModuleReader {
   std::chrono::steady_clock::time_point silent_since_;
   bool out_of_memory_ = false;
   std::shared_ptr<ModuleMap> latest_ = std::make_shared<ModuleMap>();
-  agent::OwnThread thread_;
+  agent::BackgroundThread thread_;
 };
 
 }  // namespace memtoll::stacks

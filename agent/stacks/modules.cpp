@@ -9,7 +9,7 @@
 #include <span>
 #include <string_view>
 
-#include "process/loader_gate.hpp"
+#include "process/dl_iterate_wrapper.hpp"
 
 namespace memtoll::stacks {
 namespace {
@@ -64,7 +64,7 @@ LoadedModule describe_module(const dl_phdr_info& info) {
 struct Scan {
   std::uint64_t loads = 0;
   std::uint64_t unloads = 0;
-  std::vector<LoadedModule> modules;  // Empty if the counts still hold.
+  std::vector<LoadedModule> modules;  // Stays empty if the counts of loads and unloads have not changed.
   bool failed = false;
 };
 
@@ -86,7 +86,7 @@ int visit(dl_phdr_info* info, std::size_t /*size*/, void* state) {
 
 std::shared_ptr<ModuleMap> ModuleMap::read(const std::shared_ptr<ModuleMap>& known) noexcept try {
   Scan scan{.loads = known->loads_, .unloads = known->unloads_};
-  agent::ask_loader_after_forks(visit, &scan);
+  agent::iterate_modules_after_forks(visit, &scan);
   if (scan.failed) return nullptr;
   if (scan.modules.empty()) return known;
   std::ranges::sort(scan.modules, {}, &LoadedModule::start);

@@ -11,14 +11,16 @@ namespace memtoll::stacks {
 namespace {
 
 constexpr std::size_t kWord = sizeof(std::uintptr_t);
-constexpr std::size_t kMaxSlots = 260'000;  // With one more stack, 4 MiB.
+constexpr std::size_t kMaxSlots = 260'000;  // This many slots, plus one more stack, take 4 MiB.
 constexpr std::size_t kMaxEntries = std::size_t{1} << 15;
 constexpr std::size_t kFiberReach = std::size_t{64} << 10;
 
-// With no stack limit, glibc counts all room below the main stack as part of it, though fibers may come to live there.
+// If the stack size is unlimited, glibc counts all the space below the main stack as part of it, although fiber stacks
+// may be allocated there later.
 constexpr std::size_t kMaxOwnStack = std::size_t{1} << 30;
 
-// Stands in for a value where the next stack has its slot elsewhere, because a frame's size is not fixed.
+// Replaces the value in a branch key when the next stack has this slot at a different offset, because some frame has a
+// variable size.
 constexpr std::uintptr_t kOtherLayout = 0;
 
 std::uint64_t root_key(std::uintptr_t anchor) { return mix(0, anchor); }
@@ -51,7 +53,8 @@ std::size_t NativeCache::reach(std::uintptr_t anchor) const {
   return on_own_stack(anchor) ? high_ - anchor : kFiberReach;
 }
 
-// Nothing tells where a fiber's stack ends, so the kernel reads it: that stops short where a load would crash.
+// The end of a fiber's stack is unknown, so the kernel copies it. process_vm_readv stops at unmapped memory, where a
+// direct read would crash.
 std::span<const std::byte> NativeCache::copy_of_stack(std::uintptr_t anchor, std::size_t bytes) {
   if (copy_.size() < bytes) copy_.resize(bytes);
   const iovec to{copy_.data(), bytes};
@@ -62,7 +65,7 @@ std::span<const std::byte> NativeCache::copy_of_stack(std::uintptr_t anchor, std
   return {copy_.data(), copied > 0 ? static_cast<std::size_t>(copied) : 0};
 }
 
-NativeCache::Answer NativeCache::find(std::uintptr_t anchor) {
+NativeCache::Lookup NativeCache::find(std::uintptr_t anchor) {
   std::uint32_t number = links_.find(root_key(anchor));
   if (number == 0) return {};
   const std::span<const std::byte> memory = on_own_stack(anchor)
@@ -88,7 +91,7 @@ NativeCache::Answer NativeCache::find(std::uintptr_t anchor) {
   }
 }
 
-void NativeCache::add(std::uintptr_t anchor, const Answer& miss, std::span<const Slot> slots, std::uint32_t id) {
+void NativeCache::add(std::uintptr_t anchor, const Lookup& miss, std::span<const Slot> slots, std::uint32_t id) {
   Entry entry{
       .id = id, .first = static_cast<std::uint32_t>(slots_.size()), .count = static_cast<std::uint32_t>(slots.size())};
   std::uint64_t key = root_key(anchor);

@@ -1,4 +1,4 @@
-// Recognises a native stack that one thread has had before, without unwinding it.
+// Recognizes a native stack that one thread has seen before, without unwinding it.
 #pragma once
 #include <cstddef>
 #include <cstdint>
@@ -10,21 +10,24 @@
 
 namespace memtoll::stacks {
 
-// Two calls have one stack if they have one stack pointer and the same return addresses in the same places. The stacks
-// that share a stack pointer form a tree: where one differs from memory, the value found there leads to the next.
+// Two calls have the same stack if they have the same stack pointer and the same return addresses at the same offsets.
+// The cached stacks that share a stack pointer form a tree. A look-up compares one of them with the live stack, and at
+// the first difference, the value found on the live stack selects the one to compare next.
 class NativeCache {
  public:
-  struct Answer {
-    std::uint32_t id = 0;  // As given to add(). 0 for a miss, and the rest then tells add() where the search ended.
+  struct Lookup {
+    // The id that was given to add(), or 0 for a miss. After a miss, the other fields tell add() where the search
+    // ended.
+    std::uint32_t id = 0;
     std::uint32_t entry = 0;
     std::uint32_t mismatch = 0;
   };
 
-  NativeCache();  // For the calling thread.
+  NativeCache();  // The cache serves the thread that constructs it.
 
   // `anchor` is a frame address that stays live until after add().
-  Answer find(std::uintptr_t anchor);
-  void add(std::uintptr_t anchor, const Answer& miss, std::span<const Slot> slots, std::uint32_t id);
+  Lookup find(std::uintptr_t anchor);
+  void add(std::uintptr_t anchor, const Lookup& miss, std::span<const Slot> slots, std::uint32_t id);
 
   // How many bytes above `anchor` the slots of a stack may lie.
   std::size_t reach(std::uintptr_t anchor) const;
@@ -35,10 +38,10 @@ class NativeCache {
  private:
   struct Entry {
     std::uint32_t id = 0;
-    std::uint32_t first = 0;  // In `slots_`.
+    std::uint32_t first = 0;  // The index of the entry's first slot in `slots_`.
     std::uint32_t count = 0;
-    std::uint32_t shared = 0;  // The leading slots that equal its parent's.
-    std::size_t extent = 0;    // In a root: the bytes that hold every slot of its tree.
+    std::uint32_t shared = 0;  // How many leading slots equal those of the parent entry.
+    std::size_t extent = 0;    // In a root entry: how many bytes of stack cover all slots of its tree.
   };
 
   bool on_own_stack(std::uintptr_t anchor) const { return anchor >= low_ && anchor < high_; }
@@ -46,7 +49,7 @@ class NativeCache {
 
   std::uintptr_t low_ = 0;
   std::uintptr_t high_ = 0;
-  HashTable links_;  // To entries, which count from 1.
+  HashTable links_;  // Maps root and branch keys to entry numbers, which start at 1.
   std::vector<Entry> entries_;
   std::vector<Slot> slots_;
   std::vector<std::byte> copy_;

@@ -1,10 +1,12 @@
+// Thread-local objects that are safe to use inside CUDA callbacks.
 #pragma once
 #include <pthread.h>
 
 namespace memtoll::stacks {
 
-// The calling thread's own T, made on first use and freed when the thread ends. A thread_local with a destructor
-// would not do: it takes the loader's lock, and it is gone before static destructors make their last CUDA calls.
+// The calling thread's own T, created on first use and freed when the thread ends. A thread_local with a destructor
+// would not work: registering the destructor takes the loader's lock, and the object is destroyed before static
+// destructors make their last CUDA calls.
 template <class T>
 class PerThread {
  public:

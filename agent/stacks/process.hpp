@@ -1,4 +1,4 @@
-// What the threads that capture stacks share with the writer.
+// The state that the threads which capture stacks share with the writer thread.
 #pragma once
 #include <unistd.h>
 
@@ -12,11 +12,12 @@
 namespace memtoll::stacks {
 
 struct Process {
-  const pid_t owner = getpid();  // A forked child must take no lock in here: it may have inherited it held.
+  // A forked child must take none of the locks in here, because it may have inherited them locked.
+  const pid_t owner = getpid();
   const Python python;
   Catalog catalog;
   std::atomic<std::uint64_t> calls_without_stack = 0;
-  ModuleReader modules;  // Last, since nothing may throw once its thread runs.
+  ModuleReader modules;  // Declared last, because nothing may throw once its thread has started.
 };
 
 // Made on first use and never destroyed: threads may call CUDA while the process exits.

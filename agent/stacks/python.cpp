@@ -22,7 +22,9 @@ using Layout = PythonLayout;
 constexpr int kMaxFrames = 256;
 constexpr std::size_t kMaxCharacters = 1024;
 constexpr char kOwnedByGenerator = 1;
-constexpr char kFirstShimOwner = 3;     // From 3.12: a marker where C called Python, with no code of the program's.
+// Since 3.12, a frame with this owner or a higher one only marks where C called Python, and has none of the program's
+// code.
+constexpr char kFirstShimOwner = 3;
 constexpr std::uintptr_t kTagBits = 3;  // From 3.14, a frame's code pointer holds flags.
 
 template <class T>
@@ -32,7 +34,8 @@ T read(Address object, std::ptrdiff_t offset) {
   return value;
 }
 
-// `version` is such as "3.12.3" or "3.14.0b1". Layouts move until the first release candidate.
+// `version` is text such as "3.12.3" or "3.14.0b1". Alphas and betas are rejected, because struct layouts can change
+// until the first release candidate.
 const Layout* layout_for(const std::string& version) {
   if (!version.starts_with("3.") || version.find_first_of("ab") != std::string::npos) return nullptr;
   const auto found = std::ranges::find(kPythonLayouts, std::strtol(version.c_str() + 2, nullptr, 10), &Layout::minor);
@@ -55,12 +58,12 @@ inline Characters characters_of(Address text, const Layout& layout) {
           .width = static_cast<std::size_t>(state >> 2 & 7)};
 }
 
-// A short object gives part of its own header instead, which does as well.
+// Reads the last 8 bytes. For shorter data that includes part of the object's header, which is just as good for a hash.
 std::uint64_t last_word(Address data, std::size_t bytes) {
   return read<std::uint64_t>(data + bytes, -static_cast<std::ptrdiff_t>(sizeof(std::uint64_t)));
 }
 
-// Of the length and the last 32 bytes, which is where the names of generated files differ.
+// Hashes the length and the last 32 bytes, which is where the names of generated files differ.
 inline std::uint64_t digest(Address data, std::size_t bytes) {
   const auto word = [&](std::size_t from_end) { return last_word(data, bytes - std::min(bytes, from_end)); };
   return mix(bytes + word(0), std::rotl(word(8), 13) + std::rotl(word(16), 29) + std::rotl(word(24), 47));
@@ -71,14 +74,14 @@ inline std::uint64_t digest(Address data, std::size_t bytes) {
 Python::Python() {
   const char* (*describe_version)() = nullptr;
   if (!find_global(describe_version, "Py_GetVersion")) {
-    dlerror();  // The program must not find our failure there.
+    dlerror();  // Clear the error, so that the program's own dlerror() does not report it.
     return;
   }
   const std::string_view description = describe_version();
   const std::string version(description.substr(0, description.find(' ')));
   const Layout* const layout = layout_for(version);
   if (layout == nullptr) {
-    obstacle_ = "Python frames are read from CPython 3.9 to 3.15, and this is " + version + ".";
+    unreadable_reason_ = "Python frames are read from CPython 3.9 to 3.15, and this is " + version + ".";
     return;
   }
   // Builds that are free-threaded or trace references have longer object headers, and so fail the check of the size.
@@ -91,7 +94,8 @@ Python::Python() {
     prepare_for_python_exit();
     eval_function_ = reinterpret_cast<std::uintptr_t>(dlsym(RTLD_DEFAULT, "_PyEval_EvalFrameDefault"));
   } else {
-    obstacle_ = "Python frames cannot be read from this build of " + version + ": it is free-threaded or modified.";
+    unreadable_reason_ =
+        "Python frames cannot be read from this build of " + version + ": it is free-threaded or modified.";
   }
   dlerror();
 }
@@ -100,8 +104,9 @@ inline Address Python::code_of(Address frame) const {
   return reinterpret_cast<Address>(read<std::uintptr_t>(frame, layout_.frame_code) & ~kTagBits);
 }
 
-// Tells a code object from an earlier one at its address. Before 3.12 there is no serial number, and the addresses
-// of its names are reused along with its own, so some of their contents must stand in.
+// Distinguishes a code object from an earlier one at the same address. Before 3.12 code objects have no version number,
+// and the addresses of their names are reused along with their own. So parts of the names and of the line table are
+// hashed instead.
 inline std::uint64_t Python::identity(Address code) const {
   if (layout_.code_version != Layout::kAbsent) return read<std::uint32_t>(code, layout_.code_version);
   const Characters file = characters_of(read<Address>(code, layout_.code_file), layout_);
@@ -111,7 +116,7 @@ inline std::uint64_t Python::identity(Address code) const {
          digest(lines + Layout::bytes_data, read<std::size_t>(lines, Layout::object_length));
 }
 
-// In bytes, as PyCode_Addr2Line takes it.
+// Returns the offset in bytes, as PyCode_Addr2Line takes it.
 inline int Python::instruction_offset(Address frame) const {
   if (layout_.minor >= 11) {
     return static_cast<int>(read<Address>(frame, layout_.frame_instruction) - (code_of(frame) + layout_.code_size));
@@ -143,7 +148,8 @@ std::uint64_t Python::hash() const {
   return all;
 }
 
-// A traceback leaves out the others too, such as the helper under a call of __init__.
+// Python's own tracebacks also leave out frames that have not started, such as the helper frame under a call of
+// __init__.
 bool Python::has_started(Address frame) const {
   if (layout_.code_first_traceable == Layout::kAbsent) return true;
   return read<char>(frame, layout_.frame_owner) == kOwnedByGenerator ||

@@ -19,22 +19,24 @@ class Python {
  public:
   // Valid until the thread returns to the interpreter.
   struct Frame {
-    std::uint64_t hash = 0;  // Of its code and instruction.
+    std::uint64_t hash = 0;  // A hash of the frame's code object and current instruction.
     const std::byte* address = nullptr;
   };
 
-  // Looks for an interpreter in the process. Without one that it can read, every thread has no frames.
+  // Looks for an interpreter in the process. If there is none that can be read, no thread has any frames.
   Python();
 
   bool is_readable() const { return readable_; }
 
-  // Why an interpreter that is there cannot be read. Otherwise empty.
-  const std::string& obstacle() const { return obstacle_; }
+  // If the process has an interpreter that cannot be read, this says why. Otherwise it is empty.
+  const std::string& unreadable_reason() const { return unreadable_reason_; }
 
-  // The interpreter's loop, or 0. Native frames beyond it only repeat what the Python frames tell.
+  // The address of the interpreter's evaluation loop, or 0. Native frames beyond it only repeat what the Python frames
+  // show.
   std::uintptr_t eval_function() const { return eval_function_; }
 
-  // These three need a PythonPass. The hash is of all the thread's frames, and 0 if it has none.
+  // Hold a PythonReadGuard while calling these three. `hash` covers all the thread's frames, and is 0 if there are
+  // none.
   std::uint64_t hash() const;
 
   std::vector<Frame> frames() const;  // Innermost first.
@@ -51,7 +53,7 @@ class Python {
 
   bool readable_ = false;
   PythonLayout layout_;
-  std::string obstacle_;
+  std::string unreadable_reason_;
   std::uintptr_t eval_function_ = 0;
   const std::byte* code_type_ = nullptr;
   int (*is_initialized_)() = nullptr;

@@ -12,13 +12,13 @@
 namespace memtoll::stacks {
 namespace {
 
-constexpr Ns kPatience = 2 * kSecond;
-constexpr useconds_t kNap = 100;
+constexpr Ns kTimeout = 2 * kSecond;
+constexpr useconds_t kPollInterval = 100;
 constexpr int kNoArguments = 4;  // METH_NOARGS
 
 struct Object;
 
-// As PyMethodDef, which is part of the stable ABI like all below.
+// This mirrors PyMethodDef, which is part of Python's stable ABI, as are all the functions below.
 struct Method {
   const char* name;
   Object* (*function)(Object* self, Object* arguments);
@@ -38,20 +38,23 @@ struct Api {
 };
 
 constinit Api api{};
-constinit std::atomic<pid_t> unwatched_process = 0;  // Set from the start until the handler has been asked for.
+// Holds the process id until the exit handler has been requested, and 0 afterwards.
+constinit std::atomic<pid_t> unwatched_process = 0;
 constinit pid_t reading_process = 0;
 constinit std::atomic<int> readers = 0;
 constinit std::atomic<std::uint32_t> closing_thread = 0;
 
 Object* wait_for_readers(Object* /*self*/, Object* /*arguments*/) {
   closing_thread = agent::thread_id();
-  const Ns deadline = agent::read_clock(CLOCK_MONOTONIC) + kPatience;
+  const Ns deadline = agent::read_clock(CLOCK_MONOTONIC) + kTimeout;
   // A forked child inherits the count, but not the threads.
-  while (readers != 0 && getpid() == reading_process && agent::read_clock(CLOCK_MONOTONIC) < deadline) usleep(kNap);
+  while (readers != 0 && getpid() == reading_process && agent::read_clock(CLOCK_MONOTONIC) < deadline)
+    usleep(kPollInterval);
   return api.build_value("");
 }
 
-// The main thread runs it, with the GIL, between two instructions or at the latest just before the exit handlers.
+// Python runs this pending call on the main thread with the GIL held, between two bytecode instructions, or at the
+// latest just before the exit handlers.
 int add_handler(void* /*argument*/) {
   static Method method{"memtoll_exit", wait_for_readers, kNoArguments, nullptr};
   Object* const module = api.item(api.modules(), "atexit");
@@ -66,14 +69,14 @@ int add_handler(void* /*argument*/) {
 
 }  // namespace
 
-PythonPass::PythonPass() {
+PythonReadGuard::PythonReadGuard() {
   ++readers;
   const std::uint32_t closing = closing_thread;
   valid_ = closing == 0 || closing == agent::thread_id();
   if (!valid_) --readers;
 }
 
-PythonPass::~PythonPass() {
+PythonReadGuard::~PythonReadGuard() {
   if (valid_) --readers;
 }
 

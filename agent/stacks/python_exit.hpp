@@ -1,15 +1,16 @@
-// An interpreter that shuts down frees the frames of its daemon threads. This makes it wait for those who read theirs.
+// When a Python interpreter shuts down, it frees the frames of its daemon threads. This file makes the shutdown wait
+// for threads that are reading their frames.
 #pragma once
 
 namespace memtoll::stacks {
 
-// A thread may read its frames while it holds one that converts to true.
-class PythonPass {
+// A thread may read its Python frames only while it holds a guard that converts to true.
+class PythonReadGuard {
  public:
-  PythonPass();
-  PythonPass(const PythonPass&) = delete;
-  PythonPass& operator=(const PythonPass&) = delete;
-  ~PythonPass();
+  PythonReadGuard();
+  PythonReadGuard(const PythonReadGuard&) = delete;
+  PythonReadGuard& operator=(const PythonReadGuard&) = delete;
+  ~PythonReadGuard();
 
   explicit operator bool() const { return valid_; }
 
@@ -17,11 +18,11 @@ class PythonPass {
   bool valid_ = false;
 };
 
-// Finds the interpreter's functions. It takes the loader's lock, so it is for the start.
+// Looks up the interpreter's functions. That takes the loader's lock, so call it at start-up.
 void prepare_for_python_exit();
 
-// For a thread that has Python frames. The first call from any but the main thread adds a handler to the `atexit`
-// module, if the program has imported that. It takes no GIL and runs no Python code.
+// Call this on a thread that has Python frames. The first call from a thread other than the main one adds a handler to
+// the `atexit` module, if the program has imported it. This function does not take the GIL or run Python code.
 void watch_python_exit();
 
 }  // namespace memtoll::stacks

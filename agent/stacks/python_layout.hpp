@@ -1,4 +1,4 @@
-// Where CPython keeps what a stack needs, in bytes, on 64-bit builds with the GIL.
+// The byte offsets of the CPython struct members that are needed to read a stack, for 64-bit builds with the GIL.
 #pragma once
 #include <array>
 #include <cstddef>
@@ -28,7 +28,7 @@ struct PythonLayout {
   int frame_instruction = 0;  // An int before 3.11, then a pointer.
   int frame_owner = kAbsent;
 
-  int code_size = 0;  // From 3.11 the instructions start there.
+  int code_size = 0;  // Since 3.11, the bytecode starts at this offset.
   int code_first_line = 0;
   int code_file = 0;
   int code_name = 0;

@@ -10,21 +10,25 @@
 
 namespace memtoll::stacks {
 
-// Looks for Python, which takes the loader's lock, and starts a thread. Call it before CUDA's callbacks begin, as they
-// may run under CUDA's own locks. Otherwise the first use of anything below does it.
+// Looks for Python, which takes the loader's lock, and starts a thread. Call this before CUDA's callbacks begin,
+// because they may run under CUDA's own locks. If it was not called, the first use of anything below does the same
+// work.
 void start();
 
-// On the application thread, as a call returns: the id of its stack in raw_stack. It is 0, and the call is counted,
-// if the stack is new and the thread's time or the memory for new stacks is spent, or the loader does not answer.
+// Call this on the program's thread as a CUDA call returns. Returns the id of the stack in raw_stack. For a new stack
+// it returns 0, and counts a loss, if the thread's time budget or the memory for stacks is used up, or if the loader
+// does not answer.
 std::uint32_t capture(Ns call_duration) noexcept;
-// The same as a call begins. A 0 is not counted, since capture() gets another try.
+// Like capture(), but for the start of a call. A result of 0 is not counted as a loss, because capture() will try
+// again.
 std::uint32_t try_to_capture() noexcept;
 
-// It belongs to the writer thread, and a process has one.
+// Stores stacks in the capture. A process has one, and only the writer thread uses it.
 class Writer {
  public:
-  // While it waits for the loader, the program's calls pile up. Hence its little patience.
-  Writer(sqlite::Database& database, agent::Strings& strings, Ns patience = 20 * kMillisecond);
+  // `timeout` limits each wait for the loader. It is short, because the program's calls pile up in their queue
+  // meanwhile.
+  Writer(sqlite::Database& database, agent::Strings& strings, Ns timeout = 20 * kMillisecond);
 
   // Stores the new stacks, frames and modules. Call it after storing calls, and before committing them.
   void write();
@@ -32,15 +36,15 @@ class Writer {
   // Stores the code address of a CPU fault in raw_code. Its frame follows with the next write().
   void add_code(std::uint64_t pc);
 
-  // For loss::stacks. Since the process began.
+  // The number of calls that got no stack since the process began, for loss::stacks.
   static std::uint64_t lost();
 
-  // For the detail of Source::stacks: why Python frames are missing. Empty if they are not.
+  // Says why Python frames are missing, for the detail of Source::stacks. It is empty if they are not missing.
   static std::string detail();
 
  private:
   agent::Strings& strings_;
-  Ns patience_;
+  Ns timeout_;
   sqlite::Statement module_;
   sqlite::Statement frame_;
   sqlite::Statement stack_;

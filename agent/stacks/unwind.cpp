@@ -15,8 +15,9 @@ constexpr std::size_t kWord = sizeof(std::uintptr_t);
 // Arm may sign a saved return address in the bits above these.
 constexpr std::uintptr_t kAddressBits = (std::uintptr_t{1} << 48) - 1;
 
-// x86-64 keeps a return address in the top word of a frame, with the saved registers below it. On Arm the compiler
-// picks the place, so the whole frame is searched. A stale copy found there can cost a miss, but gives no wrong hit.
+// x86-64 keeps the return address in the top word of a frame, with the saved registers below it. On Arm the compiler
+// chooses the place, so the whole frame is searched. A stale copy found there can cause a cache miss, but never a wrong
+// hit.
 #ifdef __x86_64__
 constexpr int kFramePointer = 6;
 constexpr std::size_t kReturnAddressWithin = kWord;
@@ -36,13 +37,15 @@ struct Walk {
   std::uintptr_t anchor = 0;
   std::size_t reach = 0;
   std::uintptr_t last_function = 0;
-  std::uintptr_t bottom = 0;         // Of the frame that comes next.
-  std::uintptr_t frame_pointer = 0;  // That register in it, whatever it is used for.
-  Extent saved_in;                   // The inner frame that saved this value of the register.
+  std::uintptr_t bottom = 0;  // The lowest address of the next frame.
+  // The frame pointer register's value in that frame, even if it is used for something else.
+  std::uintptr_t frame_pointer = 0;
+  Extent saved_in;  // The inner frame that saved this value of the register.
   Unwound found;
 };
 
-// Notes the words near the top of a frame that hold the value. False if there is none, or no more room.
+// Adds a slot for each word in the top `within` bytes of the frame that holds `wanted`. Returns false if there is no
+// such word, or no room for more slots.
 __attribute__((no_sanitize("address", "thread"))) bool note(Walk& walk, Extent frame, std::size_t within,
                                                             std::uintptr_t wanted) {
   std::vector<Slot>& slots = walk.found.slots;
@@ -56,8 +59,9 @@ __attribute__((no_sanitize("address", "thread"))) bool note(Walk& walk, Extent f
   return slots.size() > before;
 }
 
-// A frame that uses alloca or realigns the stack has no fixed size, and an old return address can linger inside it
-// just where the slot used to be. Such a frame has a frame pointer, which fixes its top, so that is checked too.
+// A frame that uses alloca or realigns the stack has no fixed size, so a stale return address can remain inside it at
+// exactly the offset of a cached slot. Such a frame always has a frame pointer, which determines its top, so the saved
+// frame pointer gets a slot too.
 bool note_frame(Walk& walk, Extent frame, std::uintptr_t return_address, std::uintptr_t callers_frame_pointer) {
   const std::vector<Slot>& slots = walk.found.slots;
   const auto before = static_cast<std::ptrdiff_t>(slots.size());

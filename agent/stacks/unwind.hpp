@@ -16,11 +16,11 @@ struct Slot {
 
 struct Unwound {
   std::vector<std::uintptr_t> pcs;  // Innermost first, each inside its call instruction.
-  std::vector<Slot> slots;          // By rising offset. While they all keep their values, the stack is still `pcs`.
+  std::vector<Slot> slots;  // Sorted by offset. As long as all slots keep their values, the stack is still `pcs`.
 };
 
-// The frames above `anchor`, a frame address of the calling thread. It ends after `reach` bytes, at a signal handler,
-// at code without unwind tables, and with the function that starts at `last_function`.
+// Returns the frames above `anchor`, which is a frame address of the calling thread. Unwinding stops after `reach`
+// bytes, at a signal handler, at code without unwind tables, or after the function that starts at `last_function`.
 Unwound unwind(std::uintptr_t anchor, std::size_t reach, std::uintptr_t last_function);
 
 }  // namespace memtoll::stacks

@@ -1,11 +1,12 @@
+// Encodes code points as UTF-8, for Python strings and NVTX's wide strings.
 #pragma once
 #include <cstdint>
 #include <string>
 
 namespace memtoll::stacks {
 
-// Appends a code point. What is none becomes U+FFFD, but U+DC80 to U+DCFF become the bytes that they stand for in
-// Python's file names.
+// Appends a code point. An invalid one becomes U+FFFD, except that U+DC80 to U+DCFF become the raw bytes that they
+// stand for in Python's file names.
 inline void append_utf8(std::string& text, std::uint32_t point) {
   if (point < 0x80 || (point >= 0xDC80 && point <= 0xDCFF)) {
     text += static_cast<char>(point & 0xFF);

@@ -5,21 +5,21 @@
 
 namespace memtoll::stacks {
 
-Writer::Writer(sqlite::Database& database, agent::Strings& strings, Ns patience)
+Writer::Writer(sqlite::Database& database, agent::Strings& strings, Ns timeout)
     : strings_(strings),
-      patience_(patience),
+      timeout_(timeout),
       module_(database.prepare("INSERT INTO raw_module VALUES (?, ?, nullif(?, ''))")),
       frame_(database.prepare("INSERT INTO raw_frame VALUES (?, ?, ?, ?, ?, ?, ?)")),
       stack_(database.prepare("INSERT INTO raw_stack VALUES (?, ?, ?)")),
       code_(database.prepare("INSERT OR IGNORE INTO raw_code VALUES (?, ?)")) {}
 
 void Writer::write() {
-  // A thread with only known stacks would never learn of an unloaded library.
-  process().modules.refresh(patience_);
+  // Refresh here, because a thread that sees only cached stacks would never notice that a library was unloaded.
+  process().modules.refresh(timeout_);
   Catalog& catalog = process().catalog;
-  const Catalog::News news = catalog.take_news();
-  for (const auto& [id, module] : news.modules) module_.run(id, module.path, module.build_id);
-  for (const auto& [id, frame] : news.frames) {
+  const Catalog::NewEntries added = catalog.take_new_entries();
+  for (const auto& [id, module] : added.modules) module_.run(id, module.path, module.build_id);
+  for (const auto& [id, frame] : added.frames) {
     if (const auto* native = std::get_if<NativeFrame>(&frame)) {
       frame_.run(id, word(Language::native), native->module, native->address, 0, 0, std::nullopt);
     } else {
@@ -27,7 +27,7 @@ void Writer::write() {
       frame_.run(id, word(Language::python), 0, std::nullopt, strings_.id(function), strings_.id(file), line);
     }
   }
-  for (const auto& [id, chains] : news.stacks) {
+  for (const auto& [id, chains] : added.stacks) {
     int depth = 0;
     for (const std::uint32_t chain : {chains.first, chains.second}) {
       for (const std::uint32_t frame : catalog.frames_of(chain)) stack_.run(id, depth++, frame);
@@ -37,9 +37,10 @@ void Writer::write() {
 
 void Writer::add_code(std::uint64_t pc) {
   if (pc == 0 || stored_code_.contains(pc)) return;
-  const bool is_fresh = process().modules.refresh(patience_);
+  const bool is_fresh = process().modules.refresh(timeout_);
   const std::shared_ptr<ModuleMap> modules = process().modules.latest();
-  if (!is_fresh && modules->find(pc) == nullptr) return;  // Its library may be new. Its next fault tries again.
+  // The address may be in a newly loaded library, so leave it for its next fault.
+  if (!is_fresh && modules->find(pc) == nullptr) return;
   const std::uint32_t frame = process().catalog.native_frame(*modules, pc);
   if (frame == 0) return;
   code_.run(pc, frame);
@@ -48,6 +49,6 @@ void Writer::add_code(std::uint64_t pc) {
 
 std::uint64_t Writer::lost() { return process().calls_without_stack.load(std::memory_order_relaxed); }
 
-std::string Writer::detail() { return process().python.obstacle(); }
+std::string Writer::detail() { return process().python.unreadable_reason(); }
 
 }  // namespace memtoll::stacks

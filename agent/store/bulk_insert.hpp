@@ -1,4 +1,4 @@
-// Inserts rows of integers many to a statement, which is nearly twice as fast as one by one.
+// Inserts many rows of integers with each statement, which is nearly twice as fast as inserting them one by one.
 #pragma once
 #include <cstdint>
 #include <initializer_list>
@@ -18,7 +18,7 @@ class BulkInsert {
   BulkInsert(sqlite::Database& database, std::string_view command, std::size_t columns);
 
   void add(std::initializer_list<std::int64_t> row);
-  // Rows reach the table only once a statement is full, or here.
+  // Writes the pending rows. Without this call, rows reach the table only when there are enough to fill a statement.
   void flush();
 
  private:

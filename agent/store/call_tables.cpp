@@ -37,7 +37,8 @@ CallTables::CallTables(sqlite::Database& database, Strings& strings, Ns origin)
 
 std::int64_t CallTables::call_id(std::uint32_t correlation) {
   if (correlation == 0) return 0;
-  // A record is seldom far behind the newest, but a pause can pass over any number of ids.
+  // Most of the 32-bit range is taken to lie ahead of the newest id. A record is seldom far behind it, but a pause can
+  // skip any number of ids.
   constexpr std::uint32_t kMostBehind = 1U << 28U;
   const std::int64_t lowest = newest_id_ - kMostBehind;
   std::int64_t id = lowest + (correlation - static_cast<std::uint32_t>(lowest));
@@ -58,7 +59,7 @@ void CallTables::add(const PagingRecord& paging) {
                paging.disk_bytes, file});
 }
 
-// Rows in the order of their key are appended, which is quicker and leaves the pages full.
+// Sort the rows by key, so that SQLite appends them. That is faster, and leaves the pages full.
 void CallTables::flush() {
   order_.clear();
   for (const CallRecord& call : batch_) order_.emplace_back(call_id(call.correlation), order_.size());
@@ -101,7 +102,7 @@ std::uint64_t CallTables::host_side(std::int64_t id, const CallRecord& copy) {
   return copy.address;
 }
 
-void CallTables::copy_went(std::int64_t call, Direction direction) {
+void CallTables::resolve_host_side(std::int64_t call, Direction direction) {
   const auto undecided = destinations_.extract(call);
   if (direction != Direction::dtoh) return;
   if (undecided) {

@@ -1,4 +1,4 @@
-// Writes calls, and what belongs to them: their threads, hints and page faults.
+// Writes CUDA calls to the capture, with their threads, managed-memory hints and page faults.
 #pragma once
 #include <cstdint>
 #include <map>
@@ -21,12 +21,13 @@ class CallTables {
   void add(const PagingRecord& paging);
   void flush();
 
-  // CUPTI's ids have 32 bits, and wrap. This gives the nearest wide id to those seen before.
+  // CUPTI's correlation ids have 32 bits and wrap around. This widens one to the 64-bit id that best fits the ids seen
+  // before.
   std::int64_t call_id(std::uint32_t correlation);
 
-  // The GPU's record tells which side of a copy was the host's, where the call's arguments did not.
-  // Call it after `flush`.
-  void copy_went(std::int64_t call, Direction direction);
+  // If a copy's arguments did not say which side is host memory, this settles it with the direction from the GPU's
+  // record. Call it after `flush`.
+  void resolve_host_side(std::int64_t call, Direction direction);
 
   // Later calls get new rows of raw_origin. Returns the highest id so far.
   std::int64_t forget_origins() { return origins_.forget(); }
@@ -57,8 +58,9 @@ class CallTables {
   std::unordered_set<std::uint32_t> named_threads_;
   std::vector<CallRecord> batch_;
   std::vector<std::pair<std::int64_t, std::uint32_t>> order_;  // A call's id, and its place in the batch.
-  std::map<std::int64_t, std::uint64_t> destinations_;         // Of copies whose direction is still unknown.
-  std::vector<std::int64_t> recent_readbacks_;                 // A GPU record can come before its call has returned.
+  std::map<std::int64_t, std::uint64_t> destinations_;  // By call id, for copies whose direction is still unknown.
+  // The ids of device-to-host copies whose GPU record arrived before their call returned.
+  std::vector<std::int64_t> recent_readbacks_;
   std::int64_t newest_id_ = 0;
 };
 

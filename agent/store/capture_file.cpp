@@ -26,7 +26,8 @@ void remove_database(const std::string& path) {
   for (const char* suffix : {"", "-wal", "-shm"}) unlink((path + suffix).c_str());
 }
 
-// SQLite's log index is a shared mapping, which is not coherent between the machines of a network file system.
+// The index of SQLite's write-ahead log (WAL) is a shared mapping, which is not coherent between the machines of a
+// network file system.
 bool is_network_file_system(int file) {
   constexpr std::array<std::uint32_t, 11> kTypes{
       0x6969,     /* NFS */ 0x0BD00BD0,  /* Lustre */ 0x47504653, /* GPFS */ 0xFF534D42,   /* CIFS */
@@ -37,7 +38,7 @@ bool is_network_file_system(int file) {
   return fstatfs(file, &info) == 0 && std::ranges::count(kTypes, static_cast<std::uint32_t>(info.f_type)) > 0;
 }
 
-// It unlocks again, because a child that is forked at this moment would keep the lock.
+// Unlocks explicitly, because a child forked at this moment would otherwise keep the lock.
 bool can_lock(int file, int command) {
   struct flock lock {};
   lock.l_type = F_WRLCK;
@@ -48,7 +49,7 @@ bool can_lock(int file, int command) {
 
 }  // namespace
 
-CaptureFile::CaptureFile(const std::string& folder, Notes& notes) {
+CaptureFile::CaptureFile(const std::string& folder, Metadata& metadata) {
   sqlite_files::protect();
   if (!make_folders(folder)) fail();
   const std::string name = unique_name() + std::string(kCaptureExtension);
@@ -61,7 +62,7 @@ CaptureFile::CaptureFile(const std::string& folder, Notes& notes) {
     database().execute("PRAGMA journal_mode = MEMORY");
     create_schema(database());
     database().execute("BEGIN");
-    notes.write(database());
+    metadata.write(database());
     database().execute("COMMIT; PRAGMA journal_mode = WAL");
     database_.reset();
     if (rename(draft.c_str(), path_.c_str()) != 0) fail();
@@ -76,7 +77,8 @@ CaptureFile::CaptureFile(const std::string& folder, Notes& notes) {
 
 CaptureFile::~CaptureFile() { release_reserve(); }
 
-// The log's index is mapped only under a lock that the program cannot drop.
+// SQLite may map the WAL index only if open file description (OFD) locks work, because the program cannot release those
+// by accident.
 void CaptureFile::create(const std::string& path) {
   Descriptor file;
   if (!file.open(path.c_str(), O_RDWR | O_CREAT | O_EXCL, 0666)) fail();
@@ -87,7 +89,7 @@ void CaptureFile::create(const std::string& path) {
   if (Descriptor::any_was_closed()) throw std::system_error(EBADF, std::generic_category());
 }
 
-// The old connection may have lost its locks, so it must not fold the log into the file as it closes.
+// The old connection may have lost its locks, so it must not checkpoint the WAL as it closes.
 void CaptureFile::reopen() {
   if (database_) sqlite3_db_config(database_->get(), SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);
   database_.reset();
@@ -101,7 +103,7 @@ void CaptureFile::discard() {
   remove_database(path_);
 }
 
-// Without syncing, a killed process still leaves a whole file. Only a crash of the machine may not.
+// Syncing is off. A killed process still leaves a valid file, and only a crash of the machine can corrupt it.
 void CaptureFile::open(const std::string& path) {
   database_.emplace(path, SQLITE_OPEN_READWRITE, has_locks_ ? nullptr : "unix-none");
   sqlite3_busy_timeout(database().get(), kBusyTimeoutMs);
@@ -109,7 +111,8 @@ void CaptureFile::open(const std::string& path) {
   database().execute("PRAGMA synchronous = OFF; PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = 16777216");
 }
 
-// The file has no name, so a killed process leaves nothing behind. NFS would give it one.
+// The file that reserves the space is unlinked at once, so a killed process leaves nothing behind. Network file systems
+// get no reserve, because NFS would keep the unlinked file under a temporary name.
 void CaptureFile::reserve_space(const std::string& path) {
   if (!has_shared_memory_) return;
   const bool opened = reserve_.open(path.c_str(), O_RDWR | O_CREAT | O_EXCL, 0600);
@@ -123,8 +126,8 @@ void CaptureFile::release_reserve() {
   reserve_.close();
 }
 
-// It fails while a reader has the capture open. The log then stays beside the file, and is as valid.
-void CaptureFile::leave_log_mode() noexcept {
+// This fails while a reader has the capture open. The WAL then stays beside the file, and the capture is still valid.
+void CaptureFile::leave_wal_mode() noexcept {
   if (!is_intact()) return;
   sqlite3_busy_timeout(database().get(), kBusyTimeoutMs / 20);
   sqlite3_exec(database().get(), "PRAGMA journal_mode = DELETE", nullptr, nullptr, nullptr);

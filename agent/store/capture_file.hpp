@@ -1,19 +1,19 @@
-// The SQLite file of one process: its name, its birth and its journal.
+// Names, creates and opens the SQLite file of one process, and manages its write-ahead log (WAL).
 #pragma once
 #include <optional>
 #include <string>
 
 #include "memtoll/sqlite.hpp"
 #include "store/descriptor.hpp"
-#include "store/notes.hpp"
+#include "store/metadata.hpp"
 
 namespace memtoll::agent {
 
 class CaptureFile {
  public:
-  // Makes `folder` if needed. The file appears under its name only once it holds the schema and `notes`.
-  // Throws if it cannot.
-  CaptureFile(const std::string& folder, Notes& notes);
+  // Creates `folder` if needed. The file appears under its final name only once it holds the schema and `metadata`.
+  // Throws on failure.
+  CaptureFile(const std::string& folder, Metadata& metadata);
   CaptureFile(const CaptureFile&) = delete;
   CaptureFile& operator=(const CaptureFile&) = delete;
   ~CaptureFile();
@@ -21,7 +21,7 @@ class CaptureFile {
   sqlite::Database& database() { return *database_; }  // NOLINT(bugprone-unchecked-optional-access)
   const std::string& path() const { return path_; }
 
-  // False on a network file system, and wherever else SQLite cannot share its log with readers.
+  // False on a network file system, and wherever else SQLite cannot share its WAL with readers.
   bool is_local() const { return has_shared_memory_; }
 
   // False once the program has closed one of the capture's descriptors.
@@ -33,8 +33,8 @@ class CaptureFile {
 
   // Frees the disk space that was set aside, so that a capture on a full disk can still say what it lost.
   void release_reserve();
-  // Folds the log into the file, which can then be copied alone and read from a read-only place.
-  void leave_log_mode() noexcept;
+  // Checkpoints and removes the WAL, so that the file can be copied on its own and read from a read-only location.
+  void leave_wal_mode() noexcept;
 
  private:
   void create(const std::string& path);

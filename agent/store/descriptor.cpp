@@ -15,8 +15,9 @@ namespace {
 constinit std::atomic<off_t> next_position{0x4D544F4D};
 constinit std::atomic<bool> found_closed{false};
 
-// The kernel's table grows to the highest number in use, and each fork copies it. So the numbers stay near 1,000 even
-// where the limit is a million. Where no high number is free, any will do but that of a standard stream.
+// The kernel's descriptor table grows to the highest number in use, and each fork copies it. So the agent's numbers
+// stay near 1,000, even if the limit is a million. If no high number is free, any number above the standard streams
+// will do.
 int duplicate_high(int file) {
   constexpr rlim_t kHighest = 1024;
   constexpr int kRoom = 16;

@@ -6,14 +6,14 @@
 
 namespace memtoll::agent {
 
-// The open file is recognized by its position, which is set to a value of its own. So use it only with calls that
-// leave the position alone, such as pwrite. Comparing inodes would not tell it from the program's own descriptor of
-// the same file, and on NFS each fstat writes out the cache.
+// The open file is recognized by its file position, which is set to a unique value. So use the descriptor only with
+// calls that leave the position alone, such as pwrite. Comparing inodes would not distinguish it from the program's own
+// descriptor of the same file, and on NFS each fstat flushes the cache.
 //
-// A check and the call after it are two steps. To keep the program from getting the number between them, the number is
-// a high one: the kernel hands out the lowest that is free.
+// The program could close and reuse the number between a check and the call that follows it. To make that unlikely the
+// number is high, because the kernel always hands out the lowest free one.
 //
-// It has no destructor, because the writer may still be at work while the process runs its static destructors.
+// The class has no destructor, because the writer may still be working while the process runs its static destructors.
 class Descriptor {
  public:
   // For regular files. The descriptor closes on exec. Returns false, with errno set, if it fails.
@@ -25,7 +25,7 @@ class Descriptor {
   // The number, or -1 if it no longer names the file that was opened. A system call then fails with EBADF.
   int checked() const;
 
-  // Leaves the number alone if it is the program's by now. It is safe in a forked child.
+  // Closes the descriptor, unless the program has reused its number. It is safe to call in a forked child.
   void close();
 
   // Whether a check has ever found that the program had closed one of these descriptors.

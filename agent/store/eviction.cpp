@@ -9,17 +9,19 @@ namespace {
 
 constexpr std::int64_t kManyThreads = 16'384;
 
-// No table has an index on its times, but rows come nearly in their order. So only a table's first rows are looked at.
+// No table has an index on time, but rows are inserted in nearly chronological order. So only a table's first rows are
+// examined.
 struct Events {
   const char* table;
   const char* time;
-  const char* closed = "1";  // Which rows may go.
+  const char* closed = "1";  // An SQL condition for the rows that may be removed.
 };
 constexpr Events kCalls{"raw_call", "start"};
 constexpr std::array kEvents{kCalls, Events{"raw_op", "start"}, Events{"raw_allocation", "time"},
                              Events{"raw_um", "start"}, Events{"raw_nvtx", "start + duration", "duration IS NOT NULL"}};
 
-// The first ?1 rows. A time that is missing, or later than now (?2), counts as the oldest of all.
+// Returns a subquery for the first ?1 rows. A time that is missing, or later than now (?2), counts as the oldest of
+// all.
 std::string first_rows(const Events& events) {
   const std::string time = events.time;
   return "(SELECT rowid AS id, iif(" + time + " <= ?2, " + time + ", -(1 << 62)) AS time FROM " + events.table +
@@ -41,36 +43,37 @@ void Eviction::add(const Generation& generation) {
 }
 
 bool Eviction::step(Ns now) {
-  if (!generations_.empty() && generations_.front().generation.end < horizon_) {
+  if (!generations_.empty() && generations_.front().generation.end < cutoff_) {
     remove_generation();
     return true;
   }
-  const std::optional<Ns> next = next_horizon(now);
+  const std::optional<Ns> next = next_cutoff(now);
   if (!next) return false;
-  horizon_ = std::max(horizon_, next);
+  cutoff_ = std::max(cutoff_, next);
   remove_events(now);
   return true;
 }
 
-// Up to the middle of the first rows of the table that is the most crowded in time. A few strays do not move that.
-std::optional<Ns> Eviction::next_horizon(Ns now) {
-  std::optional<Ns> horizon;
+// Takes the median time of each table's first rows, and returns the earliest. That comes from the table with the most
+// events per second. A few outliers do not move a median.
+std::optional<Ns> Eviction::next_cutoff(Ns now) {
+  std::optional<Ns> cutoff;
   for (const Events& events : kEvents) {
     const auto middle = number(
         database_, "SELECT time FROM " + first_rows(events) + " ORDER BY time LIMIT 1 OFFSET ?1 / 2", rows_, now);
-    if (middle && (!horizon || middle < horizon)) horizon = middle;
+    if (middle && (!cutoff || middle < cutoff)) cutoff = middle;
   }
-  return horizon;
+  return cutoff;
 }
 
 void Eviction::remove_events(Ns now) {
   const std::string last_call = "SELECT max(id) FROM " + first_rows(kCalls) + " WHERE time <= ?3";
-  last_call_ = std::max(last_call_, number(database_, last_call, 2 * rows_, now, horizon_).value_or(0));
+  last_call_ = std::max(last_call_, number(database_, last_call, 2 * rows_, now, cutoff_).value_or(0));
   for (const Events& events : kEvents) {
     database_
         .prepare("DELETE FROM " + std::string(events.table) + " WHERE rowid IN (SELECT id FROM " + first_rows(events) +
                  " WHERE time <= ?3)")
-        .run(2 * rows_, now, horizon_);
+        .run(2 * rows_, now, cutoff_);
     evicted_ += sqlite3_changes(database_.get());
   }
   database_.prepare("DELETE FROM raw_host_paging WHERE call <= ?").run(last_call_);
@@ -79,11 +82,11 @@ void Eviction::remove_events(Ns now) {
           "DELETE FROM raw_managed_hint WHERE rowid IN (SELECT rowid FROM raw_managed_hint ORDER BY rowid LIMIT ?)"
           " AND call <= ?")
       .run(2 * rows_, last_call_);
-  database_.prepare("DELETE FROM raw_window WHERE start <= ?1 AND end <= ?1").run(horizon_);
-  database_.prepare("UPDATE OR REPLACE raw_window SET start = ?1 WHERE start < ?1").run(horizon_);
+  database_.prepare("DELETE FROM raw_window WHERE start <= ?1 AND end <= ?1").run(cutoff_);
+  database_.prepare("UPDATE OR REPLACE raw_window SET start = ?1 WHERE start < ?1").run(cutoff_);
 }
 
-// Frames stay for good, and a range can outlast its generation, so their strings are spared.
+// Frames are never removed, and an NVTX range can outlast its generation, so the strings that they use are kept.
 void Eviction::remove_generation() {
   const auto [generation, last_range] = generations_.front();
   generations_.pop_front();

@@ -9,7 +9,8 @@
 
 namespace memtoll::agent {
 
-// The highest ids at a moment when the writer forgot its shared rows. Events stored after it use only higher ones.
+// The highest ids of shared rows at a moment when the writer cleared its caches of them. Events stored later refer only
+// to higher ids.
 struct Generation {
   Ns end = 0;
   std::int64_t string = 0;
@@ -25,13 +26,13 @@ class Eviction {
 
   void add(const Generation& generation);
 
-  // Inside a transaction. False if nothing is left to remove.
+  // Call this inside a transaction. Returns false if nothing is left to remove.
   bool step(Ns now);
 
   std::uint64_t evicted_events() const { return evicted_; }
 
  private:
-  std::optional<Ns> next_horizon(Ns now);
+  std::optional<Ns> next_cutoff(Ns now);
   void remove_events(Ns now);
   void remove_generation();
 
@@ -43,8 +44,8 @@ class Eviction {
   sqlite::Database& database_;
   std::int64_t rows_;
   std::deque<Marked> generations_;
-  std::optional<Ns> horizon_;   // All up to it is gone.
-  std::int64_t last_call_ = 0;  // The highest id that is gone.
+  std::optional<Ns> cutoff_;    // Events up to this time have been removed.
+  std::int64_t last_call_ = 0;  // The highest id among the removed calls.
   std::uint64_t evicted_ = 0;
 };
 

@@ -1,5 +1,5 @@
-// The path of a mapped file, which the records of all copies from it share. Right after a large copy the caches are
-// cold, and allocating a name would take microseconds.
+// The reference-counted path of a mapped file, shared by the records of all copies from that file. Allocating a string
+// for each record would take microseconds, because the CPU's caches are cold right after a large copy.
 #pragma once
 #include <atomic>
 #include <memory>
@@ -8,7 +8,7 @@
 
 namespace memtoll::agent {
 
-// Unlike with a shared_ptr, a share can travel through a queue as a plain pointer.
+// Unlike a shared_ptr, a reference to this class (a Share) can travel through a queue as a plain pointer.
 class FileName {
   struct Release {
     void operator()(FileName* name) const {

@@ -23,7 +23,7 @@ GpuTables::GpuTables(sqlite::Database& database, Strings& strings, CallTables& c
 
 void GpuTables::add(const OpRecord& op) {
   const std::int64_t call = calls_.call_id(op.correlation);
-  if (op.shape.kind == OpKind::copy) calls_.copy_went(call, op.shape.direction);
+  if (op.shape.kind == OpKind::copy) calls_.resolve_host_side(call, op.shape.direction);
   OpShape named = op.shape;
   if (op.name != nullptr) named.name = strings_.id(op.name);
   const std::int64_t shape = shapes_.id(named, [&](std::int64_t id) { insert_shape(id, named); });
@@ -61,7 +61,7 @@ void GpuTables::add(const CallRecord& call) {
   constexpr std::size_t kRecentCalls = 4096;
   recent_calls_.resize(kRecentCalls);
   const bool seen = std::exchange(recent_calls_[call.correlation % kRecentCalls], call.correlation) == call.correlation;
-  if (!seen) ++bare_calls_;
+  if (!seen) ++calls_without_callback_;
   if (!seen || !call.api->traits.driver) calls_.add(call);
 }
 

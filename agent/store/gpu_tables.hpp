@@ -27,8 +27,8 @@ class GpuTables final : public GpuSink {
 
   // Later operations get new rows of raw_shape. Returns the highest id so far.
   std::int64_t forget_shapes() { return shapes_.forget(); }
-  // The calls that came without a callback, and so without a stack.
-  std::uint64_t bare_calls() const { return bare_calls_; }
+  // Counts the calls that were read from activity records rather than callbacks, and so have no stack.
+  std::uint64_t calls_without_callback() const { return calls_without_callback_; }
 
  private:
   void insert_shape(std::int64_t id, const OpShape& shape);
@@ -43,8 +43,8 @@ class GpuTables final : public GpuSink {
   sqlite::Statement insert_memory_shape_;
   sqlite::Statement insert_allocation_;
   SharedRows<OpShape> shapes_;
-  std::vector<std::uint32_t> recent_calls_;  // Correlation ids, each at its remainder.
-  std::uint64_t bare_calls_ = 0;
+  std::vector<std::uint32_t> recent_calls_;  // Recent correlation ids, each at the index id % size.
+  std::uint64_t calls_without_callback_ = 0;
 };
 
 }  // namespace memtoll::agent

@@ -46,7 +46,8 @@ std::string unique_name() {
   return (program.empty() ? "process" : program) + ending.data();
 }
 
-// mknod needs no descriptor, of which the process may have none left. Some network file systems refuse it.
+// Try mknod first, because it needs no descriptor, and the process may have none left. Some network file systems refuse
+// it.
 bool create_empty_file(const std::string& path) {
   if (mknod(path.c_str(), S_IFREG | 0666, 0) == 0) return true;
   Descriptor file;

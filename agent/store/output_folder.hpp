@@ -1,4 +1,4 @@
-// The names and the empty files that the agent puts into the output folder.
+// Creates the output folder, unique file names, and the empty marker files that the agent leaves there.
 #pragma once
 #include <string>
 
@@ -13,7 +13,7 @@ std::string unique_name();
 // Returns false, with errno set, if it fails.
 bool create_empty_file(const std::string& path);
 
-// Leaves a sign that this process has no capture, so that no report takes the rest of the folder for the whole run.
+// Leaves a marker that this process has no capture, so that no report mistakes the other captures for the whole run.
 void mark_not_recorded(const std::string& folder, const std::string& cause);
 
 }  // namespace memtoll::agent

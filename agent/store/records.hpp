@@ -1,4 +1,5 @@
-// What the agent knows of calls and GPU work, free of CUPTI's types. Times are absolute, on the clock of `now`.
+// The agent's own records of calls and GPU work, which use none of CUPTI's types. Times are absolute, on the clock of
+// now().
 #pragma once
 #include <array>
 #include <cstdint>
@@ -30,7 +31,7 @@ struct CallRecord {
   std::uint64_t address = 0;
   std::uint64_t amount = 0;
   union {
-    // Of a copy whose arguments do not give its direction. `address` is then its source.
+    // Set only for a copy whose arguments do not give its direction. `address` is then the source.
     std::uint64_t destination = 0;
     Hint hint;
   };
@@ -39,7 +40,7 @@ struct CallRecord {
   std::uint32_t stream = 0;
   std::uint32_t stack = 0;
   std::int32_t result = 0;
-  bool maybe_captured = false;  // Into a graph.
+  bool maybe_captured = false;  // The call may have been captured into a CUDA graph.
 };
 using CallQueue = ThreadQueue<CallRecord, 12 << 20>;
 
@@ -51,15 +52,16 @@ struct PagingRecord {
   Ns cpu = 0;
   Ns system = 0;
   std::int64_t disk_bytes = 0;
-  FileName* file = nullptr;  // A share, which goes to whoever takes the record from the queue.
+  FileName* file = nullptr;  // One reference, owned by whoever takes the record from the queue.
   std::uint32_t correlation = 0;
   Backing backing = Backing::unknown;
 };
 using PagingQueue = ThreadQueue<PagingRecord, 1 << 20>;
 
-// It has no padding, so that its bytes can be hashed.
+// The fields that many GPU operations have in common, stored as one row of raw_shape. The struct has no padding, so
+// that its bytes can be hashed.
 struct OpShape {
-  std::int64_t name = 0;  // In raw_string. The writer sets it.
+  std::int64_t name = 0;  // An id in raw_string, set by the writer.
   OpKind kind = OpKind::kernel;
   Direction direction = Direction::unknown;
   MemoryKind src = MemoryKind::unknown;
@@ -79,7 +81,7 @@ struct OpShape {
 
 struct OpRecord {
   OpShape shape;
-  const char* name = nullptr;  // Of a kernel. It lasts as long as its buffer.
+  const char* name = nullptr;  // A kernel's name. It is valid as long as the record's buffer.
   Ns start = 0;                // 0 if unknown.
   Ns end = 0;
   std::uint64_t bytes = 0;

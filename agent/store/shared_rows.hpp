@@ -8,7 +8,7 @@
 
 namespace memtoll::agent {
 
-// It forgets all at its bound. A value that returns after that gets a second row, which does no harm.
+// The cache is cleared when it is full. A value that is seen again afterwards gets a second row, which does no harm.
 template <class Key>
 class SharedRows {
   static_assert(std::has_unique_object_representations_v<Key>, "padding would be hashed");
@@ -28,7 +28,7 @@ class SharedRows {
     return recent_id_ = found->second;
   }
 
-  // Returns the highest id so far. None up to it is given again.
+  // Clears the cache and returns the highest id so far. All ids returned later are higher.
   std::int64_t forget() {
     ids_.clear();
     recent_id_ = 0;

@@ -13,16 +13,16 @@ namespace memtoll::agent {
 namespace {
 
 constexpr std::int64_t kLargestLog = 64 << 20;
-constexpr std::int64_t kOtherFiles = 512 << 10;  // The log's index, and the space set aside for a full disk.
-constexpr std::int64_t kBytesToEvictARow = 400;  // Of log: twice a row of each table.
+constexpr std::int64_t kOtherFiles = 512 << 10;  // The WAL index, and the space reserved for a full disk.
+constexpr std::int64_t kBytesToEvictARow = 400;  // The WAL space needed to evict two rows from each table.
 constexpr std::int64_t kMostRowsInStep = 8192;
 
 }  // namespace
 
-// Half of the log's share is always free for the next step, which has twice the room that it should need.
-SizeLimit::SizeLimit(CaptureFile& file, Notes& notes, std::int64_t bytes, Ns origin, std::function<bool()> wait)
+// Half of the WAL's share of the limit is always free for the next step. That is twice what a step should need.
+SizeLimit::SizeLimit(CaptureFile& file, Metadata& metadata, std::int64_t bytes, Ns origin, std::function<bool()> wait)
     : database_(file.database()),
-      notes_(notes),
+      metadata_(metadata),
       log_path_(file.path() + "-wal"),
       origin_(origin),
       wait_(std::move(wait)),
@@ -43,14 +43,14 @@ void SizeLimit::end_step(const Generation& generation) {
 void SizeLimit::begin() {
   for (begin_with_room_in_log(); used_bytes() > kept_bytes_; begin_with_room_in_log()) {
     if (!eviction_.step(now() - origin_)) throw std::runtime_error("its stacks and names alone fill its size limit");
-    notes_.loss(loss::evicted, eviction_.evicted_events());
-    notes_.write(database_);
+    metadata_.loss(loss::evicted, eviction_.evicted_events());
+    metadata_.write(database_);
     database_.execute("COMMIT");
   }
 }
 
-// A reader keeps the log from being emptied. The writer then waits, as for a slow disk, and the queues count what
-// they cannot hold.
+// The WAL cannot be truncated while a reader uses it. The writer then waits, as it would for a slow disk, and the
+// queues count the records that they have to drop.
 void SizeLimit::begin_with_room_in_log() {
   sqlite3* handle = database_.get();
   struct stat log {};
@@ -60,16 +60,17 @@ void SizeLimit::begin_with_room_in_log() {
     if (result != SQLITE_BUSY) throw std::runtime_error(sqlite3_errstr(result));
     told = told || tell_of_wait();
   }
-  notes_.loss(loss::kept_open, 0);
+  metadata_.loss(loss::kept_open, 0);
   while (sqlite3_exec(handle, "BEGIN IMMEDIATE", nullptr, nullptr, nullptr) == SQLITE_BUSY) wait_or_throw();
   if (sqlite3_get_autocommit(handle) != 0) throw std::runtime_error(sqlite3_errmsg(handle));
 }
 
-// The process may be killed during the wait. False if another program is writing.
+// Stores in the capture that the writer is waiting, in case the process is killed during the wait. Returns false if
+// another program is writing to the capture.
 bool SizeLimit::tell_of_wait() {
   if (sqlite3_exec(database_.get(), "BEGIN IMMEDIATE", nullptr, nullptr, nullptr) != SQLITE_OK) return false;
-  notes_.loss(loss::kept_open, std::nullopt);
-  notes_.write(database_);
+  metadata_.loss(loss::kept_open, std::nullopt);
+  metadata_.write(database_);
   database_.execute("COMMIT");
   return true;
 }

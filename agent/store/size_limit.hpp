@@ -1,4 +1,4 @@
-// Keeps a capture, with its log, within a size.
+// Keeps a capture and its write-ahead log (WAL) within a size limit.
 #pragma once
 #include <cstdint>
 #include <functional>
@@ -6,21 +6,22 @@
 
 #include "store/capture_file.hpp"
 #include "store/eviction.hpp"
-#include "store/notes.hpp"
+#include "store/metadata.hpp"
 
 namespace memtoll::agent {
 
-// The log must hold a whole transaction, so the writer works in steps that are small beside the limit.
+// The WAL must hold a whole transaction, so the writer works in steps that are small compared with the limit.
 class SizeLimit {
  public:
-  // `wait` naps, and returns false once the process is exiting.
-  SizeLimit(CaptureFile& file, Notes& notes, std::int64_t bytes, Ns origin, std::function<bool()> wait);
+  // `wait` sleeps briefly, and returns false once the process is exiting.
+  SizeLimit(CaptureFile& file, Metadata& metadata, std::int64_t bytes, Ns origin, std::function<bool()> wait);
 
-  // Takes a generous guess at what was just stored. True if that ends a step: the writer must then commit.
+  // Takes a generous estimate of the bytes just stored. Returns true if they fill the step, and the writer must then
+  // commit.
   bool spend(std::size_t bytes);
   void end_step(const Generation& generation);
 
-  // Makes room for a step, and begins its transaction. Throws if there can be none.
+  // Makes room for a step, and begins its transaction. Throws if no room can be made.
   void begin();
 
  private:
@@ -30,7 +31,7 @@ class SizeLimit {
   void wait_or_throw();
 
   sqlite::Database& database_;
-  Notes& notes_;
+  Metadata& metadata_;
   std::string log_path_;
   Ns origin_;
   std::function<bool()> wait_;

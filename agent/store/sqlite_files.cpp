@@ -30,7 +30,7 @@ int open_file(const char* path, int flags, int mode) {
   return kFirstHandle + static_cast<int>(file - files.begin());
 }
 
-// Closing alone would leave the locks with a child that has not closed its copy yet.
+// Unlock first. Otherwise a forked child that has not yet closed its copy of the descriptor would keep the locks.
 int close_file(int handle) {
   struct flock everything {};
   everything.l_type = F_UNLCK;
@@ -51,12 +51,13 @@ int lock_file(int handle, int command, ...) {
   va_end(rest);
   lock->l_pid = 0;
   const int result = fcntl(number_of(handle), command == F_SETLK ? F_OFD_SETLK : F_OFD_GETLK, lock);
-  // A kernel without OFD locks. CaptureFile then maps nothing, so that losing a lock cannot kill the program.
+  // On a kernel without OFD locks, fall back to POSIX locks. CaptureFile then maps nothing, so that losing a lock
+  // cannot kill the program.
   return result != 0 && errno == EINVAL ? fcntl(number_of(handle), command, lock) : result;
 }
 
-// A mapping keeps its file's locks alive. That protects the log's index even after the program has closed its
-// descriptor, and is why a child must not inherit the mapping.
+// A mapping keeps its file's OFD locks alive. That protects the WAL index even after the program has closed the
+// descriptor. It is also why a forked child must not inherit the mapping.
 void* map_file(void* address, std::size_t size, int protection, int flags, int handle, off_t offset) {
   void* mapping = mmap(address, size, protection, flags, number_of(handle), offset);
   if (mapping != MAP_FAILED) madvise(mapping, size, MADV_DONTFORK);

@@ -1,4 +1,4 @@
-// Gives each text its id in raw_string. It belongs to the writer thread.
+// Gives each text its id in raw_string. Only the writer thread uses it.
 #pragma once
 #include <cstdint>
 #include <functional>
@@ -14,10 +14,10 @@ class Strings {
  public:
   explicit Strings(sqlite::Database& database);
 
-  // Never 0. Memory is bounded, so a text that has not been used for long may get a second id.
+  // Never returns 0. The cache is cleared when it is full, so the same text may later get a second id.
   std::int64_t id(std::string_view text);
 
-  // Returns the highest id so far. None up to it is given again.
+  // Clears the cache and returns the highest id so far. All ids returned later are higher.
   std::int64_t forget();
 
  private:

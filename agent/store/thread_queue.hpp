@@ -1,5 +1,5 @@
-// Carries fixed records from any number of application threads to the one writer thread, in bounded memory.
-// It takes no lock, so it never blocks the program and survives a fork.
+// Carries fixed-size records from any number of the program's threads to the one writer thread, in bounded memory. It
+// takes no lock, so it never blocks the program, and it survives a fork.
 #pragma once
 #include <pthread.h>
 
@@ -17,10 +17,10 @@ class ThreadQueue {
   static_assert(std::is_trivially_copyable_v<Record>);
 
  public:
-  // At the bound it counts the record as dropped, and returns false.
+  // If the queue is full, counts the record as dropped and returns false.
   static bool push(const Record& record) noexcept {
-    Lane* lane = own_lane != nullptr ? own_lane : claim_lane();
-    Chunk* chunk = lane != nullptr ? chunk_with_room(*lane) : nullptr;
+    Subqueue* subqueue = own_subqueue != nullptr ? own_subqueue : claim_subqueue();
+    Chunk* chunk = subqueue != nullptr ? chunk_with_room(*subqueue) : nullptr;
     if (chunk == nullptr) {
       dropped_records.fetch_add(1, std::memory_order_relaxed);
       return false;
@@ -36,9 +36,10 @@ class ThreadQueue {
   template <class Visit>
   static std::size_t drain(Visit&& visit, std::size_t limit = kMaxBytes / sizeof(Record)) {
     std::size_t count = 0;
-    for (Lane* lane = lanes.load(std::memory_order_acquire); lane != nullptr; lane = lane->next) {
+    for (Subqueue* subqueue = subqueues.load(std::memory_order_acquire); subqueue != nullptr;
+         subqueue = subqueue->next) {
       for (std::size_t taken = 0; taken < limit; ++taken, ++count) {
-        const Record* record = take(*lane);
+        const Record* record = take(*subqueue);
         if (record == nullptr) break;
         visit(*record);
       }
@@ -46,12 +47,12 @@ class ThreadQueue {
     return count;
   }
 
-  // How much of the bound is in use, from 0 to 1.
+  // The fraction of kMaxBytes that is in use, from 0 to 1.
   static double fullness() noexcept {
     return static_cast<double>(held_bytes.load(std::memory_order_relaxed)) / kMaxBytes;
   }
 
-  // Since the process began.
+  // The number of records dropped since the process began.
   static std::uint64_t dropped() noexcept { return dropped_records.load(std::memory_order_relaxed); }
 
  private:
@@ -63,13 +64,13 @@ class ThreadQueue {
     alignas(Record) std::byte storage[kChunkRecords * sizeof(Record)];
   };
 
-  // A thread's chunks, oldest first. A lane is never freed: a new thread takes over that of one that ended.
-  struct Lane {
-    Chunk* newest = nullptr;  // The owner's.
-    Chunk* oldest = nullptr;  // The writer's, as is `taken`.
+  // One thread's chunks, oldest first. A subqueue is never freed: when its thread ends, a new thread can take it over.
+  struct Subqueue {
+    Chunk* newest = nullptr;  // Only the owning thread uses this.
+    Chunk* oldest = nullptr;  // Only the writer uses this and `taken`.
     std::size_t taken = 0;
     std::atomic<bool> owned{true};
-    Lane* next = nullptr;
+    Subqueue* next = nullptr;
   };
 
   static Chunk* new_chunk() noexcept {
@@ -84,70 +85,72 @@ class ThreadQueue {
     held_bytes.fetch_sub(sizeof(Chunk), std::memory_order_relaxed);
   }
 
-  static Chunk* chunk_with_room(Lane& lane) noexcept {
-    if (lane.newest->filled.load(std::memory_order_relaxed) < kChunkRecords) return lane.newest;
+  static Chunk* chunk_with_room(Subqueue& subqueue) noexcept {
+    if (subqueue.newest->filled.load(std::memory_order_relaxed) < kChunkRecords) return subqueue.newest;
     Chunk* chunk = new_chunk();
     if (chunk == nullptr) return nullptr;
-    lane.newest->next.store(chunk, std::memory_order_release);
-    return lane.newest = chunk;
+    subqueue.newest->next.store(chunk, std::memory_order_release);
+    return subqueue.newest = chunk;
   }
 
-  static const Record* take(Lane& lane) noexcept {
-    if (lane.taken == kChunkRecords) {
-      Chunk* next = lane.oldest->next.load(std::memory_order_acquire);
+  static const Record* take(Subqueue& subqueue) noexcept {
+    if (subqueue.taken == kChunkRecords) {
+      Chunk* next = subqueue.oldest->next.load(std::memory_order_acquire);
       if (next == nullptr) return nullptr;
-      delete_chunk(lane.oldest);
-      lane.oldest = next;
-      lane.taken = 0;
+      delete_chunk(subqueue.oldest);
+      subqueue.oldest = next;
+      subqueue.taken = 0;
     }
-    if (lane.taken == lane.oldest->filled.load(std::memory_order_acquire)) return nullptr;
-    return std::launder(reinterpret_cast<const Record*>(lane.oldest->storage + lane.taken++ * sizeof(Record)));
+    if (subqueue.taken == subqueue.oldest->filled.load(std::memory_order_acquire)) return nullptr;
+    return std::launder(reinterpret_cast<const Record*>(subqueue.oldest->storage + subqueue.taken++ * sizeof(Record)));
   }
 
-  static Lane* new_lane() noexcept {
+  static Subqueue* new_subqueue() noexcept {
     Chunk* chunk = new_chunk();
     if (chunk == nullptr) return nullptr;
-    auto* lane = new (std::nothrow) Lane{.newest = chunk, .oldest = chunk};
-    if (lane == nullptr) {
+    auto* subqueue = new (std::nothrow) Subqueue{.newest = chunk, .oldest = chunk};
+    if (subqueue == nullptr) {
       delete_chunk(chunk);
       return nullptr;
     }
-    lane->next = lanes.load();
-    while (!lanes.compare_exchange_weak(lane->next, lane)) {
+    subqueue->next = subqueues.load();
+    while (!subqueues.compare_exchange_weak(subqueue->next, subqueue)) {
     }
-    return lane;
+    return subqueue;
   }
 
-  // A key rather than a thread_local destructor, because other destructors may still push after ours has run.
-  static Lane* claim_lane() noexcept {
-    Lane* lane = lanes.load(std::memory_order_acquire);
-    while (lane != nullptr && lane->owned.exchange(true, std::memory_order_acquire)) lane = lane->next;
-    if (lane == nullptr) lane = new_lane();
-    if (has_key) pthread_setspecific(release_key, lane);
-    return own_lane = lane;
+  // A pthread key releases the subqueue, rather than a thread_local destructor, because other destructors may still
+  // push records after the agent's has run.
+  static Subqueue* claim_subqueue() noexcept {
+    Subqueue* subqueue = subqueues.load(std::memory_order_acquire);
+    while (subqueue != nullptr && subqueue->owned.exchange(true, std::memory_order_acquire)) subqueue = subqueue->next;
+    if (subqueue == nullptr) subqueue = new_subqueue();
+    if (has_key) pthread_setspecific(release_key, subqueue);
+    return own_subqueue = subqueue;
   }
 
-  // As the agent is loaded, not on first use: before glibc 2.36, pthread_atfork waits for a fork that is under way.
+  // This runs when the agent is loaded rather than on first use, because before glibc 2.36, pthread_atfork waits for
+  // any fork in progress.
   static bool set_up() noexcept {
     pthread_atfork(nullptr, nullptr, forget_parent);
-    return pthread_key_create(&release_key, release_lane) == 0;
+    return pthread_key_create(&release_key, release_subqueue) == 0;
   }
 
-  static void release_lane(void* lane) noexcept {
-    own_lane = nullptr;
-    static_cast<Lane*>(lane)->owned.store(false, std::memory_order_release);
+  static void release_subqueue(void* subqueue) noexcept {
+    own_subqueue = nullptr;
+    static_cast<Subqueue*>(subqueue)->owned.store(false, std::memory_order_release);
   }
 
   static void forget_parent() noexcept {
-    inherited_lanes = lanes.exchange(nullptr);
-    own_lane = nullptr;
+    inherited_subqueues = subqueues.exchange(nullptr);
+    own_subqueue = nullptr;
     held_bytes = 0;
     dropped_records = 0;
   }
 
-  static inline thread_local Lane* own_lane = nullptr;
-  static inline std::atomic<Lane*> lanes{nullptr};
-  static inline Lane* volatile inherited_lanes = nullptr;  // Kept reachable for leak checkers.
+  static inline thread_local Subqueue* own_subqueue = nullptr;
+  static inline std::atomic<Subqueue*> subqueues{nullptr};
+  static inline Subqueue* volatile inherited_subqueues = nullptr;  // Kept reachable for leak checkers.
   static inline std::atomic<std::size_t> held_bytes{0};
   static inline std::atomic<std::uint64_t> dropped_records{0};
   static inline pthread_key_t release_key{};

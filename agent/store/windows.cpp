@@ -8,7 +8,8 @@
 namespace memtoll::agent {
 namespace {
 
-constexpr std::size_t kMaxUnwritten = 65'536;  // Past it, the newest window takes in those that follow.
+// With this many windows waiting to be written, later ones are merged into the newest.
+constexpr std::size_t kMaxUnwritten = 65'536;
 
 }  // namespace
 

@@ -1,4 +1,4 @@
-// The spans in which the agent records, on their way to raw_window.
+// Tracks the recording windows (the time spans in which the agent records), and stores them in raw_window.
 #pragma once
 #include <deque>
 #include <mutex>
@@ -16,7 +16,7 @@ class Windows {
   void open(Ns time);
   void close(Ns time);
 
-  // In all, up to now. Empty if recording has never been paused.
+  // The total time paused so far. It is empty if recording has never been paused.
   std::optional<Ns> time_paused();
 
   void write(sqlite::Database& database);

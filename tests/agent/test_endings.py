@@ -32,7 +32,7 @@ def test_an_abrupt_end(tmp_path, ending, status):
 
 
 def test_work_is_flushed_and_committed_within_a_second(tmp_path):
-    """On a clock that moves only when told. agent/process/pace.hpp bounds the worst case, with the threads' naps."""
+    """On a clock that moves only when told. agent/process/intervals.hpp bounds the worst case, sleeps included."""
     with live(tmp_path) as program:
         for copies in range(1, 6):
             program.run("copy\npass_time us=450000\npass_time us=450000")

@@ -9,8 +9,8 @@ endif()
 set(agent "${PROJECT_SOURCE_DIR}/agent")
 file(GLOB parts CONFIGURE_DEPENDS "${agent}/stacks/*.cpp" "${agent}/nvtx/*.cpp")
 add_library(memtoll_probe SHARED probe.cpp ${parts} "${agent}/process/clock.cpp" "${agent}/process/thread.cpp"
-            "${agent}/process/loader_gate.cpp" "${agent}/process/message.cpp" "${agent}/process/own_thread.cpp"
-            "${agent}/store/strings.cpp")
+            "${agent}/process/dl_iterate_wrapper.cpp" "${agent}/process/message.cpp"
+            "${agent}/process/background_thread.cpp" "${agent}/store/strings.cpp")
 set_target_properties(memtoll_probe PROPERTIES CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 target_include_directories(memtoll_probe PRIVATE "${agent}")
 # The probe stands for the driver, so its frame must stay on the stack.

@@ -1,4 +1,5 @@
-// Facts, the state of each source, and losses. Any thread may note one; the writer stores what changed.
+// A capture's metadata: facts about the process and its GPUs, which data sources were recorded, and what was lost. Any
+// thread may set an entry, and the writer thread stores the entries that changed.
 #pragma once
 #include <cstdint>
 #include <map>
@@ -14,23 +15,23 @@
 
 namespace memtoll::agent {
 
-// Keys, reasons and names of losses are the constants of include/memtoll. A later note replaces an earlier one.
-class Notes {
+// Keys, reasons and the names of losses must be constants from include/memtoll. A later value replaces an earlier one.
+class Metadata {
  public:
   using Value = std::variant<std::int64_t, std::string>;
 
   void fact(std::string_view key, Value value);
   void device_fact(std::int32_t device, std::string_view key, Value value);
-  // `detail` tells of a gap in a source that is recorded all the same.
+  // Marks a source as recorded. `detail` describes any part of it that is missing.
   void recorded(Source source, std::string detail = {});
   bool is_recorded(Source source);
   void not_recorded(Source source, std::string_view reason, std::string detail);
-  // `total` counts from the start. It is absent where nobody knows how much was lost, and 0 means no loss.
+  // `total` counts from the start of the process. It is empty if the amount lost is unknown, and 0 means no loss.
   void loss(std::string_view name, std::optional<std::uint64_t> total, std::string detail = {});
 
-  // Inserts the notes that changed since the last call.
+  // Stores the entries that have changed since the last call.
   void write(sqlite::Database& database);
-  // After a rollback: the next `write` inserts every note again.
+  // Call this after a rollback, so that the next `write` stores every entry again.
   void mark_unwritten();
 
  private:

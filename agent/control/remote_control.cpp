@@ -1,4 +1,4 @@
-#include "control/remote.hpp"
+#include "control/remote_control.hpp"
 
 #include <sys/stat.h>
 #include <unistd.h>
@@ -16,7 +16,7 @@ constexpr Ns kPeriod = 200 * kMillisecond;
 constexpr std::size_t kLongestRequest = 64;
 constexpr auto kUntil = recording_switch::Until::cupti_is_free;
 
-// A request from before the process began was meant for an earlier run, unless the folder is this run's alone.
+// A request written before this process began was meant for an earlier run, unless only this run uses the folder.
 bool is_for_this_run(const std::string& folder, Ns time) {
   return time >= read_clock(CLOCK_REALTIME) - process_age().value_or(kSecond) ||
          access((folder + std::string(control_file::kRunMark)).c_str(), F_OK) == 0;
@@ -24,22 +24,22 @@ bool is_for_this_run(const std::string& folder, Ns time) {
 
 }  // namespace
 
-Remote::Remote(const std::string& capture_path, bool is_local)
+RemoteControl::RemoteControl(const std::string& capture_path, bool is_local)
     : folder_(capture_path.substr(0, capture_path.rfind('/') + 1)),
       capture_(capture_path.substr(folder_.size())),
       is_local_(is_local) {}
 
-void Remote::look() {
+void RemoteControl::poll() {
   if (read_clock(CLOCK_MONOTONIC) >= next_read_) read_request();
-  if (!pending_ || !recording_switch::is_carried_out(*pending_, kUntil)) return;
+  if (!pending_ || !recording_switch::is_applied(*pending_, kUntil)) return;
   // A later change, such as the end of a short --duration, does not make the request a failure.
   answer(recording_switch::is_recording() == pending_->on || recording_switch::position().serial != pending_->serial);
   pending_.reset();
 }
 
-// Each open takes a low descriptor for a moment, which the program could close and reuse. So the file is opened only
-// when it is new, except on a network file system, where stat may answer from a cache.
-bool Remote::may_have_changed(const std::string& path) {
+// Opening a file briefly takes a low descriptor number, which the program could close and reuse. So the request file is
+// opened only when it has changed. On a network file system it is always opened, because stat may answer from a cache.
+bool RemoteControl::may_have_changed(const std::string& path) {
   if (!is_local_) return true;
   struct stat status {};
   if (stat(path.c_str(), &status) != 0) return false;
@@ -47,13 +47,13 @@ bool Remote::may_have_changed(const std::string& path) {
   return std::exchange(version_, version) != version;
 }
 
-void Remote::read_request() {
+void RemoteControl::read_request() {
   const bool first = next_read_ == 0;
   next_read_ = read_clock(CLOCK_MONOTONIC) + kPeriod;
   const std::string path = folder_ + std::string(control_file::kRequest);
   if (!may_have_changed(path)) return;
   const std::string request = machine::read_text(path, kLongestRequest);
-  if (request.empty()) version_ = {};  // The read may have failed, so the next look tries again.
+  if (request.empty()) version_ = {};  // The read may have failed, so the next poll tries again.
   const std::size_t space = request.find(' ');
   if (request == request_ || space == std::string::npos) return;
   request_ = request;
@@ -65,7 +65,7 @@ void Remote::read_request() {
   pending_ = recording_switch::request(verb == control_file::kStart, kUntil);
 }
 
-void Remote::answer(bool done) const {
+void RemoteControl::answer(bool done) const {
   const std::string path = folder_ + std::string(control_file::kAnswer) + std::to_string(request_time_) +
                            std::string(done ? control_file::kDone : control_file::kFailed) + capture_;
   create_empty_file(path);

@@ -1,4 +1,4 @@
-#include "process/own_thread.hpp"
+#include "process/background_thread.hpp"
 
 #include <pthread.h>
 #include <unistd.h>
@@ -12,10 +12,10 @@
 
 namespace memtoll::agent {
 
-OwnThread::OwnThread() { sem_init(&wake_, 0, 0); }
+BackgroundThread::BackgroundThread() { sem_init(&wake_, 0, 0); }
 
-// The new thread inherits a full mask, so no signal meant for the program can ever land on it.
-bool OwnThread::start(const char* name, std::function<void()> body) {
+// The new thread starts with all signals blocked, so it never receives a signal meant for the program.
+bool BackgroundThread::start(const char* name, std::function<void()> body) {
   body_ = std::move(body);
   sigset_t all;
   sigset_t before;
@@ -31,8 +31,8 @@ bool OwnThread::start(const char* name, std::function<void()> body) {
   return true;
 }
 
-void* OwnThread::run(void* self) {
-  auto& thread = *static_cast<OwnThread*>(self);
+void* BackgroundThread::run(void* self) {
+  auto& thread = *static_cast<BackgroundThread*>(self);
   try {
     try {
       thread.body_();
@@ -45,20 +45,21 @@ void* OwnThread::run(void* self) {
   return nullptr;
 }
 
-// A wait on the monotonic clock needs glibc 2.30. If the real-time clock steps back, one nap is that much longer.
-bool OwnThread::sleep(Ns duration) {
+// This uses the real-time clock, because a wait on the monotonic clock needs glibc 2.30. If the clock steps back, one
+// sleep is that much longer.
+bool BackgroundThread::sleep(Ns duration) {
   const Ns end = read_clock(CLOCK_REALTIME) + duration;
   const timespec deadline{.tv_sec = end / kSecond, .tv_nsec = end % kSecond};
   if (!finishing_) sem_timedwait(&wake_, &deadline);
   return !finishing_;
 }
 
-// Patience is counted in naps, so that time for which the whole process was stopped does not use it up.
-bool OwnThread::finish(Ns patience) {
+// The timeout is counted in sleeps rather than by a clock, so that it does not run while the whole process is stopped.
+bool BackgroundThread::finish(Ns timeout) {
   finishing_ = true;
   sem_post(&wake_);
   unsigned seen = steps_;
-  for (Ns waited = 0; running_ && waited < patience; waited += kMillisecond) {
+  for (Ns waited = 0; running_ && waited < timeout; waited += kMillisecond) {
     usleep(kMillisecond / kMicrosecond);
     if (const unsigned steps = steps_; std::exchange(seen, steps) != steps) waited = 0;
   }

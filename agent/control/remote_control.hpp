@@ -1,4 +1,4 @@
-// Follows `memtoll start` and `memtoll stop`, which leave their request in the output folder.
+// Handles `memtoll start` and `memtoll stop`, which leave their request in a file in the output folder.
 #pragma once
 #include <sys/types.h>
 
@@ -11,13 +11,13 @@
 
 namespace memtoll::agent {
 
-// It belongs to the writer, so that a folder which hangs stops no other thread.
-class Remote {
+// Only the writer thread uses this class, so a file system that hangs blocks no other thread.
+class RemoteControl {
  public:
-  Remote(const std::string& capture_path, bool is_local);
+  RemoteControl(const std::string& capture_path, bool is_local);
 
-  // Never waits for a request to be carried out: a later look answers it.
-  void look();
+  // Checks for a new request. It never waits for the request to take effect: a later call writes the answer.
+  void poll();
 
  private:
   bool may_have_changed(const std::string& path);
@@ -28,7 +28,7 @@ class Remote {
   std::string capture_;
   bool is_local_;
   std::pair<ino_t, Ns> version_;  // The inode of the request's file, and when it last changed.
-  std::string request_;           // The last one seen.
+  std::string request_;           // The text of the last request seen.
   Ns request_time_ = 0;
   Ns next_read_ = 0;
   std::optional<recording_switch::Position> pending_;

@@ -1,4 +1,4 @@
-#include "store/notes.hpp"
+#include "store/metadata.hpp"
 
 namespace memtoll::agent {
 namespace {
@@ -10,7 +10,7 @@ std::optional<std::string_view> unless_empty(std::string_view text) {
 }  // namespace
 
 template <class Map>
-void Notes::note(Map Set::*map, const typename Map::key_type& key, typename Map::mapped_type value) {
+void Metadata::note(Map Set::*map, const typename Map::key_type& key, typename Map::mapped_type value) {
   const std::lock_guard lock(mutex_);
   const auto [entry, added] = (all_.*map).try_emplace(key, value);
   if (!added && entry->second == value) return;
@@ -18,37 +18,37 @@ void Notes::note(Map Set::*map, const typename Map::key_type& key, typename Map:
   (changed_.*map)[key] = std::move(value);
 }
 
-void Notes::fact(std::string_view key, Value value) { note(&Set::facts, key, std::move(value)); }
+void Metadata::fact(std::string_view key, Value value) { note(&Set::facts, key, std::move(value)); }
 
-void Notes::device_fact(std::int32_t device, std::string_view key, Value value) {
+void Metadata::device_fact(std::int32_t device, std::string_view key, Value value) {
   note(&Set::device_facts, {device, key}, std::move(value));
 }
 
-void Notes::recorded(Source source, std::string detail) {
+void Metadata::recorded(Source source, std::string detail) {
   note(&Set::sources, source, {std::string_view(), std::move(detail)});
 }
 
-bool Notes::is_recorded(Source source) {
+bool Metadata::is_recorded(Source source) {
   const std::lock_guard lock(mutex_);
   const auto state = all_.sources.find(source);
   return state != all_.sources.end() && state->second.first.empty();
 }
 
-void Notes::not_recorded(Source source, std::string_view reason, std::string detail) {
+void Metadata::not_recorded(Source source, std::string_view reason, std::string detail) {
   note(&Set::sources, source, {reason, std::move(detail)});
 }
 
-void Notes::loss(std::string_view name, std::optional<std::uint64_t> total, std::string detail) {
+void Metadata::loss(std::string_view name, std::optional<std::uint64_t> total, std::string detail) {
   note(&Set::losses, name, {total, std::move(detail)});
 }
 
-void Notes::mark_unwritten() {
+void Metadata::mark_unwritten() {
   const std::lock_guard lock(mutex_);
   changed_ = all_;
 }
 
-// The lock is not held while SQLite works, or a stalled disk would stall whoever takes a note.
-void Notes::write(sqlite::Database& database) {
+// The lock is not held while SQLite works. Otherwise a stalled disk would block every thread that sets an entry.
+void Metadata::write(sqlite::Database& database) {
   Set changed;
   {
     const std::lock_guard lock(mutex_);
