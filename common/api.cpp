@@ -103,7 +103,7 @@ ApiTraits api_traits(std::string_view name) {
   return traits;
 }
 
-// These are the errors of which cuda.h says so. The runtime uses the same numbers.
+// These are the errors that cuda.h describes as leaving the context unusable. The runtime API uses the same numbers.
 bool ends_context(std::int32_t result) {
   constexpr std::array kErrors{226, 700, 702, 710, 714, 715, 716, 717, 718, 719, 721, 810, 911};
   return result != 0 && std::ranges::binary_search(kErrors, result);

@@ -23,7 +23,7 @@ namespace memtoll::machine {
 namespace {
 
 bool exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
-bool holds(std::string_view text, std::string_view part) { return text.find(part) != std::string_view::npos; }
+bool contains(std::string_view text, std::string_view part) { return text.find(part) != std::string_view::npos; }
 
 std::string between(const std::string& text, std::string_view open, char close) {
   const std::size_t at = text.find(open);
@@ -44,7 +44,7 @@ std::vector<std::string> list_folder(const std::string& path) {
   return names;
 }
 
-// Zeros for a descriptor that is not open.
+// Returns zeros for a descriptor that is not open.
 std::pair<dev_t, ino_t> identity(int descriptor) {
   struct stat status {};
   fstat(descriptor, &status);
@@ -57,18 +57,18 @@ std::string os_name(const std::string& root) {
   return name;
 }
 
-// Kubernetes comes first, because it runs on the engines after it.
+// Kubernetes is checked first, because it runs on top of the container engines that are checked later.
 std::string container(const std::string& root) {
   const std::string groups = read_text(root + "/proc/self/cgroup");
-  if (std::getenv("KUBERNETES_SERVICE_HOST") != nullptr || holds(groups, "kubepods")) return "kubernetes";
+  if (std::getenv("KUBERNETES_SERVICE_HOST") != nullptr || contains(groups, "kubepods")) return "kubernetes";
   if (exists(root + "/.singularity.d")) return "apptainer";
   if (std::getenv("ENROOT_PID") != nullptr) return "enroot";
-  if (exists(root + "/run/.containerenv") || holds(groups, "/libpod-")) return "podman";
-  if (exists(root + "/.dockerenv") || holds(groups, "/docker")) return "docker";
-  if (holds(groups, "/lxc")) return "lxc";
+  if (exists(root + "/run/.containerenv") || contains(groups, "/libpod-")) return "podman";
+  if (exists(root + "/.dockerenv") || contains(groups, "/docker")) return "docker";
+  if (contains(groups, "/lxc")) return "lxc";
   const std::string mounts = read_text(root + "/proc/self/mounts");
   if (mounts.empty()) return {};
-  return holds(mounts, " / overlay ") ? "other" : "none";
+  return contains(mounts, " / overlay ") ? "other" : "none";
 }
 
 // "passthrough" leaves DMA addresses alone. "translated" maps them, which can slow pinning and stop peer copies.
@@ -83,7 +83,7 @@ std::string iommu(const std::string& root) {
 }
 
 // `list` is in the kernel's form, such as "0-15,32-47".
-bool meets(std::string_view list, const cpu_set_t& allowed) {
+bool overlaps(std::string_view list, const cpu_set_t& allowed) {
   while (const std::optional<std::int64_t> first = leading_number(list)) {
     const std::string_view range = list.substr(0, list.find(','));
     const std::int64_t last = leading_number(range.substr(range.find('-') + 1)).value_or(*first);
@@ -100,7 +100,7 @@ std::string numa_nodes(const std::string& root, const cpu_set_t& allowed) {
   std::vector<std::int64_t> nodes;
   for (const std::string& name : list_folder(folder)) {
     const auto node = name.starts_with("node") ? leading_number(name.substr(4)) : std::nullopt;
-    if (node && meets(read_text(folder + name + "/cpulist"), allowed)) nodes.push_back(*node);
+    if (node && overlaps(read_text(folder + name + "/cpulist"), allowed)) nodes.push_back(*node);
   }
   std::ranges::sort(nodes);
   std::string text;
@@ -127,7 +127,7 @@ void add_limits(std::vector<Fact>& facts, const std::string& root) {
   }
 }
 
-struct Place {
+struct JobRank {
   std::optional<std::int64_t> rank, ranks;
 };
 
@@ -137,9 +137,9 @@ std::optional<std::int64_t> count_in(const char* variable) {
   return value >= 0 ? value : std::nullopt;
 }
 
-Place place_in_job() {
-  // The innermost launcher comes first: torchrun runs under mpirun, and both run under srun. SLURM_NTASKS is no size,
-  // since a batch script has it too, and is one process.
+JobRank job_rank() {
+  // The innermost launcher comes first: torchrun runs under mpirun, and both run under srun. SLURM_NTASKS is not used
+  // as the size, because it is also set in a batch script, which is a single process.
   constexpr std::pair<const char*, const char*> kLaunchers[] = {{"RANK", "WORLD_SIZE"},
                                                                 {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
                                                                 {"MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_SIZE"},
@@ -147,13 +147,13 @@ Place place_in_job() {
                                                                 {"PMIX_RANK", nullptr},
                                                                 {"PALS_RANKID", nullptr},
                                                                 {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"}};
-  Place place;
+  JobRank place;
   for (const auto& [rank_variable, size_variable] : kLaunchers) {
-    Place here{count_in(rank_variable), count_in(size_variable)};
+    JobRank here{count_in(rank_variable), count_in(size_variable)};
     if (!here.rank) continue;
     if (here.ranks <= here.rank) here.ranks.reset();
-    // A launcher that gave the same rank can tell the size. And where each of several tasks ran torchrun for one
-    // worker, the task's rank tells them apart.
+    // An outer launcher is used in two cases. If it gives the same rank, it can supply a missing size. And if each of
+    // several tasks ran torchrun with a single worker, only the task's rank tells the workers apart.
     const bool completes = !place.ranks && here.rank == place.rank;
     const bool lone_worker = place.ranks == 1 && count_in("WORLD_SIZE") == 1 && here.ranks > 1;
     if (!place.rank || completes || lone_worker) place = here;
@@ -205,13 +205,13 @@ std::vector<Fact> host_facts(const std::string& root) noexcept try {
   add_text(facts, fact::iommu, iommu(root));
   add_text(facts, fact::container, container(root));
   const std::string release = read_text(root + "/proc/sys/kernel/osrelease");
-  if (holds(release, "microsoft") || holds(release, "Microsoft")) facts.push_back({fact::wsl, std::int64_t{1}});
+  if (contains(release, "microsoft") || contains(release, "Microsoft")) facts.push_back({fact::wsl, std::int64_t{1}});
   return facts;
 } catch (const std::exception&) {
   return {};
 }
 
-std::optional<std::int64_t> rank() noexcept { return place_in_job().rank; }
-std::optional<std::int64_t> ranks() noexcept { return place_in_job().ranks; }
+std::optional<std::int64_t> rank() noexcept { return job_rank().rank; }
+std::optional<std::int64_t> ranks() noexcept { return job_rank().ranks; }
 
 }  // namespace memtoll::machine

@@ -1,4 +1,5 @@
-// A GPU's link, from sysfs. An idle GPU trains its link down to generation 1, so the current speed is only a floor.
+// Reads a GPU's PCIe link from sysfs. An idle GPU slows its link down to generation 1, so the current speed is only a
+// lower bound.
 #include <algorithm>
 #include <array>
 #include <cstdio>
@@ -38,7 +39,8 @@ bool in_virtual_machine(const std::string& root) {
   return read_text(root + "/proc/cpuinfo", 8192).find(" hypervisor") != std::string::npos;
 }
 
-// A virtual machine invents the slot, so there only a link that runs at the GPU's best proves anything.
+// Returns the highest generation that both the GPU and its slot support. A virtual machine makes up the slot's
+// properties, so there the answer is known only if the link is running at the GPU's highest generation.
 Number shared_generation(const std::string& device, std::int64_t best, const std::string& root) {
   const std::int64_t current = generation(device + "current_link_speed").value_or(0);
   if (current >= best) return best;

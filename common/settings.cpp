@@ -8,13 +8,13 @@
 namespace memtoll::setting {
 namespace {
 
-constexpr std::int64_t kLargest = 1'000'000'000'000'000'000;  // It can be added to a clock's reading.
+constexpr std::int64_t kLargest = 1'000'000'000'000'000'000;  // Adding this to a clock reading cannot overflow.
 constexpr std::int64_t kKi = 1024;
 constexpr std::int64_t kSmallestSize = 8 << 20;
 
 struct Unit {
   std::string_view name;
-  std::int64_t worth;
+  std::int64_t factor;
 };
 
 constexpr Unit kTimeUnits[] = {{"ns", 1},
@@ -58,7 +58,7 @@ Decimal take_decimal(std::string_view& text) {
   return number;
 }
 
-// 0 if the text starts with no exponent, and nothing if it starts with a faulty one.
+// Returns 0 if the text does not start with an exponent, and nothing if the exponent is malformed.
 std::optional<int> take_exponent(std::string_view& text) {
   if (!take(text, "eE")) return 0;
   const bool negative = !take(text, "+") && take(text, "-");
@@ -74,7 +74,7 @@ std::string_view trimmed(std::string_view text) {
   return text.substr(0, text.find_last_not_of(kBlanks) + 1);
 }
 
-// Exact, by long multiplication. What is left of the last nanosecond or byte is dropped. Nothing if it overflows.
+// Multiplies exactly, digit by digit, and drops any fraction of a nanosecond or byte. Returns nothing on overflow.
 std::optional<std::int64_t> multiply(Decimal number, std::int64_t factor) {
   std::int64_t carry = 0;
   for (std::size_t place = number.digits.size(); place-- > 0;) {
@@ -96,7 +96,7 @@ std::optional<std::int64_t> in_units(const Decimal& number, std::string_view uni
   std::string name(unit_name);
   for (char& letter : name) letter = letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
   const auto unit = std::ranges::find(units, name, &Unit::name);
-  return unit == units.end() || number.digits.empty() ? std::nullopt : multiply(number, unit->worth);
+  return unit == units.end() || number.digits.empty() ? std::nullopt : multiply(number, unit->factor);
 }
 
 std::optional<Ns> read_time(std::string_view text, bool needs_unit) {

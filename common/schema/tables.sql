@@ -14,13 +14,14 @@ CREATE TABLE raw_loss (name TEXT PRIMARY KEY, count INTEGER, detail TEXT) WITHOU
 -- The spans in which the agent recorded. `end` is NULL while one is open.
 CREATE TABLE raw_window (start INTEGER PRIMARY KEY, end INTEGER);
 
--- CUPTI's clock beside the monotonic one, which shows whether it stepped.
+-- Pairs of readings of CUPTI's clock and the monotonic clock. They show whether CUPTI's clock jumped.
 CREATE TABLE raw_clock (time INTEGER, monotonic INTEGER);
 
 CREATE TABLE raw_string (id INTEGER PRIMARY KEY, text TEXT);
 CREATE TABLE raw_thread (thread INTEGER PRIMARY KEY, name TEXT);
 
--- What many calls share. `stream` is set for waits and event records; `result` is the call's return code.
+-- The fields that many calls have in common. `stream` is set for waits and event records; `result` is the call's return
+-- code.
 CREATE TABLE raw_origin (
   id INTEGER PRIMARY KEY, thread INTEGER, api TEXT, stack INTEGER, stream INTEGER, result INTEGER);
 
@@ -31,7 +32,7 @@ CREATE TABLE raw_origin (
 CREATE TABLE raw_call (
   id INTEGER PRIMARY KEY, start INTEGER, duration INTEGER, origin INTEGER, address INTEGER, amount INTEGER);
 
--- What many GPU operations share. Words are those of events.hpp.
+-- The fields that many GPU operations have in common. The text values are the words of the enums in events.hpp.
 CREATE TABLE raw_shape (
   id INTEGER PRIMARY KEY, kind TEXT, device INTEGER, context INTEGER, stream INTEGER, graph INTEGER,
   direction TEXT, src_kind TEXT, dst_kind TEXT, src_device INTEGER, dst_device INTEGER,
@@ -44,7 +45,7 @@ CREATE TABLE raw_op (call INTEGER, start INTEGER, duration INTEGER, shape INTEGE
 CREATE TABLE raw_allocation (
   time INTEGER, call INTEGER, released INTEGER, kind TEXT, address INTEGER, bytes INTEGER, device INTEGER);
 
--- What the calling thread's counters gained during one large or slow copy call. `file` is the string id of the path
+-- The increase in the calling thread's counters during one large or slow copy call. `file` is the string id of the path
 -- that backs the host side: 0 for anonymous memory, NULL if it was not looked up.
 CREATE TABLE raw_host_paging (
   call INTEGER PRIMARY KEY, minor_faults INTEGER, major_faults INTEGER, cpu_ns INTEGER, system_ns INTEGER,

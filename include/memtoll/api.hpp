@@ -38,19 +38,20 @@ constexpr bool is_wait(ApiRole role) {
 
 struct ApiTraits {
   ApiRole role = ApiRole::other;
-  bool async = false;         // By its name. An "async" copy of pageable memory still blocks.
+  bool async = false;         // The name ends in "Async". Such a copy of pageable memory still blocks.
   bool driver = false;        // cuXxx rather than cudaXxx.
   bool batch = false;         // One call names many pieces of memory.
   bool context_wide = false;  // It records or awaits an event for all streams of a context, and so names no stream.
 };
 
-// Drops version and stream suffixes: cudaMemcpyAsync_ptsz_v7000 and cuMemcpyHtoD_v2 lose all from the underscore on.
+// Drops the version and stream suffixes, from the first underscore on: cudaMemcpyAsync_ptsz_v7000 becomes
+// cudaMemcpyAsync, and cuMemcpyHtoD_v2 becomes cuMemcpyHtoD.
 std::string_view plain_api_name(std::string_view name);
 
 // Takes a name with or without those suffixes.
 ApiTraits api_traits(std::string_view name);
 
-// Whether all later work of a context fails too, once a call has returned this.
+// Whether this error code leaves the context unusable, so that all its later work fails too.
 bool ends_context(std::int32_t result);
 
 }  // namespace memtoll

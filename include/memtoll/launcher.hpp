@@ -9,15 +9,16 @@ namespace memtoll::launcher {
 inline constexpr const char* kTaskVariable = "MEMTOLL_TASK";
 inline constexpr std::string_view kTaskFact = "task";
 
-// A process that cannot create its capture leaves an empty file, which needs no disk space. Its name is
-// PROGRAM-PID-RANDOM, this text, the cause with an underscore for each space, and the extension of a capture.
+// A process that cannot create its capture leaves an empty file, which needs no disk space. The file's name joins
+// PROGRAM-PID-RANDOM, this constant, the cause with underscores for spaces, and the extension of a capture.
 inline constexpr std::string_view kNotRecorded = ".not-recorded.";
 
-// The launcher makes this file, empty, in the run's folder. A process that cannot even create an empty file sets
-// this one's size to its errno. That needs no disk space, no inode, no descriptor and no right to write to the folder.
+// The launcher creates this empty file in the run's folder. A process that cannot even create an empty file reports
+// that by setting this file's size to its errno. Doing so needs no disk space, inode, descriptor or write permission on
+// the folder.
 inline constexpr std::string_view kFailureFlag = ".job/not-recorded";
 
-// The detail of the loss `write_failed` where the disk is not to blame.
+// The detail text of the loss `write_failed` when the program, not the disk, caused the failure.
 inline constexpr std::string_view kDescriptorClosed = "the program closed a file descriptor of the capture";
 
 }  // namespace memtoll::launcher

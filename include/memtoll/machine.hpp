@@ -1,4 +1,4 @@
-// What Linux tells any process about its machine, by the keys of facts.hpp. It needs no privilege and no CUDA.
+// Reads facts about the machine from Linux, under the keys of facts.hpp. This needs no privilege and no CUDA.
 #pragma once
 #include <cstdint>
 #include <optional>
@@ -21,16 +21,16 @@ struct Fact {
 
 // A fact that cannot be found is left out. `root` is put before every path that is read, for tests.
 
-// The keys under "The machine", cpu_numa_nodes and ranks.
+// Returns the facts that facts.hpp lists under "The machine", plus cpu_numa_nodes and ranks.
 std::vector<Fact> host_facts(const std::string& root = {}) noexcept;
 
-// numa_node and the pcie_* keys of the GPU at an address such as "0000:3B:00.0" or "00000000:3b:00.0".
+// Returns numa_node and the pcie_* facts of the GPU at an address such as "0000:3B:00.0" or "00000000:3b:00.0".
 std::vector<Fact> pci_facts(std::string_view address, const std::string& root = {}) noexcept;
 
 // This process's rank under torchrun, Open MPI, MPICH, Intel MPI, MVAPICH, Cray PALS or srun.
 std::optional<std::int64_t> rank() noexcept;
 
-// How many ranks that launcher started, if it says. It is above rank().
+// How many ranks that launcher started, if it says. The number is always greater than rank().
 std::optional<std::int64_t> ranks() noexcept;
 
 // A file of /proc or /sys without its last newline, cut at `limit` bytes. Empty if it cannot be read.

@@ -1,4 +1,5 @@
-// Why a source of data could not be seen. Captures store these names; analyzer/coverage/ words them for the user.
+// The reasons why a source of data could not be recorded. Captures store these names, and the analyzer turns them into
+// messages for the user.
 #pragma once
 #include <string_view>
 
@@ -16,7 +17,7 @@ inline constexpr std::string_view cupti_driver_mismatch = "cupti_driver_mismatch
 inline constexpr std::string_view cupti_in_use = "cupti_in_use";
 inline constexpr std::string_view cupti_failed = "cupti_failed";
 inline constexpr std::string_view needs_privilege = "needs_privilege";
-inline constexpr std::string_view paused = "paused";  // For the whole run.
+inline constexpr std::string_view paused = "paused";  // Recording was paused for the whole run.
 
 // CUPTI refused unified-memory counters.
 inline constexpr std::string_view um_platform = "um_platform";

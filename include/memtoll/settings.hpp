@@ -17,7 +17,7 @@ inline constexpr const char* trigger_profiler_api = "MEMTOLL_TRIGGER_PROFILER_AP
 inline constexpr const char* max_size = "MEMTOLL_MAX_SIZE";
 inline constexpr const char* whole_graphs = "MEMTOLL_WHOLE_GRAPHS";
 
-// Each parser returns nothing unless the text is what the phrase beside it asks for.
+// Each parser returns nothing unless the text has the form that the constant below it describes.
 std::optional<bool> parse_flag(std::string_view text);
 inline constexpr std::string_view kFlagForm = "0 or 1";
 std::optional<Ns> parse_time(std::string_view text);
@@ -25,8 +25,9 @@ inline constexpr std::string_view kTimeForm = "a time such as 500ms, 30s, 5m or 
 std::optional<std::int64_t> parse_size(std::string_view text);
 inline constexpr std::string_view kSizeForm = "a size of at least 8M, such as 500M or 2G";
 
-// The same grammar for filters and budgets, whose times may be negative. Only 0 may lack a unit: tables show
-// nanoseconds and reports show seconds, so either might be meant. docs/shell.md describes the grammar.
+// Parses a time in a filter or a budget. The grammar is that of parse_time, except that the time may be negative, and
+// only 0 may lack a unit: tables show nanoseconds and reports show seconds, so a bare number could mean either.
+// docs/shell.md describes the grammar.
 std::optional<Ns> parse_time_with_unit(std::string_view text);
 
 }  // namespace memtoll::setting
@@ -34,17 +35,18 @@ std::optional<Ns> parse_time_with_unit(std::string_view text);
 // `memtoll start` and `memtoll stop` talk to running agents through files in the output folder.
 namespace memtoll::control_file {
 
-// It holds one line: kStart or kStop, a space, and the nanoseconds since 1970 at which it was written.
+// The request file holds one line: kStart or kStop, a space, and the time of writing in nanoseconds since 1970.
 inline constexpr std::string_view kRequest = ".control";
 inline constexpr std::string_view kStart = "start";
 inline constexpr std::string_view kStop = "stop";
 
-// An agent answers with an empty file: this prefix, the request's time, kDone or kFailed, and its capture's name.
+// An agent answers by creating an empty file. Its name joins this prefix, the request's time, kDone or kFailed, and the
+// name of the agent's capture.
 inline constexpr std::string_view kAnswer = ".answer-";
 inline constexpr std::string_view kDone = "-done-";
 inline constexpr std::string_view kFailed = "-failed-";
 
-// `memtoll run` makes it in a folder that serves one run alone.
+// `memtoll run` creates this entry in an output folder that only one run uses.
 inline constexpr std::string_view kRunMark = ".job";
 
 }  // namespace memtoll::control_file
