@@ -10,7 +10,8 @@ if(version LESS 130000)
 endif()
 
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 13)
-  add_compile_options(-Wno-dangling-reference)  # It takes a look-up by a temporary name for a reference to that name.
+  # GCC wrongly assumes that a look-up by a temporary name returns a reference to that name.
+  add_compile_options(-Wno-dangling-reference)
 endif()
 
 # Ids, names and parameter structs all come from NVIDIA's headers, so the agent is checked against those.
@@ -29,11 +30,11 @@ list_from_headers(callback_ids.inc "CUPTI_(RUNTIME|DRIVER)_TRACE_CBID_(_*cu[A-Za
 set(verbs "Mem[cACDFHMPRSU]|Malloc|Free|Host|Event[QRS]|Stream(Add|Batch|[QSW])|LaunchHost|Wait|(Green|Execution)?Ctx(Rec|Wait)")
 list_from_headers(parameters.inc "} (cu(da)?(${verbs})[A-Za-z0-9_]*)_params" "{\"\\1\", with<\\1_params>},"
                   generated_cuda_runtime_api_meta.h generated_cudart_removed_meta.h generated_cuda_meta.h)
-# That of the removed functions includes a header that NVIDIA does not ship. This is all it needs of it.
+# generated_cudart_removed_meta.h includes a header that NVIDIA does not ship. This stub has all that it needs.
 file(CONFIGURE OUTPUT cudart_removed.h CONTENT "#undef __dv\n#define __dv\nusing cudaOutputMode_t = int;\n")
 list_from_headers(results.inc "\n +(CUPTI_[A-Z_0-9]+) += ([0-9]+)," "{\\2, \"\\1\"}," cupti_result.h)
 
-# They have a folder of their own, so that no real CUDA program finds them.
+# The fake libraries get their own folder, so that no real CUDA program finds them.
 set(folder "${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/fake")
 add_library(fake_driver SHARED driver.cpp parameters.cpp script.cpp gpu_commands.cpp process_commands.cpp control_commands.cpp)
 target_include_directories(fake_driver PRIVATE "${PROJECT_SOURCE_DIR}/include")
@@ -56,7 +57,7 @@ set_target_properties(framework PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${folder}")
 
 add_executable(fake_cuda main.cpp)
 target_link_libraries(fake_cuda PRIVATE fake_driver)
-if(NOT MEMTOLL_SANITIZE)  # A sanitizer stands in for the same function.
+if(NOT MEMTOLL_SANITIZE)  # A sanitizer intercepts dl_iterate_phdr itself.
   target_sources(fake_cuda PRIVATE loader_watch.cpp)
 endif()
 set_target_properties(fake_cuda PROPERTIES ENABLE_EXPORTS ON)

@@ -13,7 +13,8 @@ namespace fake {
 inline constexpr std::uint64_t kHostAddress = 0x7100'0000'0000;
 inline constexpr std::uint64_t kDeviceAddress = 0x7200'0000'0000;
 
-// A whole name as CUPTI has it, or a plain one. That means the driver's "_v2" or the runtime's first version.
+// Takes CUPTI's full name for a function, or a name without a suffix. The latter selects the driver's "_v2" or the
+// runtime's first version.
 inline const CallbackName& function_named(const std::string& name) {
   const std::string wanted = parameters_of(name + "_v2") != nullptr ? name + "_v2" : name;
   for (const CallbackName& known : kCallbackNames) {
@@ -25,7 +26,7 @@ inline const CallbackName& function_named(const std::string& name) {
   fail("no function " + name);
 }
 
-// When and where a call's GPU work ran.
+// The correlation id and the times of a call's GPU work.
 struct Work {
   std::uint32_t correlation;
   std::uint64_t start;
@@ -118,8 +119,8 @@ class Call {
 
   void notify(const CallbackName* function, CUpti_ApiCallbackSite site, std::uint32_t id,
               const void* parameters) const {
-    const Tool* tool = driver().tool;
-    if (function == nullptr || tool == nullptr) return;
+    const CuptiHooks* cupti_hooks = driver().cupti_hooks;
+    if (function == nullptr || cupti_hooks == nullptr) return;
     int result = result_;
     const CUpti_CallbackData data{.callbackSite = site,
                                   .functionName = function->name,
@@ -129,7 +130,7 @@ class Call {
                                   .contextUid = device_ + 1,
                                   .correlationId = id};
     errno = EDOM;
-    tool->callback(function->domain, function->id, &data);
+    cupti_hooks->callback(function->domain, function->id, &data);
     if (errno != EDOM) fail("a callback changed errno");
   }
 

@@ -32,7 +32,8 @@ void count_copies(CUcontext /*context*/, std::uint32_t /*stream*/, std::uint8_t*
   }
 }
 
-// It subscribes once and for good, gives up if refused, and leaves CUPTI on a clock of its own.
+// Like PyTorch's profiler, this client never unsubscribes, gives up if its subscription is refused, and leaves CUPTI on
+// a different clock.
 void profiler(const Command& command) {
   static CUpti_SubscriberHandle handle = nullptr;
   if (command.subject == "stop") {

@@ -1,4 +1,4 @@
-// What the two halves of the fake CUPTI share.
+// Declarations shared by the two halves of the fake CUPTI: activity records and callbacks.
 #pragma once
 #include "fake.hpp"
 
@@ -10,6 +10,6 @@ int count_enabled_records();
 
 }  // namespace fake
 
-// Returns the refusal that the script has set for this function, if any.
+// Makes the enclosing function return the error that the script has set for it, if any.
 #define MAY_REFUSE(suffix) \
   if (const CUptiResult refusal = fake::answer(std::string(__func__) + (suffix))) return refusal

@@ -18,7 +18,8 @@ struct Buffer {
   bool complete = true;
 };
 
-// One lock covers the client's callbacks too, so a client that flushes from one of them hangs, as with the real one.
+// The lock is also held during the client's buffer callbacks. So a client that flushes from a callback hangs, as it
+// would with the real CUPTI.
 struct State {
   std::mutex mutex;
   pid_t process = getpid();
@@ -28,14 +29,15 @@ struct State {
   std::bitset<16> um_kinds;
   std::bitset<1024> runtime_calls;
   std::bitset<1024> driver_calls;
-  bool calls_muted = false;  // Once their kind has been turned off, single functions give no records.
+  bool calls_muted = false;  // After the whole kind has been disabled, enabling a single function gives no records.
   Buffer open;
   std::vector<Buffer> held;
-  std::vector<const char*> device_names;  // Kept in LeakSanitizer's sight: a buffer may never reach its client.
+  // Keeps the names reachable for LeakSanitizer, because a buffer may never reach the client that would free them.
+  std::vector<const char*> device_names;
 };
 State& state = *new State;
 
-// Records grew at their ends in these versions.
+// Returns a record's size in the simulated CUPTI version. Newer versions added fields at the end.
 std::size_t size_of(CUpti_ActivityKind kind) {
   const std::uint32_t version = fake::driver().cupti_version;
   switch (kind) {

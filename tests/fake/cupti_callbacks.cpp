@@ -23,10 +23,10 @@ void disable_callbacks() {
   }
 }
 
-constexpr fake::Tool kTool{deliver, fake::add_record, [] {
-                             disable_callbacks();
-                             fake::stop_records();
-                           }};
+constexpr fake::CuptiHooks kHooks{deliver, fake::add_record, [] {
+                                    disable_callbacks();
+                                    fake::stop_records();
+                                  }};
 
 }  // namespace
 
@@ -67,7 +67,7 @@ CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* handle, CUpti_CallbackFunc fu
   subscriber_function = function;
   subscriber_data = data;
   *handle = reinterpret_cast<CUpti_SubscriberHandle>(&subscribed);
-  fake::driver().tool = &kTool;
+  fake::driver().cupti_hooks = &kHooks;
   return CUPTI_SUCCESS;
 }
 

@@ -48,7 +48,8 @@ std::uint64_t now() {
 }
 
 void emit(const void* record, bool complete) {
-  if (const Tool* tool = driver().tool) tool->record(*static_cast<const CUpti_Activity*>(record), complete);
+  if (const CuptiHooks* cupti_hooks = driver().cupti_hooks)
+    cupti_hooks->record(*static_cast<const CUpti_Activity*>(record), complete);
 }
 
 void start_driver() {
@@ -61,9 +62,9 @@ void start_driver() {
     driver().started = true;
     announce_gpus();
     const CUpti_ResourceData data{};
-    if (const Tool* tool = driver().tool) {
-      tool->callback(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CU_INIT_FINISHED, &data);
-      tool->callback(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CONTEXT_CREATED, &data);
+    if (const CuptiHooks* cupti_hooks = driver().cupti_hooks) {
+      cupti_hooks->callback(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CU_INIT_FINISHED, &data);
+      cupti_hooks->callback(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CONTEXT_CREATED, &data);
     }
   });
 }

@@ -1,4 +1,4 @@
-// What joins the fake driver, the fake CUPTI and the script.
+// Declarations shared by the fake driver, the fake CUPTI and the script interpreter.
 #pragma once
 #include <cupti_activity.h>
 #include <cupti_callbacks.h>
@@ -19,7 +19,7 @@ struct Command {
   std::string text(const std::string& key, const std::string& otherwise = {}) const;
 
   std::string verb;
-  std::string subject;  // The word that is no option.
+  std::string subject;  // The word on the line that is not a key=value option.
   std::map<std::string, std::string> options;
   std::string body;
 };
@@ -31,8 +31,8 @@ const Verbs& control_verbs();
 void run(const std::string& commands);
 [[noreturn]] void fail(const std::string& why);
 
-// What a subscribed CUPTI hears from the driver.
-struct Tool {
+// The functions through which the fake driver notifies the fake CUPTI, once that has a subscriber.
+struct CuptiHooks {
   void (*callback)(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data);
   // A record that is not `complete` holds back its buffer, as that of a running kernel does.
   void (*record)(const CUpti_Activity& record, bool complete);
@@ -40,7 +40,7 @@ struct Tool {
 };
 
 struct Driver {
-  std::atomic<const Tool*> tool{nullptr};
+  std::atomic<const CuptiHooks*> cupti_hooks{nullptr};
   std::atomic<bool> started{false};
   std::atomic<std::uint32_t> cupti_version{130001};
   std::atomic<std::uint32_t> correlation{0};
@@ -49,24 +49,25 @@ struct Driver {
   std::atomic<bool> coherent{false};
   std::atomic<bool> counts_faults{true};
   std::atomic<bool> excuses_leaks{true};
-  std::atomic<bool> records_calls{false};  // Once a client has asked for any.
+  std::atomic<bool> records_calls{false};  // A client has asked for activity records of calls.
   std::atomic<bool> whole_graphs{false};
   std::atomic<bool> launched_graph{false};
-  std::atomic<bool> graphs_stay_traced{false};  // Their kernels are reported though the kind is off.
+  std::atomic<bool> graphs_stay_traced{false};  // Kernels of graphs are reported even while kernel records are off.
   std::atomic<bool> system_thread_ids{false};
-  std::atomic<std::int64_t> held_clock{0};          // What CLOCK_MONOTONIC reads, unless it is 0.
-  std::atomic<std::int64_t> flushed_at{0};          // On that clock.
-  std::atomic<std::uint64_t (*)()> clock{nullptr};  // What a client has registered.
+  std::atomic<std::int64_t> held_clock{0};          // If not 0, CLOCK_MONOTONIC is frozen at this value.
+  std::atomic<std::int64_t> flushed_at{0};          // The value of `held_clock` at the last flush.
+  std::atomic<std::uint64_t (*)()> clock{nullptr};  // The timestamp callback that a client has registered.
 };
 Driver& driver();
 
-// As cuInit: loads CUDA_INJECTION64_PATH the first time.
+// Acts like cuInit: the first call loads the library named by CUDA_INJECTION64_PATH.
 void start_driver();
 void announce_gpus();
 void emit(const void* record, bool complete = true);
 std::uint64_t now();
 
-// What the script has told a function to answer. `what` is its name, then maybe a colon and a kind's number.
+// `refuse` sets the error that a function returns the next `times` times, and `answer` fetches it. `what` is the
+// function's name, optionally followed by a colon and the number of a kind. kHang makes the function block instead.
 inline constexpr int kHang = -1;
 void refuse(const std::string& what, int result, std::uint64_t times);
 CUptiResult answer(const std::string& what);

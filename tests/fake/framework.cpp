@@ -1,2 +1,2 @@
-// Stands for a compiled module of a Python package. Only its place matters.
+// Stands in for a compiled module of a Python package. Only its path matters to the tests.
 extern "C" int framework_version() { return 1; }

@@ -27,7 +27,8 @@ int place_of(std::uint8_t kind) {
   return kind == CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE || kind == CUPTI_ACTIVITY_MEMORY_KIND_PINNED ? 0 : 1;
 }
 
-// Real memory for the host side, which the call then touches page by page. It is gone as soon as the call returns.
+// Real memory for the host side of a copy, which the call touches page by page. It is unmapped as soon as the call
+// returns.
 class HostPages {
  public:
   HostPages(const std::string& kind, std::size_t size) : size_(kind.empty() ? 0 : size) {
@@ -196,9 +197,9 @@ void um(const Command& command) {
 void fatal(const Command& /*command*/) {
   CUpti_StateData data{};
   data.notification = {CUPTI_ERROR_OUT_OF_MEMORY, "no memory for records"};
-  if (const Tool* tool = driver().tool) {
-    tool->callback(CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR, &data);
-    tool->shut_down();
+  if (const CuptiHooks* cupti_hooks = driver().cupti_hooks) {
+    cupti_hooks->callback(CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR, &data);
+    cupti_hooks->shut_down();
   }
 }
 

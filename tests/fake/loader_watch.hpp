@@ -6,6 +6,6 @@ inline std::atomic<unsigned> linger_in_loader_us = 0;
 inline std::atomic<int> threads_in_loader = 0;
 inline thread_local int own_loader_calls = 0;
 
-// Those among them that have gone on past the first library.
+// The same for threads whose callback has asked to continue past the first library.
 inline std::atomic<unsigned> linger_in_scan_us = 0;
 inline std::atomic<int> threads_in_scan = 0;

@@ -13,15 +13,15 @@
 
 #include "fake.hpp"
 
-// Stands in for a sandbox such as gVisor, which answers zero.
+// Can imitate a sandbox such as gVisor, which reports zero page faults.
 extern "C" int getrusage(__rusage_who_t who, rusage* usage) noexcept {
   const auto result = static_cast<int>(syscall(SYS_getrusage, who, usage));
   if (!fake::driver().counts_faults) usage->ru_minflt = usage->ru_majflt = usage->ru_inblock = 0;
   return result;
 }
 
-// A disk that hangs, is full or has no locks: `hang pwrite`, `refuse pwrite result=28`, `refuse F_SETLK result=37`.
-// A kernel without open file description locks: `refuse F_OFD result=22`.
+// Lets a script imitate a disk that hangs (`hang pwrite`), is full (`refuse pwrite result=28`) or has no locks (`refuse
+// F_SETLK result=37`), and a kernel without open file description locks (`refuse F_OFD result=22`).
 static bool fails(const char* what) {
   const int error = fake::answer(what);
   if (error != 0) errno = error;
@@ -44,7 +44,7 @@ extern "C" int fcntl(int file, int command, ...) {
 }
 extern "C" [[gnu::alias("fcntl")]] int fcntl64(int file, int command, ...);
 
-// A kernel that cannot be asked about one mapping: `refuse ioctl result=25`.
+// Lets a script imitate a kernel without PROCMAP_QUERY: `refuse ioctl result=25`.
 extern "C" int ioctl(int file, unsigned long request, ...) noexcept {
   va_list rest;
   va_start(rest, request);
@@ -53,7 +53,7 @@ extern "C" int ioctl(int file, unsigned long request, ...) noexcept {
   return fails("ioctl") ? -1 : static_cast<int>(syscall(SYS_ioctl, file, request, argument));
 }
 
-// A monotonic clock that only `pass_time` moves, once that has been used.
+// Once a script has used `pass_time`, the monotonic clock moves only with that command.
 extern "C" int clock_gettime(clockid_t clock, timespec* time) noexcept {
   static const auto real = reinterpret_cast<decltype(&clock_gettime)>(dlsym(RTLD_NEXT, "clock_gettime"));
   const std::int64_t held = clock == CLOCK_MONOTONIC ? fake::driver().held_clock.load() : 0;

@@ -12,7 +12,7 @@
 namespace fake {
 namespace {
 
-// What parameters point to.
+// Storage for the values that pointer parameters point to.
 struct Pointees {
   explicit Pointees(const Values& v) : address(v.address), bytes(v.bytes), width(v.bytes / v.rows) {
     location = {v.device < 0 ? CU_MEM_LOCATION_TYPE_HOST : CU_MEM_LOCATION_TYPE_DEVICE, v.device < 0 ? 0 : v.device};
@@ -25,7 +25,7 @@ struct Pointees {
   cudaPitchedPtr pitched{};
 };
 
-// Numbers go into numbers, enums and pointers alike.
+// Stores a number in a field of any scalar type: integer, enum or pointer.
 template <class Field>
 void assign(Field& field, std::uint64_t value) {
   if constexpr (std::is_scalar_v<Field>) std::memcpy(&field, &value, sizeof(Field));  // NOLINT(*-sizeof-expression)

@@ -71,7 +71,8 @@ void background(const Command& command) {
 // The child leaves by _exit unless its commands end it, as Python's workers do.
 pid_t start_child(const Command& command) {
 #ifdef __SANITIZE_ADDRESS__
-  // GCC 12's allocator can leave a lock held in the child. The agent's threads take it while their call paths are new.
+  // With GCC 12, AddressSanitizer's allocator can leave a lock held in the child. The agent's threads take that lock
+  // whenever they allocate from a new call path, so give them time to settle.
   if (driver().started) std::this_thread::sleep_for(std::chrono::milliseconds(450));
 #endif
   const pid_t child = fork();
@@ -119,8 +120,8 @@ void in_loader(const Command& command) {
   dl_iterate_phdr(visit, &body);
 }
 
-// Forks while another thread holds the loader's lock, which the program's own handler makes that thread give back.
-// The handler is set before the agent is loaded, and so runs after the agent's.
+// Forks while another thread holds the loader's lock. The program's own fork handler makes that thread release the
+// lock. The handler is registered before the agent is loaded, and so runs after the agent's handler.
 void fork_past_loader(const Command& command) {
   static std::counting_semaphore<> held(0);
   static std::counting_semaphore<> forking(0);
@@ -157,7 +158,8 @@ void before_fork(const Command& command) {
   pthread_atfork([] { std::thread(run, body).join(); }, nullptr, nullptr);
 }
 
-// The thread has been cancelled, but meets no point of cancellation of its own before its commands are done.
+// Runs the commands on a thread with a pending cancellation. The thread's own code reaches no cancellation point before
+// the commands are done.
 void cancelled(const Command& command) {
   std::thread([&] {
     pthread_cancel(pthread_self());
@@ -166,7 +168,8 @@ void cancelled(const Command& command) {
   }).join();
 }
 
-// The naps only end a hang.
+// Advances the frozen clock and waits for the agent's next flush. The limit on the wait only turns a hang into a
+// failure.
 void pass_time(const Command& command) {
   const auto time = std::chrono::steady_clock::now() + std::chrono::microseconds(command.number("us"));
   driver().held_clock = std::chrono::nanoseconds(time.time_since_epoch()).count();
@@ -181,7 +184,8 @@ void say(const Command& command) {
   std::fflush(stdout);
 }
 
-// Another CUPTI client. It prints CUPTI's answer to its subscription, or with `rude=1` takes the buffers unasked.
+// Acts as another CUPTI client, and prints the result of its attempt to subscribe. With `rude=1` it instead takes over
+// the buffer callbacks without subscribing.
 void other_client(const Command& command) {
   void* cupti = load(command.subject);
   if (command.number("rude") == 0) {
@@ -211,7 +215,8 @@ void touch_files(const Command& command) {
   }
 }
 
-// These two make their system calls directly, because ThreadSanitizer would report the race that they are meant to be.
+// These two make their system calls directly, because ThreadSanitizer would otherwise report the race that they cause
+// on purpose.
 void close_descriptors(const Command& /*command*/) {
   for (int number = STDERR_FILENO + 1; number < 2048; ++number) syscall(SYS_close, number);
 }

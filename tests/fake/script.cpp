@@ -32,7 +32,7 @@ std::uint64_t Command::number(const std::string& key, std::uint64_t otherwise) c
   return options.contains(key) ? std::stoull(text(key), nullptr, 0) : otherwise;
 }
 
-// A body takes the rest of the line.
+// Runs commands separated by " ; ". A command with a body (after " : ") takes the rest of the line.
 void run(const std::string& commands) {
   const std::size_t next = commands.find(" ; ");
   const bool more = next < commands.find(" : ");
