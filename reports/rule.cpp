@@ -1,12 +1,13 @@
 #include "reports/rule.hpp"
 
+#include <algorithm>
 #include <map>
 
-#include "reports/parts/explanation.hpp"
+#include "reports/common/explanation.hpp"
 
 namespace memtoll {
 
-// Each is defined in its own file under rules/. Of two that save the same on the same calls, the earlier is heard.
+// Each is defined in its own file under rules/. If two rules save the same on the same calls, the earlier is reported.
 namespace rules {
 Rule demand_paged_copy();
 Rule staged_peer_copy();
@@ -37,6 +38,11 @@ std::span<const Rule> all_rules() {
       rules::uvm_thrashing(),     rules::uvm_oversubscription(),
   };
   return all;
+}
+
+RuleTraits traits_of_rule(std::string_view id) {
+  const auto rule = std::ranges::find(all_rules(), id, &Rule::id);
+  return rule == all_rules().end() ? RuleTraits() : rule->traits;
 }
 
 std::string_view explanation_of(std::string_view id) {

@@ -8,15 +8,15 @@ include(GoogleTest)
 
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(memtoll_unit_tests ${unit_sources})
-memtoll_compile_by_folder(memtoll_unit_tests)
-target_link_libraries(memtoll_unit_tests PRIVATE memtoll_analyzer GTest::gtest_main)
+memtoll_compile_by_folder(memtoll_unit_tests "${CMAKE_CURRENT_SOURCE_DIR}")
+target_link_libraries(memtoll_unit_tests PRIVATE memtoll_pipeline GTest::gtest_main)
 gtest_discover_tests(memtoll_unit_tests DISCOVERY_MODE PRE_TEST)
 
 # Helper programs and fakes live in <build>/testing, away from what users run.
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/testing")
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/testing")
 if(MEMTOLL_SANITIZE)  # Apart, so that the sanitizers see it without a build of the whole analyzer.
-  add_executable(stage_tests unit/stage_test.cpp)
+  add_executable(stage_tests unit/pipeline_stage_test.cpp)
   target_include_directories(stage_tests PRIVATE "${PROJECT_SOURCE_DIR}")
   target_link_libraries(stage_tests PRIVATE GTest::gtest_main)
 endif()

@@ -35,4 +35,7 @@ struct Registered {
   }
 };
 
+// Prints one line to standard error, after the program's name.
+void say(const std::string& message);
+
 }  // namespace memtoll::cli

@@ -6,8 +6,8 @@
 #include <charconv>
 #include <set>
 
+#include "analyzer/base/error.hpp"
 #include "analyzer/cli/progress.hpp"
-#include "analyzer/support/error.hpp"
 #include "analyzer/trace/filter.hpp"
 #include "memtoll/facts.hpp"
 #include "memtoll/settings.hpp"

@@ -4,7 +4,8 @@
 #include <vector>
 
 #include "analyzer/cli/command.hpp"
-#include "analyzer/read/read.hpp"
+#include "analyzer/pipeline/inputs/inputs.hpp"
+#include "analyzer/trace/read/read.hpp"
 
 namespace memtoll::cli {
 

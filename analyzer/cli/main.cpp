@@ -7,11 +7,11 @@
 #include <string>
 #include <vector>
 
+#include "analyzer/base/text.hpp"
 #include "analyzer/cli/command.hpp"
 #include "analyzer/cli/output.hpp"
-#include "analyzer/support/text.hpp"
-#include "analyzer/usage/mistakes.hpp"
-#include "analyzer/usage/usage.hpp"
+#include "analyzer/cli/usage/mistakes.hpp"
+#include "analyzer/cli/usage/usage.hpp"
 
 namespace memtoll::cli {
 namespace {

@@ -13,9 +13,10 @@
 #include <fstream>
 #include <utility>
 
-#include "analyzer/read/detect.hpp"
-#include "analyzer/support/error.hpp"
-#include "analyzer/support/text.hpp"
+#include "analyzer/base/error.hpp"
+#include "analyzer/base/text.hpp"
+#include "analyzer/pipeline/summary/summary.hpp"
+#include "analyzer/trace/read/detect.hpp"
 
 namespace memtoll::cli {
 namespace {
@@ -67,6 +68,8 @@ std::optional<fs::path> replaceable_file(fs::path path) {
 
 }  // namespace
 
+void say(const std::string& message) { std::fputs(("memtoll: " + printable(message) + "\n").c_str(), stderr); }
+
 Argument output_argument(std::string* path) {
   return {.names = "-o,--output", .target = path, .help = "Write here, not to standard output", .value_name = "FILE"};
 }
@@ -108,7 +111,7 @@ Output::Output(const std::string& path, const std::vector<std::string>& inputs) 
   std::error_code ignored;
   for (const std::string& input : inputs) {
     is_capture = is_capture || fs::equivalent(input, path_, ignored) ||
-                 (lies_below(path_, input) && (read::is_capture(path_) || read::is_summary(path_)));
+                 (lies_below(path_, input) && (read::is_capture(path_) || is_summary(path_)));
   }
   if (is_capture) throw UserError(path_ + " holds a capture or a database, and is left alone. Give -o another file.");
 }

@@ -5,8 +5,8 @@
 #include <string_view>
 #include <vector>
 
+#include "analyzer/base/atomic_file.hpp"
 #include "analyzer/cli/command.hpp"
-#include "analyzer/support/atomic_file.hpp"
 
 namespace memtoll::cli {
 

@@ -8,8 +8,8 @@
 #include <cstdlib>
 #include <utility>
 
-#include "analyzer/read/meter.hpp"
-#include "analyzer/support/text.hpp"
+#include "analyzer/base/text.hpp"
+#include "analyzer/trace/read/progress.hpp"
 
 namespace memtoll::cli {
 namespace {

@@ -8,7 +8,7 @@
 #include <string>
 #include <thread>
 
-#include "analyzer/read/read.hpp"
+#include "analyzer/trace/read/read.hpp"
 
 namespace memtoll::cli {
 

@@ -2,17 +2,17 @@
 
 #include <fmt/core.h>
 
-#include "analyzer/report/build.hpp"
-#include "analyzer/summary/earlier_runs.hpp"
-#include "analyzer/summary/overlap.hpp"
-#include "analyzer/support/text.hpp"
+#include "analyzer/base/text.hpp"
+#include "analyzer/pipeline/merge/report_builder.hpp"
+#include "analyzer/pipeline/summary/earlier_runs.hpp"
+#include "analyzer/pipeline/summary/overlap.hpp"
 
 namespace memtoll::cli {
 
-Report read_report(InputOptions options, const Onlooker& onlooker) {
+Report read_report(InputOptions options, const AnalysisObserver& observer) {
   options.keep_background = true;  // Or a wait for work outside the filter would look needless.
   Inputs inputs = find_inputs(options.paths, options.filters() ? Purpose::events : Purpose::report);
-  if (!onlooker) Overlap::prefer_summaries(inputs);
+  if (!observer) Overlap::prefer_summaries(inputs);
 
   ReportBuilder builder;
   Overlap overlap;
@@ -21,7 +21,7 @@ Report read_report(InputOptions options, const Onlooker& onlooker) {
   if (!inputs.files.empty() || inputs.summaries.empty()) {
     options.paths.assign(inputs.files.begin(), inputs.files.end());
     const auto add = [&](Trace&& trace) {
-      Report one = analyze(trace, onlooker);
+      Report one = analyze(trace, observer);
       if (!inputs.summaries.empty()) overlap.read_from_capture(one.processes.front());
       builder.add(std::move(one));
     };

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <set>
 
+#include "analyzer/base/error.hpp"
 #include "analyzer/cli/reporting.hpp"
-#include "analyzer/report/gap_codes.hpp"
-#include "analyzer/support/error.hpp"
+#include "analyzer/findings/not_seen.hpp"
 #include "memtoll/facts.hpp"
 
 namespace memtoll::cli {
@@ -34,10 +34,10 @@ void require_processes(const InputOptions& options, const Report& report) {
 
 }  // namespace
 
-compare::Run read_run(const InputOptions& options, const CallsSink& sink) {
-  compare::Events events;
+diff::Run read_run(const InputOptions& options, const CallsSink& sink) {
+  diff::Events events;
   Report report = read_report(options, [&](const Analysis& own) {
-    const std::vector<compare::Calls> calls = events.add(own);
+    const std::vector<diff::Calls> calls = events.add(own);
     if (sink) sink(calls);
   });
   require_processes(options, report);
@@ -48,7 +48,7 @@ compare::Run read_run(const InputOptions& options, const CallsSink& sink) {
   if (!options.pids.empty()) std::erase_if(whole, is_of_ranks);
   std::string name;
   for (const std::string& path : options.paths) name += (name.empty() ? "" : " ") + path;
-  return compare::make_run(std::move(name), std::move(report), std::move(events), whole);
+  return diff::make_run(std::move(name), std::move(report), std::move(events), whole);
 }
 
 }  // namespace memtoll::cli

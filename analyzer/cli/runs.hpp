@@ -4,13 +4,13 @@
 #include <vector>
 
 #include "analyzer/cli/inputs.hpp"
-#include "analyzer/compare/run.hpp"
+#include "analyzer/pipeline/diff/run.hpp"
 
 namespace memtoll::cli {
 
 // Gets the calls of each process whose events were read.
-using CallsSink = std::function<void(const std::vector<compare::Calls>&)>;
+using CallsSink = std::function<void(const std::vector<diff::Calls>&)>;
 
-compare::Run read_run(const InputOptions& options, const CallsSink& sink = {});
+diff::Run read_run(const InputOptions& options, const CallsSink& sink = {});
 
 }  // namespace memtoll::cli

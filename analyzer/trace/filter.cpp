@@ -5,8 +5,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "analyzer/report/gap_codes.hpp"
-#include "analyzer/support/text.hpp"
+#include "analyzer/base/text.hpp"
 #include "memtoll/facts.hpp"
 
 namespace memtoll {
@@ -181,7 +180,7 @@ Trace filtered_out(const Trace& whole) {
     kernels += whole.shape(op.shape).kind == OpKind::kernel ? 1 : 0;
   });
   const SourceStatus status{
-      std::string(gap::filtered_out),
+      std::string(reason::filtered_out),
       fmt::format("the capture holds {} and {}", counted(copies, "copy", "copies"), counted(kernels, "kernel"))};
   Trace empty;
   empty.path = whole.path;

@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "analyzer/support/arithmetic.hpp"
+#include "analyzer/base/arithmetic.hpp"
 #include "memtoll/api.hpp"
 #include "memtoll/facts.hpp"
 #include "memtoll/losses.hpp"

@@ -1,22 +1,29 @@
 #include "analyzer/trace/trace.hpp"
 
-#include <charconv>
 #include <type_traits>
+
+#include "memtoll/facts.hpp"
 
 namespace memtoll {
 
-std::string Facts::text(std::string_view key) const {
-  const auto found = values.find(key);
-  return found == values.end() ? std::string() : found->second;
-}
+template class Spool<Call>;
+template class Sorter<Call, By<&Call::id>>;
+template class Spool<GpuOp>;
+template class Sorter<GpuOp, By<&GpuOp::call>>;
+template class Spool<HostPaging>;
+template class Sorter<HostPaging, By<&HostPaging::call>>;
+template class Spool<Allocation>;
+template class Sorter<Allocation, By<&Allocation::time>>;
+template class Spool<ManagedHint>;
+template class Sorter<ManagedHint, By<&ManagedHint::time>>;
+template class Spool<UmEvent>;
+template class Sorter<UmEvent, By<&UmEvent::start>>;
+template class Spool<Range>;
+template class Sorter<Range, By<&Range::start>>;
 
-std::optional<std::int64_t> Facts::number(std::string_view key) const {
-  const std::string digits = text(key);
-  std::int64_t value = 0;
-  const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), value);
-  if (error != std::errc() || end != digits.data() + digits.size()) return std::nullopt;
-  return value;
-}
+Trace::Trace(Trace&&) noexcept = default;
+Trace& Trace::operator=(Trace&&) noexcept = default;
+Trace::~Trace() = default;
 
 Trace::Trace() : shapes_(1), stacks_(1) { intern(""); }
 
@@ -50,6 +57,8 @@ void Trace::lose(std::string_view loss, std::optional<std::uint64_t> count, std:
   total.count = count && total.count ? std::optional(*total.count + *count) : std::nullopt;
   if (total.detail.empty()) total.detail = detail;
 }
+
+bool Trace::ended_cleanly() const { return format != Format::memtoll || facts.text(fact::ending) == "clean"; }
 
 void Trace::seal() {
   calls.seal();

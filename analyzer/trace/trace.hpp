@@ -9,22 +9,15 @@
 #include <unordered_map>
 #include <vector>
 
-#include "analyzer/support/sorter.hpp"
+#include "analyzer/base/arithmetic.hpp"
+#include "analyzer/base/facts.hpp"
+#include "analyzer/base/file_format.hpp"
+#include "analyzer/base/sorter.hpp"
 #include "analyzer/trace/records.hpp"
 #include "memtoll/reasons.hpp"
 #include "memtoll/sources.hpp"
 
 namespace memtoll {
-
-// Facts by the keys of memtoll/facts.hpp.
-struct Facts {
-  std::map<std::string, std::string, std::less<>> values;
-
-  void set(std::string_view key, std::string_view value) { values.insert_or_assign(std::string(key), value); }
-  void set(std::string_view key, std::int64_t value) { set(key, std::to_string(value)); }
-  std::string text(std::string_view key) const;  // Empty if absent.
-  std::optional<std::int64_t> number(std::string_view key) const;
-};
 
 struct SourceStatus {
   std::string reason{reason::not_in_format};  // From memtoll/reasons.hpp. Empty if the source was recorded.
@@ -38,25 +31,29 @@ struct Loss {
   std::string detail;
 };
 
-struct Interval {
-  Ns start = 0;
-  Ns end = 0;
-};
-
-enum class Format : std::uint8_t { memtoll, nsys, nvprof, pytorch };
-constexpr auto words_of(Format /*tag*/) { return std::array{"memtoll", "nsys", "nvprof", "pytorch"}; }
-
-template <auto Member>
-struct By {
-  auto operator()(const auto& item) const { return item.*Member; }
-};
+// trace.cpp compiles these for all files.
+extern template class Spool<Call>;
+extern template class Sorter<Call, By<&Call::id>>;
+extern template class Spool<GpuOp>;
+extern template class Sorter<GpuOp, By<&GpuOp::call>>;
+extern template class Spool<HostPaging>;
+extern template class Sorter<HostPaging, By<&HostPaging::call>>;
+extern template class Spool<Allocation>;
+extern template class Sorter<Allocation, By<&Allocation::time>>;
+extern template class Spool<ManagedHint>;
+extern template class Sorter<ManagedHint, By<&ManagedHint::time>>;
+extern template class Spool<UmEvent>;
+extern template class Sorter<UmEvent, By<&UmEvent::start>>;
+extern template class Spool<Range>;
+extern template class Sorter<Range, By<&Range::start>>;
 
 // All that is known of one process. A reader pushes events in any order and then calls seal().
 class Trace {
  public:
   Trace();
-  Trace(Trace&&) = default;
-  Trace& operator=(Trace&&) = default;
+  Trace(Trace&&) noexcept;
+  Trace& operator=(Trace&&) noexcept;
+  ~Trace();
 
   NameId intern(std::string_view text);  // The empty text is 0.
   ShapeId intern(const Shape& shape);
@@ -76,6 +73,9 @@ class Trace {
   void lose(std::string_view loss, std::optional<std::uint64_t> count, std::string_view detail = {});
 
   void seal();
+
+  bool has_host_addresses() const { return format == Format::memtoll; }  // Of copies. Other tools leave them out.
+  bool ended_cleanly() const;  // Another tool's capture does not tell, and counts as clean.
 
   std::string path;
   Format format = Format::memtoll;

@@ -1,5 +1,5 @@
 // Prints the host's time for one call of each kind, and the GPU's for one queued operation. The difference between
-// a bare run and one under `memtoll run` is what analyzer/whatif/overhead.hpp holds.
+// a bare run and one under `memtoll run` is what analyzer/model/replay/overhead.hpp holds.
 #include <algorithm>
 #include <vector>
 

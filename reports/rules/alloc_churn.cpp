@@ -1,8 +1,8 @@
 #include <fmt/core.h>
 
-#include "analyzer/support/text.hpp"
-#include "reports/parts/advice.hpp"
-#include "reports/parts/churn.hpp"
+#include "analyzer/base/text.hpp"
+#include "reports/common/advice.hpp"
+#include "reports/common/churn.hpp"
 
 namespace memtoll::rules {
 namespace {
@@ -13,23 +13,22 @@ constexpr Advice kKeepMemory{.example = "keep_memory",
                                  "memory pool, and leave your library's own pool switched on.",
                              .trap = "Code that relied on the free's hidden wait needs a wait of its own."};
 
-void propose(const Subject& subject, Proposals& proposals) {
-  for (Churn& churn : find_churn(subject, ApiRole::allocate, ApiRole::free)) {
+void propose(const RuleInput& input, Proposals& proposals) {
+  for (Churn& churn : find_churn(input, ApiRole::allocate, ApiRole::free)) {
     if (churn.top_giver == nullptr) continue;
     // Under a caching allocator, the lines that empty the cache cause the allocations, wherever those come from.
-    const bool cached = caches_memory(subject.timeline, *churn.top_giver);
-    churn.cause.lead = cached ? churn.top_giver : churn.top_taker;
-    Proposal proposal = proposal_to_keep(subject, churn);
+    const bool cached = caches_memory(input.timeline, *churn.top_giver);
+    churn.site_calls.lead = cached ? churn.top_giver : churn.top_taker;
+    Proposal proposal = proposal_to_keep(input, churn);
     Finding& finding = proposal.finding;
-    if (cached)
-      finding.other_sites = proposal_for(subject, cause_of(subject.timeline, churn.givers)).finding.other_sites;
+    if (cached) finding.other_sites = proposal_for(input, calls_of(input.timeline, churn.givers)).finding.other_sites;
     finding.what = fmt::format(
         "GPU memory is allocated {} and freed {} in a loop. The calls took {}, and the frees waited {} more for the "
         "GPU.",
         counted(churn.taken.count, "time"), counted(churn.given_back.count, "time"),
-        format_duration(churn.cause.blocked()), format_duration(churn.cause.waited()));
+        format_duration(churn.site_calls.blocked()), format_duration(churn.site_calls.waited()));
     finding.why = "Each call goes to the driver to map or unmap memory, and each free first waits for the whole GPU.";
-    advise(subject, churn.cause, kKeepMemory, finding);
+    advise(input, churn.site_calls, kKeepMemory, finding);
     finding.price = churn.taken.bytes == 0
                         ? "The memory stays reserved between steps."
                         : fmt::format("About {} stays reserved between steps, which can raise the peak.",

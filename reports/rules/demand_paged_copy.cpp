@@ -1,11 +1,11 @@
 #include <fmt/core.h>
 
-#include "analyzer/support/arithmetic.hpp"
-#include "analyzer/support/text.hpp"
-#include "reports/parts/advice.hpp"
-#include "reports/parts/paging.hpp"
-#include "reports/parts/pinning.hpp"
-#include "reports/parts/wording.hpp"
+#include "analyzer/base/arithmetic.hpp"
+#include "analyzer/base/text.hpp"
+#include "reports/common/advice.hpp"
+#include "reports/common/paging.hpp"
+#include "reports/common/pinning.hpp"
+#include "reports/common/wording.hpp"
 
 namespace memtoll::rules {
 namespace {
@@ -23,24 +23,25 @@ constexpr Advice kReadFirst{.example = "read_first",
 constexpr Advice kSendNothing{.example = "send_nothing",
                               .fix = "If it holds only zeros, send nothing: clear the memory on the GPU."};
 
-std::string memory_of(const Subject& subject, const Cause& cause) {
-  const NameId file = cause.sums.paging.file;
-  return file != 0 ? "a mapping of " + subject.trace.name(file) : "memory that was swapped out or mapped from a file";
+std::string memory_of(const RuleInput& input, const SiteCalls& site_calls) {
+  const NameId file = site_calls.sums.paging.file;
+  return file != 0 ? "a mapping of " + input.trace.name(file) : "memory that was swapped out or mapped from a file";
 }
 
-void propose_reading_first(const Subject& subject, const Cause& cause, const PagingTime& time, Proposal& proposal) {
-  const PagingSums& paging = cause.sums.paging;
+void propose_reading_first(const RuleInput& input, const SiteCalls& site_calls, const PagingTime& time,
+                           Proposal& proposal) {
+  const PagingSums& paging = site_calls.sums.paging;
   const std::uint64_t read = paging.disk_bytes > 0 ? paging.disk_bytes : paging.bytes;  // Network mounts count none.
   const bool streaming = read / std::max<std::uint64_t>(paging.major_faults, 1) >= kStreamingRead;
-  for (const Outlook outlook : kOutlooks) {
-    const Ns reading = streaming ? time.disk : std::min(time.disk, time_at_rate(read, kSequentialDisk[outlook]));
-    const Cost faster{.scale = 1 - share(time.disk - reading, cause.sums.own)};
-    edit(proposal.change[outlook], cause.groups, {.call = faster, .op = faster});
+  for (const Bound bound : kBounds) {
+    const Ns reading = streaming ? time.disk : std::min(time.disk, time_at_rate(read, kSequentialDisk[bound]));
+    const Cost faster{.scale = 1 - share(time.disk - reading, site_calls.sums.own)};
+    edit(proposal.change[bound], site_calls.groups, {.call = faster, .op = faster});
   }
   Finding& finding = proposal.finding;
   finding.what += fmt::format(" The source is {}: the thread waited {} for the disk, which gave {} at {}.",
-                              memory_of(subject, cause), format_duration(time.disk), format_bytes(read),
-                              format_rate(bytes_a_second(read, cause.sums.own)));
+                              memory_of(input, site_calls), format_duration(time.disk), format_bytes(read),
+                              format_rate(bytes_a_second(read, site_calls.sums.own)));
   if (streaming) {
     finding.why =
         "The disk is the limit, not the link. Read-ahead already keeps it busy, so only a faster disk or a warm page "
@@ -51,45 +52,46 @@ void propose_reading_first(const Subject& subject, const Cause& cause, const Pag
   finding.why = fmt::format(
       "The copy stops at each page that is not in memory ({}), so the disk gets small reads, one at a time.",
       counted(paging.major_faults, "major fault"));
-  advise(subject, cause, kReadFirst, finding);
+  advise(input, site_calls, kReadFirst, finding);
   finding.price = fmt::format("Up to {} of host memory while it loads.", format_bytes(read));
   finding.basis = fmt::format("The reading that remains is taken at {}, which this disk may not reach.",
                               format_rate(kSequentialDisk.expected));
 }
 
-void propose_warm_buffer(const Subject& subject, const Cause& cause, const PagingTime& time, Proposal& proposal) {
-  const PagingSums& paging = cause.sums.paging;
-  const bool upload = cause.lead->direction == Direction::htod;
+void propose_warm_buffer(const RuleInput& input, const SiteCalls& site_calls, const PagingTime& time,
+                         Proposal& proposal) {
+  const PagingSums& paging = site_calls.sums.paging;
+  const bool upload = site_calls.lead->direction == Direction::htod;
   const bool mapped = paging.file != 0;
-  const Pinning for_mapped = feeds_a_training_loop(subject, cause) ? Pinning::by_loader : Pinning::staged;
-  propose_pinning(subject, cause, mapped ? for_mapped : Pinning::one_buffer, proposal);
+  const Pinning for_mapped = feeds_a_training_loop(input, site_calls) ? Pinning::by_loader : Pinning::staged;
+  propose_pinning(input, site_calls, mapped ? for_mapped : Pinning::one_buffer, proposal);
   Finding& finding = proposal.finding;
   finding.what +=
       fmt::format(" The {} {}: {} fell inside the copies and took about {}.", upload ? "source" : "destination",
-                  mapped ? "is " + memory_of(subject, cause) : "had never been touched",
+                  mapped ? "is " + memory_of(input, site_calls) : "had never been touched",
                   counted(paging.minor_faults + paging.major_faults, "host page fault"), format_duration(time.faults));
   finding.why =
       mapped ? "The kernel maps a file's pages one fault at a time, while the copy waits."
              : "Fresh memory has no pages yet. The kernel supplies them one fault at a time, while the copy waits.";
-  if (upload && !mapped) finding.fix += further_advice(subject, framework_of(subject, cause), kSendNothing);
+  if (upload && !mapped) finding.fix += further_advice(input, framework_of(input, site_calls), kSendNothing);
 }
 
-void propose(const Subject& subject, Proposals& proposals) {
-  for (const Cause& cause : large_pageable_copies(subject.timeline)) {
-    const PagingTime time = paging_time(subject, cause);
+void propose(const RuleInput& input, Proposals& proposals) {
+  for (const SiteCalls& site_calls : large_pageable_copies(input.timeline)) {
+    const PagingTime time = paging_time(input, site_calls);
     if (time.limit == Limit::staging) continue;
-    Proposal proposal = proposal_for(subject, cause);
+    Proposal proposal = proposal_for(input, site_calls);
     Finding& finding = proposal.finding;
-    const PagingSums& paging = cause.sums.paging;
-    finding.what = fmt::format("{}, at {}.", describe_copies(cause),
-                               format_rate(bytes_a_second(cause.sums.bytes, cause.blocked())));
-    (time.limit == Limit::disk ? propose_reading_first : propose_warm_buffer)(subject, cause, time, proposal);
+    const PagingSums& paging = site_calls.sums.paging;
+    finding.what = fmt::format("{}, at {}.", describe_copies(site_calls),
+                               format_rate(bytes_a_second(site_calls.sums.bytes, site_calls.blocked())));
+    (time.limit == Limit::disk ? propose_reading_first : propose_warm_buffer)(input, site_calls, time, proposal);
     finding.details["limit"] = time.limit == Limit::disk ? "disk" : "faults";
     finding.details["minor_faults"] = static_cast<std::int64_t>(paging.minor_faults);
     finding.details["major_faults"] = static_cast<std::int64_t>(paging.major_faults);
     finding.details["fault_ns"] = time.faults;
     finding.details["disk_ns"] = time.disk;
-    if (paging.file != 0) finding.details["file"] = subject.trace.name(paging.file);
+    if (paging.file != 0) finding.details["file"] = input.trace.name(paging.file);
     proposals.push_back(std::move(proposal));
   }
 }
@@ -100,7 +102,8 @@ Rule demand_paged_copy() {
   return {"demand-paged-copy",
           "Copies slowed by host page faults or by the disk behind them",
           {Source::copies, Source::api_calls, Source::host_faults},
-          propose};
+          propose,
+          {.needs_memory_kinds = true, .pageable_memory = true}};
 }
 
 }  // namespace memtoll::rules

@@ -1,9 +1,9 @@
 #include <fmt/core.h>
 
-#include "analyzer/support/text.hpp"
-#include "reports/parts/advice.hpp"
-#include "reports/parts/small.hpp"
-#include "reports/parts/wording.hpp"
+#include "analyzer/base/text.hpp"
+#include "reports/common/advice.hpp"
+#include "reports/common/small.hpp"
+#include "reports/common/wording.hpp"
 
 namespace memtoll::rules {
 namespace {
@@ -14,39 +14,39 @@ constexpr Advice kDropCopy{
     .trap = "The saving holds only if the copy can go. It cannot if either side is written while the other is in use."};
 
 // Unlike an assignment, which may fill a buffer that something else reads.
-bool makes_a_duplicate(const Subject& subject, const Group& group) {
-  const std::string& via = subject.timeline.location(group).site.via;
+bool makes_a_duplicate(const RuleInput& input, const Group& group) {
+  const std::string& via = input.timeline.location(group).site.via;
   return via.ends_with("contiguous") || via.ends_with("clone");
 }
 
 // PyTorch copies a strided tensor with a kernel.
-bool is_copy_kernel(const Subject& subject, const Group& group) {
-  return makes_a_duplicate(subject, group) && subject.trace.name(group.kernel).find("direct_copy") != std::string::npos;
+bool is_copy_kernel(const RuleInput& input, const Group& group) {
+  return makes_a_duplicate(input, group) && input.trace.name(group.kernel).find("direct_copy") != std::string::npos;
 }
 
-void propose(const Subject& subject, Proposals& proposals) {
+void propose(const RuleInput& input, Proposals& proposals) {
   const auto copies = [&](const Group& group) {
-    if (group.in_graph || subject.timeline.location(group).through_nccl) return false;
-    return (group.direction == Direction::dtod && !group.small) || is_copy_kernel(subject, group);
+    if (group.in_graph || input.timeline.location(group).through_nccl) return false;
+    return (group.direction == Direction::dtod && !group.small) || is_copy_kernel(input, group);
   };
-  for (const Cause& cause : causes_by_site(subject.timeline, copies)) {
-    Proposal proposal = proposal_for(subject, cause);
-    proposal.at_stake = cause.sums.gpu;
+  for (const SiteCalls& site_calls : calls_by_site(input.timeline, copies)) {
+    Proposal proposal = proposal_for(input, site_calls);
+    proposal.at_stake = site_calls.sums.gpu;
     Finding& finding = proposal.finding;
-    finding.what =
-        fmt::format("{} kept the GPU busy for {}.",
-                    cause.lead->is_copy() ? describe_copies(cause) : counted(cause.sums.count, "copy kernel"),
-                    format_duration(cause.sums.gpu));
+    finding.what = fmt::format(
+        "{} kept the GPU busy for {}.",
+        site_calls.lead->is_copy() ? describe_copies(site_calls) : counted(site_calls.sums.count, "copy kernel"),
+        format_duration(site_calls.sums.gpu));
     finding.why = fmt::format(
         "These are no peer copies, and need no second GPU: {} duplicates data in one GPU's own memory, and the kernels "
         "after it wait.",
         finding.site.via.empty() ? "this call" : finding.site.via);
-    advise(subject, cause, kDropCopy, finding);
+    advise(input, site_calls, kDropCopy, finding);
     finding.price = "None: it frees the memory of the duplicate.";
-    const Estimate<Ns> dispatch = dispatch_time(framework_of(subject, cause));
-    for (const Outlook outlook : kOutlooks)
-      edit(proposal.change[outlook], cause.groups, {.removed = true, .gap_saved = dispatch[outlook]});
-    if (!makes_a_duplicate(subject, *cause.lead)) proposal.change.low = {};
+    const Estimate<Ns> dispatch = dispatch_time(framework_of(input, site_calls));
+    for (const Bound bound : kBounds)
+      edit(proposal.change[bound], site_calls.groups, {.removed = true, .gap_saved = dispatch[bound]});
+    if (!makes_a_duplicate(input, *site_calls.lead)) proposal.change.low = {};
     proposals.push_back(std::move(proposal));
   }
 }

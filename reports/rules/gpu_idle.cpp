@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <map>
 
-#include "analyzer/support/arithmetic.hpp"
-#include "analyzer/support/text.hpp"
-#include "reports/parts/advice.hpp"
-#include "reports/parts/wording.hpp"
+#include "analyzer/base/arithmetic.hpp"
+#include "analyzer/base/text.hpp"
+#include "reports/common/advice.hpp"
+#include "reports/common/wording.hpp"
 
 namespace memtoll::rules {
 namespace {
@@ -46,29 +46,29 @@ std::vector<Idle> idle_time(const Timeline& timeline) {
   std::vector<Idle> idle(timeline.groups.size());
   const Interval working = working_span(timeline);
   Ns until = working.start;
-  timeline.steps.for_each([&](const Step& step) {
-    if (step.start < working.start || step.start >= working.end) return;
-    Idle& own = idle[step.group];
-    if (step.after_untimed) until = std::max(until, step.end);  // The GPU may have been busy all that time.
-    if (step.has_call && step.start > until) {
-      own.before += step.start - until;
-      own.longest = std::max(own.longest, step.start - until);
+  timeline.nodes.for_each([&](const TimelineNode& node) {
+    if (node.start < working.start || node.start >= working.end) return;
+    Idle& own = idle[node.group];
+    if (node.after_untimed) until = std::max(until, node.end);  // The GPU may have been busy all that time.
+    if (node.has_call && node.start > until) {
+      own.before += node.start - until;
+      own.longest = std::max(own.longest, node.start - until);
       ++own.gaps;
     }
-    if (step.queues_untimed) until = std::max(until, step.end);
+    if (node.queues_untimed) until = std::max(until, node.end);
     own.inside +=
-        overlap({step.start, step.has_op() ? std::min(step.end, step.op_start) : step.end}, {until, kLongest});
-    until = std::max({until, step.end, step.op_end});
+        overlap({node.start, node.has_op() ? std::min(node.end, node.op_start) : node.end}, {until, kLongest});
+    until = std::max({until, node.end, node.op_end});
   });
   return idle;
 }
 
-Table table_of(const Subject& subject, const std::vector<Idle>& idle) {
+Table table_of(const RuleInput& input, const std::vector<Idle>& idle) {
   std::map<std::string, Ns> by_doing;
   for (GroupId id = 0; id < idle.size(); ++id) {
-    const Group& group = subject.timeline.groups[id];
-    const std::string site = describe(subject.timeline.location(group).site);
-    const std::string& api = subject.trace.name(group.api);
+    const Group& group = input.timeline.groups[id];
+    const std::string site = describe(input.timeline.location(group).site);
+    const std::string& api = input.trace.name(group.api);
     const std::string call = site == api ? api : fmt::format("{} at {}", api, site);
     by_doing["in its own code, before " + call] += idle[id].before;
     by_doing["inside " + call] += idle[id].inside;
@@ -83,9 +83,9 @@ Table table_of(const Subject& subject, const std::vector<Idle>& idle) {
   return table;
 }
 
-void propose(const Subject& subject, Proposals& proposals) {
-  const Timeline& timeline = subject.timeline;
-  if (subject.trace.windows.size() > 1) return;  // A pause in the recording is no gap.
+void propose(const RuleInput& input, Proposals& proposals) {
+  const Timeline& timeline = input.timeline;
+  if (input.trace.windows.size() > 1) return;  // A pause in the recording is no gap.
   const std::vector<Idle> idle = idle_time(timeline);
   std::vector<GroupId> groups;
   Idle all;
@@ -108,7 +108,7 @@ void propose(const Subject& subject, Proposals& proposals) {
       .count = all.gaps,
       .span = timeline.active,
       .site = location.site,
-      .range = subject.trace.name(worst.range),
+      .range = input.trace.name(worst.range),
       .what = fmt::format(
           "The GPU was busy {} of the time. It sat idle for {} while the host ran its own code, in {} of up to {}.",
           format_busy_share(timeline.busy_share(timeline.active)), format_duration(all.before),
@@ -117,10 +117,10 @@ void propose(const Subject& subject, Proposals& proposals) {
                  ? "The host needs longer to issue each operation than the GPU needs to run it."
                  : "The GPU has run out of work, and the code that runs before this line has yet to give it more.",
       .details = {{"idle_ns", all.before}, {"longest_gap_ns", all.longest}},
-      .table = table_of(subject, idle),
+      .table = table_of(input, idle),
       .suspected = true};
   Finding& finding = proposal.finding;
-  advise(subject, {.lead = &worst}, launch_bound ? kLaunchLess : kFeedSooner, finding);
+  advise(input, {.lead = &worst}, launch_bound ? kLaunchLess : kFeedSooner, finding);
   finding.trap =
       "memtoll cannot tell whether that host work can be moved, or whether the program was only waiting for input." +
       (finding.trap.empty() ? "" : ' ' + finding.trap);

@@ -2,11 +2,11 @@
 
 #include <set>
 
-#include "analyzer/support/text.hpp"
-#include "analyzer/um/activity.hpp"
-#include "reports/parts/advice.hpp"
-#include "reports/parts/small.hpp"
-#include "reports/parts/wording.hpp"
+#include "analyzer/base/text.hpp"
+#include "analyzer/model/unified_memory/activity.hpp"
+#include "reports/common/advice.hpp"
+#include "reports/common/small.hpp"
+#include "reports/common/wording.hpp"
 
 namespace memtoll::rules {
 namespace {
@@ -35,55 +35,55 @@ constexpr Advice kSendAsync{
 // Up to this size an upload is most likely a constant. A larger one is most likely a step's own data.
 constexpr std::uint64_t kConstant = 64;
 
-std::string why_it_costs(const Subject& subject, const Cause& cause) {
-  if (cause.sums.count == 1) return "That is the time that the GPU needed for the work before it.";
+std::string why_it_costs(const RuleInput& input, const SiteCalls& site_calls) {
+  if (site_calls.sums.count == 1) return "That is the time that the GPU needed for the work before it.";
   return "Each wait leaves the GPU's queue empty until the host has prepared more. " +
-         describe_gpu_work(subject.timeline, cause.sums.span);
+         describe_gpu_work(input.timeline, site_calls.sums.span);
 }
 
-void propose_for_wait(const Subject& subject, const Cause& cause, Proposals& proposals) {
-  Proposal proposal = proposal_for(subject, cause);
+void propose_for_wait(const RuleInput& input, const SiteCalls& site_calls, Proposals& proposals) {
+  Proposal proposal = proposal_for(input, site_calls);
   Finding& finding = proposal.finding;
-  const ApiRole role = cause.lead->traits.role;
+  const ApiRole role = site_calls.lead->traits.role;
   finding.bytes = 0;
-  finding.what = fmt::format("{} to {} held the host for {}{}.", counted(cause.sums.count, "call"),
-                             subject.trace.name(cause.lead->api), format_duration(proposal.at_stake),
+  finding.what = fmt::format("{} to {} held the host for {}{}.", counted(site_calls.sums.count, "call"),
+                             input.trace.name(site_calls.lead->api), format_duration(proposal.at_stake),
                              is_wait(role) ? "" : ": it waits for the GPU, though its name does not say so");
-  finding.why = why_it_costs(subject, cause);
-  advise(subject, cause, is_wait(role) ? kDropWait : role == ApiRole::memset ? kSetAsync : kFreeLater, finding);
+  finding.why = why_it_costs(input, site_calls);
+  advise(input, site_calls, is_wait(role) ? kDropWait : role == ApiRole::memset ? kSetAsync : kFreeLater, finding);
   finding.price = role == ApiRole::free ? "The memory stays allocated for longer." : "";
-  if (cause.sums.count > 1) {
+  if (site_calls.sums.count > 1) {
     const Cost call = role == ApiRole::memset ? Cost{.scale = 0, .fixed = 3 * kMicrosecond} : Cost{};
-    edit(proposal, cause.groups, {.call = call, .waiting = Waiting::skip, .removed = is_wait(role)});
+    edit(proposal, site_calls.groups, {.call = call, .waiting = Waiting::skip, .removed = is_wait(role)});
   }
   proposals.push_back(std::move(proposal));
 }
 
-void propose_for_upload(const Subject& subject, const Cause& cause, Proposals& proposals) {
-  if (cause.sums.count < kLoop) return;
-  Proposal proposal = proposal_for(subject, cause);
+void propose_for_upload(const RuleInput& input, const SiteCalls& site_calls, Proposals& proposals) {
+  if (site_calls.sums.count < kLoop) return;
+  Proposal proposal = proposal_for(input, site_calls);
   Finding& finding = proposal.finding;
   finding.what = fmt::format("{}, each of which waits for the stream to drain. The host was held for {}.",
-                             describe_copies(cause), format_duration(proposal.at_stake));
-  finding.why = why_it_costs(subject, cause);
-  const bool constant = cause.sums.largest <= kConstant;
-  advise(subject, cause, constant ? kFillOnGpu : kSendAsync, finding);
-  const Estimate<Ns> dispatch = dispatch_time(framework_of(subject, cause));
-  for (const Outlook outlook : kOutlooks) {
-    const bool removed = constant && outlook != Outlook::low;
-    edit(proposal.change[outlook], cause.groups,
-         {.waiting = Waiting::skip, .removed = removed, .gap_saved = removed ? dispatch[outlook] : 0});
+                             describe_copies(site_calls), format_duration(proposal.at_stake));
+  finding.why = why_it_costs(input, site_calls);
+  const bool constant = site_calls.sums.largest <= kConstant;
+  advise(input, site_calls, constant ? kFillOnGpu : kSendAsync, finding);
+  const Estimate<Ns> dispatch = dispatch_time(framework_of(input, site_calls));
+  for (const Bound bound : kBounds) {
+    const bool removed = constant && bound != Bound::low;
+    edit(proposal.change[bound], site_calls.groups,
+         {.waiting = Waiting::skip, .removed = removed, .gap_saved = removed ? dispatch[bound] : 0});
   }
-  edit(proposal, cause.waits, {.waiting = Waiting::skip, .removed = true});
+  edit(proposal, site_calls.waits, {.waiting = Waiting::skip, .removed = true});
   proposals.push_back(std::move(proposal));
 }
 
-void propose(const Subject& subject, Proposals& proposals) {
-  const Timeline& timeline = subject.timeline;
+void propose(const RuleInput& input, Proposals& proposals) {
+  const Timeline& timeline = input.timeline;
   // A wait after which the host touches managed memory is one that the program needs.
   std::set<const Group*> needed;
-  for (const um::Actor& actor : subject.um.actors) {
-    if (actor.device == kCpu && actor.group != kNoGroup) needed.insert(&timeline.groups[actor.group]);
+  for (const um::Accessor& accessor : input.um.accessors) {
+    if (accessor.device == kCpu && accessor.group != kNoGroup) needed.insert(&timeline.groups[accessor.group]);
   }
   const auto waits = [&](const Group& group) {
     const ApiRole role = group.traits.role;
@@ -91,9 +91,9 @@ void propose(const Subject& subject, Proposals& proposals) {
     return group.sums.holds > 2 * group.sums.lags && group.owner == kNoGroup && (is_wait(role) || implicit) &&
            !timeline.location(group).through_mpi && !needed.contains(&group);
   };
-  for (const Cause& cause : causes_by_site(timeline, waits)) propose_for_wait(subject, cause, proposals);
-  for (const Cause& cause : small_copies_of_kind(timeline, SmallCopy::upload))
-    propose_for_upload(subject, cause, proposals);
+  for (const SiteCalls& site_calls : calls_by_site(timeline, waits)) propose_for_wait(input, site_calls, proposals);
+  for (const SiteCalls& site_calls : small_copies_of_kind(timeline, SmallCopy::upload))
+    propose_for_upload(input, site_calls, proposals);
 }
 
 }  // namespace

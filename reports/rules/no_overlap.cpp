@@ -2,11 +2,11 @@
 
 #include <map>
 
-#include "analyzer/support/arithmetic.hpp"
-#include "analyzer/support/text.hpp"
+#include "analyzer/base/arithmetic.hpp"
+#include "analyzer/base/text.hpp"
 #include "memtoll/facts.hpp"
-#include "reports/parts/overlap.hpp"
-#include "reports/parts/wording.hpp"
+#include "reports/common/overlap.hpp"
+#include "reports/common/wording.hpp"
 
 namespace memtoll::rules {
 namespace {
@@ -19,64 +19,65 @@ struct Kernels {
   bool same_stream = false;
 };
 
-Kernels kernels_around(const Timeline& timeline, const Cause& cause) {
+Kernels kernels_around(const Timeline& timeline, const SiteCalls& site_calls) {
   Kernels kernels;
   for (const Group& group : timeline.groups) {
-    if (!group.has_op || group.kind != OpKind::kernel || group.device != cause.lead->device) continue;
-    const double inside = share(overlap(group.sums.span, cause.sums.span), length(group.sums.span));
+    if (!group.has_op || group.kind != OpKind::kernel || group.device != site_calls.lead->device) continue;
+    const double inside = share(overlap(group.sums.span, site_calls.sums.span), length(group.sums.span));
     accumulate(kernels.time, to_ns(inside * group.sums.computing));
-    kernels.same_stream = kernels.same_stream || (inside > 0 && group.stream == cause.lead->stream);
+    kernels.same_stream = kernels.same_stream || (inside > 0 && group.stream == site_calls.lead->stream);
   }
   return kernels;
 }
 
-Ns time_both_ways(const Timeline& timeline, const Cause& cause) {
+Ns time_both_ways(const Timeline& timeline, const SiteCalls& site_calls) {
   Ns uploads = 0;
-  for (const GroupId id : cause.groups) {
+  for (const GroupId id : site_calls.groups) {
     if (timeline.groups[id].direction == Direction::htod) accumulate(uploads, timeline.groups[id].sums.gpu);
   }
-  return std::min(uploads, cause.sums.gpu - uploads);
+  return std::min(uploads, site_calls.sums.gpu - uploads);
 }
 
-void propose_for(const Subject& subject, const Cause& cause, Proposals& proposals) {
-  const Kernels kernels = kernels_around(subject.timeline, cause);
-  const Ns hideable = std::min(kernels.time, cause.sums.gpu);
-  if (hideable == 0 || share(cause.sums.beside_kernels, hideable) >= kOverlapped) return;
+void propose_for(const RuleInput& input, const SiteCalls& site_calls, Proposals& proposals) {
+  const Kernels kernels = kernels_around(input.timeline, site_calls);
+  const Ns hideable = std::min(kernels.time, site_calls.sums.gpu);
+  if (hideable == 0 || share(site_calls.sums.beside_kernels, hideable) >= kOverlapped) return;
 
-  Proposal proposal = proposal_for(subject, cause);
-  proposal.at_stake = cause.sums.gpu;
+  Proposal proposal = proposal_for(input, site_calls);
+  proposal.at_stake = site_calls.sums.gpu;
   Finding& finding = proposal.finding;
   finding.what = fmt::format(
       "{} ({}), pinned and async, took {} on GPU {}. The kernels around them took {}, and ran beside them for {}.",
-      counted(cause.sums.count, "copy", "copies"), format_bytes(cause.sums.bytes), format_duration(cause.sums.gpu),
-      cause.lead->device, format_duration(kernels.time), format_duration(cause.sums.beside_kernels));
+      counted(site_calls.sums.count, "copy", "copies"), format_bytes(site_calls.sums.bytes),
+      format_duration(site_calls.sums.gpu), site_calls.lead->device, format_duration(kernels.time),
+      format_duration(site_calls.sums.beside_kernels));
   finding.why = kernels.same_stream ? "Copies and kernels share one stream, and a stream does one thing at a time."
                                     : "They are on different streams, but the legacy default stream, an event or a "
                                       "wait on the host puts them in turn.";
-  advise_overlap(subject, cause, finding);
-  const auto gpu = subject.trace.devices.find(cause.lead->device);
-  if (gpu != subject.trace.devices.end() && gpu->second.number(fact::copy_engines) == 0) {
+  advise_overlap(input, site_calls, finding);
+  const auto gpu = input.trace.devices.find(site_calls.lead->device);
+  if (gpu != input.trace.devices.end() && gpu->second.number(fact::copy_engines) == 0) {
     finding.why += " This GPU has no copy engine, so overlap is not possible.";
   } else {
     finding.why += fmt::format(" Overlap is possible: up to {} of the copies can run beside those kernels",
                                format_duration(hideable));
-    const Ns both_ways = time_both_ways(subject.timeline, cause);
+    const Ns both_ways = time_both_ways(input.timeline, site_calls);
     finding.why += both_ways > 0 ? fmt::format(", and {} beside copies the other way.", format_duration(both_ways))
                                  : ", and the rest beside whatever else the GPU does.";
-    propose_overlap(subject, cause, proposal);
+    propose_overlap(input, site_calls, proposal);
   }
   proposals.push_back(std::move(proposal));
 }
 
 // A pipeline needs its uploads and its downloads changed at once, so each GPU has one cause.
-void propose(const Subject& subject, Proposals& proposals) {
-  const Timeline& timeline = subject.timeline;
+void propose(const RuleInput& input, Proposals& proposals) {
+  const Timeline& timeline = input.timeline;
   std::map<std::int32_t, std::vector<GroupId>> by_device;
   const auto serial = [&](const Group& group) {
     return is_large_pinned_copy(timeline, group) && group.sums.count >= kLoop && !is_blocking_copy(timeline, group);
   };
   for (const GroupId id : groups_where(timeline, serial)) by_device[timeline.groups[id].device].push_back(id);
-  for (auto& [device, groups] : by_device) propose_for(subject, cause_of(timeline, std::move(groups)), proposals);
+  for (auto& [device, groups] : by_device) propose_for(input, calls_of(timeline, std::move(groups)), proposals);
 }
 
 }  // namespace
@@ -85,7 +86,8 @@ Rule no_overlap() {
   return {"no-overlap",
           "Pinned, async copies that still take turns with the kernels",
           {Source::copies, Source::kernels, Source::api_calls},
-          propose};
+          propose,
+          {.needs_memory_kinds = true, .both_directions = true}};
 }
 
 }  // namespace memtoll::rules

@@ -1,39 +1,39 @@
 #include <fmt/core.h>
 
-#include "analyzer/support/arithmetic.hpp"
-#include "analyzer/support/text.hpp"
-#include "reports/parts/paging.hpp"
-#include "reports/parts/pinning.hpp"
-#include "reports/parts/wording.hpp"
+#include "analyzer/base/arithmetic.hpp"
+#include "analyzer/base/text.hpp"
+#include "reports/common/paging.hpp"
+#include "reports/common/pinning.hpp"
+#include "reports/common/wording.hpp"
 
 namespace memtoll::rules {
 namespace {
 
-void tell(const Subject& subject, const Cause& cause, Finding& finding) {
-  const Ns time = std::max(cause.blocked(), cause.sums.gpu);
-  finding.what = fmt::format("{}, at {}. The host was blocked for {}.", describe_copies(cause),
-                             format_rate(bytes_a_second(cause.sums.bytes, time)), format_duration(cause.blocked()));
-  if (const NameId file = cause.sums.paging.file; comes_from_a_file(subject, cause)) {
-    finding.what +=
-        fmt::format(" The memory is a mapping of {}, which was in the page cache.", subject.trace.name(file));
-    finding.details["file"] = subject.trace.name(file);
+void send_fact(const RuleInput& input, const SiteCalls& site_calls, Finding& finding) {
+  const Ns time = std::max(site_calls.blocked(), site_calls.sums.gpu);
+  finding.what =
+      fmt::format("{}, at {}. The host was blocked for {}.", describe_copies(site_calls),
+                  format_rate(bytes_a_second(site_calls.sums.bytes, time)), format_duration(site_calls.blocked()));
+  if (const NameId file = site_calls.sums.paging.file; comes_from_a_file(input, site_calls)) {
+    finding.what += fmt::format(" The memory is a mapping of {}, which was in the page cache.", input.trace.name(file));
+    finding.details["file"] = input.trace.name(file);
   }
   finding.why =
       "The GPU cannot reach pageable memory, so the driver moves it through a pinned buffer of its own, on the calling "
       "thread.";
-  if (cause.lead->traits.async) {
-    finding.why += fmt::format(" That is why {} was not asynchronous here.", subject.trace.name(cause.lead->api));
+  if (site_calls.lead->traits.async) {
+    finding.why += fmt::format(" That is why {} was not asynchronous here.", input.trace.name(site_calls.lead->api));
   }
-  if (cause.sums.count < kLoop)
+  if (site_calls.sums.count < kLoop)
     finding.why += " For so few copies, allocating pinned memory costs about as much as it saves.";
 }
 
-void propose(const Subject& subject, Proposals& proposals) {
-  for (const Cause& cause : large_pageable_copies(subject.timeline)) {
-    if (paging_time(subject, cause).limit != Limit::staging) continue;
-    Proposal proposal = proposal_for(subject, cause);
-    tell(subject, cause, proposal.finding);
-    propose_pinning(subject, cause, pinning_for_resident_data(subject, cause), proposal);
+void propose(const RuleInput& input, Proposals& proposals) {
+  for (const SiteCalls& site_calls : large_pageable_copies(input.timeline)) {
+    if (paging_time(input, site_calls).limit != Limit::staging) continue;
+    Proposal proposal = proposal_for(input, site_calls);
+    send_fact(input, site_calls, proposal.finding);
+    propose_pinning(input, site_calls, pinning_for_resident_data(input, site_calls), proposal);
     proposals.push_back(std::move(proposal));
   }
 }
@@ -44,7 +44,8 @@ Rule pageable_copy() {
   return {"pageable-copy",
           "Large copies to or from memory that is not pinned",
           {Source::copies, Source::api_calls},
-          propose};
+          propose,
+          {.needs_memory_kinds = true, .pageable_memory = true}};
 }
 
 }  // namespace memtoll::rules

@@ -1,8 +1,8 @@
 #include <fmt/core.h>
 
-#include "analyzer/support/text.hpp"
-#include "reports/parts/advice.hpp"
-#include "reports/parts/churn.hpp"
+#include "analyzer/base/text.hpp"
+#include "reports/common/advice.hpp"
+#include "reports/common/churn.hpp"
 
 namespace memtoll::rules {
 namespace {
@@ -11,20 +11,20 @@ constexpr Advice kPinOnce{.example = "pin_once",
                           .fix = "Pin the buffer once, before the loop, and release it after.",
                           .trap = "Wait for a copy to end before you refill its buffer."};
 
-void propose(const Subject& subject, Proposals& proposals) {
-  for (Churn& churn : find_churn(subject, ApiRole::pin, ApiRole::unpin)) {
-    churn.cause.lead = churn.top_taker;
-    Proposal proposal = proposal_to_keep(subject, churn);
+void propose(const RuleInput& input, Proposals& proposals) {
+  for (Churn& churn : find_churn(input, ApiRole::pin, ApiRole::unpin)) {
+    churn.site_calls.lead = churn.top_taker;
+    Proposal proposal = proposal_to_keep(input, churn);
     Finding& finding = proposal.finding;
     const std::uint64_t size = churn.taken.largest;
-    finding.what =
-        fmt::format("Memory is pinned {}{}. That{} took {}.", counted(churn.taken.count, "time"),
-                    size > 0 ? fmt::format(", {} in all", format_bytes(churn.taken.bytes)) : "",
-                    churn.top_giver != nullptr ? ", and unpinning it," : "", format_duration(churn.cause.blocked()));
+    finding.what = fmt::format("Memory is pinned {}{}. That{} took {}.", counted(churn.taken.count, "time"),
+                               size > 0 ? fmt::format(", {} in all", format_bytes(churn.taken.bytes)) : "",
+                               churn.top_giver != nullptr ? ", and unpinning it," : "",
+                               format_duration(churn.site_calls.blocked()));
     finding.why =
         "Pinning locks and maps every page, and other threads' GPU calls can stall behind it. It costs more than one "
         "copy gains from it.";
-    advise(subject, churn.cause, kPinOnce, finding);
+    advise(input, churn.site_calls, kPinOnce, finding);
     finding.fix += " Data that is small, or sent only once, is best copied without pinning.";
     if (size > 0) finding.price = fmt::format("{} stays locked for each buffer that you keep.", format_bytes(size));
     // Small blocks that a cache never gives back are still churn. Large ones may each hold data that is needed.

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <map>
 
-#include "analyzer/support/arithmetic.hpp"
-#include "analyzer/support/text.hpp"
+#include "analyzer/base/arithmetic.hpp"
+#include "analyzer/base/text.hpp"
 #include "memtoll/facts.hpp"
-#include "reports/parts/advice.hpp"
-#include "reports/parts/wording.hpp"
+#include "reports/common/advice.hpp"
+#include "reports/common/wording.hpp"
 
 namespace memtoll::rules {
 namespace {
@@ -35,7 +35,7 @@ Link link_of(const Trace& trace, const Facts& gpu) {
           .cpu_nodes = trace.facts.text(fact::cpu_numa_nodes)};
 }
 
-void tell(const Subject& subject, const Link& link, Finding& finding) {
+void send_fact(const RuleInput& input, const Link& link, Finding& finding) {
   finding.what += fmt::format(" The link is PCIe {} x{}", link.generation, link.width);
   finding.what +=
       link.gpu_node < 0 || link.cpu_nodes.empty()
@@ -53,7 +53,7 @@ void tell(const Subject& subject, const Link& link, Finding& finding) {
     finding.why =
         "Something else limits the link: other GPUs behind the same PCIe switch, another process, or the IOMMU.";
     finding.fix =
-        is_rocm(subject)
+        is_rocm(input)
             ? "Time the copies on the idle machine. If they are fast there, stagger the GPUs' copies; if not, check "
               "the PCIe topology and the IOMMU's mode."
             : "Run `memtoll doctor` on the idle machine. If it is fast there, stagger the GPUs' copies; if not, check "
@@ -63,37 +63,37 @@ void tell(const Subject& subject, const Link& link, Finding& finding) {
   finding.details["pcie_width"] = link.width;
 }
 
-void propose(const Subject& subject, Proposals& proposals) {
-  for (const auto& [number, facts] : subject.trace.devices) {
-    const Link link = link_of(subject.trace, facts);
+void propose(const RuleInput& input, Proposals& proposals) {
+  for (const auto& [number, facts] : input.trace.devices) {
+    const Link link = link_of(input.trace, facts);
     const Rate should = nominal_pcie_rate(link.generation, link.full_width);
     // Judged by the best of a direction's copies: a slow link slows them all.
     std::map<Direction, double> best;
-    std::vector<GroupId> slow = groups_where(subject.timeline, [&, device = number](const Group& group) {
+    std::vector<GroupId> slow = groups_where(input.timeline, [&, device = number](const Group& group) {
       if (group.device != device || !shows_the_links_speed(group) || group.sums.mean_bytes() < kFillsTheLink)
         return false;
       const auto [rate, added] = best.try_emplace(group.direction);
-      if (added) rate->second = pinned_rate(subject.trace, subject.timeline, device, group.direction).expected;
+      if (added) rate->second = pinned_rate(input.trace, input.timeline, device, group.direction).expected;
       return rate->second < kFarBelow * should.expected;
     });
     if (slow.empty()) continue;
-    const Cause cause = cause_of(subject.timeline, std::move(slow));
-    Proposal proposal = proposal_for(subject, cause);
-    proposal.at_stake = cause.sums.gpu;
-    const double rate = bytes_a_second(cause.sums.bytes, cause.sums.gpu);
-    for (const Outlook outlook : kOutlooks) {
-      const Cost faster{.scale = rate / should[outlook]};
-      for (const GroupId id : cause.groups) {
-        proposal.change[outlook].edits[id] = {.call = subject.timeline.groups[id].sums.holds > 0 ? faster : Cost{},
-                                              .op = faster};
+    const SiteCalls site_calls = calls_of(input.timeline, std::move(slow));
+    Proposal proposal = proposal_for(input, site_calls);
+    proposal.at_stake = site_calls.sums.gpu;
+    const double rate = bytes_a_second(site_calls.sums.bytes, site_calls.sums.gpu);
+    for (const Bound bound : kBounds) {
+      const Cost faster{.scale = rate / should[bound]};
+      for (const GroupId id : site_calls.groups) {
+        proposal.change[bound].edits[id] = {.call = input.timeline.groups[id].sums.holds > 0 ? faster : Cost{},
+                                            .op = faster};
       }
     }
     Finding& finding = proposal.finding;
     finding.other_sites.clear();
     finding.what = fmt::format("{} ({}) on GPU {} ran at {}, though their memory was pinned.",
-                               counted(cause.sums.count, "large copy", "large copies"), format_bytes(cause.sums.bytes),
-                               number, format_rate(rate));
-    tell(subject, link, finding);
+                               counted(site_calls.sums.count, "large copy", "large copies"),
+                               format_bytes(site_calls.sums.bytes), number, format_rate(rate));
+    send_fact(input, link, finding);
     finding.basis = describe_pinned_rate(should);
     proposals.push_back(std::move(proposal));
   }
@@ -102,7 +102,11 @@ void propose(const Subject& subject, Proposals& proposals) {
 }  // namespace
 
 Rule slow_link() {
-  return {"slow-link", "Large pinned copies far below what the link can carry", {Source::copies}, propose};
+  return {"slow-link",
+          "Large pinned copies far below what the link can carry",
+          {Source::copies},
+          propose,
+          {.needs_link = true}};
 }
 
 }  // namespace memtoll::rules

@@ -1,10 +1,10 @@
 #include <fmt/core.h>
 
-#include "analyzer/support/arithmetic.hpp"
-#include "analyzer/support/text.hpp"
-#include "reports/parts/advice.hpp"
-#include "reports/parts/small.hpp"
-#include "reports/parts/wording.hpp"
+#include "analyzer/base/arithmetic.hpp"
+#include "analyzer/base/text.hpp"
+#include "reports/common/advice.hpp"
+#include "reports/common/small.hpp"
+#include "reports/common/wording.hpp"
 
 namespace memtoll::rules {
 namespace {
@@ -16,48 +16,49 @@ constexpr Advice kJoinCopies{
     .fix = "Lay the pieces side by side in one buffer, and copy that in one call.",
     .trap = "Join only pieces of one data type: an array library converts mixed ones, which can change values."};
 
-void merge_bursts(const Subject& subject, const Cause& cause, const Rate& link, Proposal& proposal) {
-  const Timeline& timeline = subject.timeline;
-  const Group& lead = *cause.lead;
-  const Rate resident = resident_rate(subject.trace, timeline, lead.device, lead.direction);
-  const Estimate<Ns> dispatch = dispatch_time(framework_of(subject, cause));
-  for (const Outlook outlook : kOutlooks) {
+void merge_bursts(const RuleInput& input, const SiteCalls& site_calls, const Rate& link, Proposal& proposal) {
+  const Timeline& timeline = input.timeline;
+  const Group& lead = *site_calls.lead;
+  const Rate resident = resident_rate(input.trace, timeline, lead.device, lead.direction);
+  const Estimate<Ns> dispatch = dispatch_time(framework_of(input, site_calls));
+  for (const Bound bound : kBounds) {
     // A pageable copy is still staged. A pinned one may have to be gathered first, which costs about the same.
-    const bool touched = lead.host_memory == MemoryKind::pageable || (lead.crosses_link() && outlook == Outlook::low);
-    const Edit merged{.call = touched ? Cost::at_rate(resident[outlook]) : Cost::nothing(),
-                      .op = Cost::at_rate(lead.crosses_link() ? link[outlook] : kSlowestDeviceMemory),
+    const bool touched = lead.host_memory == MemoryKind::pageable || (lead.crosses_link() && bound == Bound::low);
+    const Edit merged{.call = touched ? Cost::at_rate(resident[bound]) : Cost::nothing(),
+                      .op = Cost::at_rate(lead.crosses_link() ? link[bound] : kSlowestDeviceMemory),
                       .waiting = Waiting::skip,
                       .merged = true,
-                      .gap_saved = dispatch[outlook]};
-    Change& change = proposal.change[outlook];
-    for (const GroupId id : cause.groups) {
+                      .gap_saved = dispatch[bound]};
+    TimelineEdits& change = proposal.change[bound];
+    for (const GroupId id : site_calls.groups) {
       if (timeline.groups[id].in_burst) change.edits[id] = merged;
     }
-    for (const GroupId id : cause.waits) {
+    for (const GroupId id : site_calls.waits) {
       const Group& wait = timeline.groups[id];
       const Group& copy = timeline.groups[wait.owner];
       if (copy.in_burst && wait.sums.count * 2 > copy.sums.count) {
-        change.edits[id] = {.waiting = Waiting::skip, .removed = true, .gap_saved = dispatch[outlook]};
+        change.edits[id] = {.waiting = Waiting::skip, .removed = true, .gap_saved = dispatch[bound]};
       }
     }
   }
 }
 
-void propose(const Subject& subject, Proposals& proposals) {
-  for (const Cause& cause : small_copies_of_kind(subject.timeline, SmallCopy::burst)) {
-    Proposal proposal = proposal_for(subject, cause);
-    const Rate link = pinned_rate(subject.trace, subject.timeline, cause.lead->device, cause.lead->direction);
-    merge_bursts(subject, cause, link, proposal);
+void propose(const RuleInput& input, Proposals& proposals) {
+  for (const SiteCalls& site_calls : small_copies_of_kind(input.timeline, SmallCopy::burst)) {
+    Proposal proposal = proposal_for(input, site_calls);
+    const Rate link = pinned_rate(input.trace, input.timeline, site_calls.lead->device, site_calls.lead->direction);
+    merge_bursts(input, site_calls, link, proposal);
     Finding& finding = proposal.finding;
-    const auto count = static_cast<Ns>(cause.sums.count);
-    finding.what = fmt::format("{}, one straight after another. The calls took {}, or {} each.", describe_copies(cause),
-                               format_duration(cause.blocked()), format_duration(cause.blocked() / count));
+    const auto count = static_cast<Ns>(site_calls.sums.count);
+    finding.what =
+        fmt::format("{}, one straight after another. The calls took {}, or {} each.", describe_copies(site_calls),
+                    format_duration(site_calls.blocked()), format_duration(site_calls.blocked() / count));
     finding.why =
         "Every copy has a fixed cost on the host and on the GPU. At this size, that cost is most of the time.";
-    advise(subject, cause, kJoinCopies, finding);
+    advise(input, site_calls, kJoinCopies, finding);
     finding.price = fmt::format("If the pieces are not side by side already, a buffer of about {} to gather them in.",
-                                format_bytes(cause.sums.bytes / std::max<std::uint64_t>(finding.steps, 1)));
-    if (cause.lead->crosses_link()) finding.basis = describe_pinned_rate(link);
+                                format_bytes(site_calls.sums.bytes / std::max<std::uint64_t>(finding.steps, 1)));
+    if (site_calls.lead->crosses_link()) finding.basis = describe_pinned_rate(link);
     proposals.push_back(std::move(proposal));
   }
 }

@@ -2,10 +2,10 @@
 
 #include <map>
 
-#include "analyzer/support/text.hpp"
-#include "reports/parts/advice.hpp"
-#include "reports/parts/relay.hpp"
-#include "reports/parts/wording.hpp"
+#include "analyzer/base/text.hpp"
+#include "reports/common/advice.hpp"
+#include "reports/common/relay.hpp"
+#include "reports/common/wording.hpp"
 
 namespace memtoll::rules {
 namespace {
@@ -18,15 +18,14 @@ constexpr Advice kCopyDirect{.example = "copy_direct",
                              .trap = "Both GPUs need peer access. Without it, the driver goes through the host too."};
 
 // Each of the two legs takes half the time of one direct copy.
-Proposal proposal_to_go_direct(const Subject& subject, const Cause& cause) {
-  Proposal proposal = proposal_for(subject, cause);
-  proposal.at_stake = std::max(proposal.at_stake, cause.sums.gpu);
-  const Rate link = pinned_rate(subject.trace, subject.timeline, cause.lead->device, Direction::dtoh);
-  for (const Outlook outlook : kOutlooks) {
-    const Cost leg = Cost::at_rate(2 * link[outlook] * kPeerOverHostLink[outlook], 2 * kMicrosecond);
-    for (const GroupId id : cause.groups) {
-      proposal.change[outlook].edits[id] = {.call = subject.timeline.groups[id].sums.holds > 0 ? leg : Cost{},
-                                            .op = leg};
+Proposal proposal_to_go_direct(const RuleInput& input, const SiteCalls& site_calls) {
+  Proposal proposal = proposal_for(input, site_calls);
+  proposal.at_stake = std::max(proposal.at_stake, site_calls.sums.gpu);
+  const Rate link = pinned_rate(input.trace, input.timeline, site_calls.lead->device, Direction::dtoh);
+  for (const Bound bound : kBounds) {
+    const Cost leg = Cost::at_rate(2 * link[bound] * kPeerOverHostLink[bound], 2 * kMicrosecond);
+    for (const GroupId id : site_calls.groups) {
+      proposal.change[bound].edits[id] = {.call = input.timeline.groups[id].sums.holds > 0 ? leg : Cost{}, .op = leg};
     }
   }
   proposal.finding.why =
@@ -36,35 +35,35 @@ Proposal proposal_to_go_direct(const Subject& subject, const Cause& cause) {
   return proposal;
 }
 
-void propose_for_relays(const Subject& subject, Proposals& proposals) {
-  const Timeline& timeline = subject.timeline;
+void propose_for_relays(const RuleInput& input, Proposals& proposals) {
+  const Timeline& timeline = input.timeline;
   for (const auto [down, up] : find_relays(timeline)) {
     const Group& from = timeline.groups[down];
     const Group& to = timeline.groups[up];
     if (from.device == to.device) continue;
-    const Cause cause = cause_of(timeline, {down, up});
-    Proposal proposal = proposal_to_go_direct(subject, cause);
+    const SiteCalls site_calls = calls_of(timeline, {down, up});
+    Proposal proposal = proposal_to_go_direct(input, site_calls);
     Finding& finding = proposal.finding;
     finding.what = fmt::format("{} ({}) went from GPU {} to the host, and from there to GPU {}.",
                                counted(to.sums.count, "buffer"), format_bytes(to.sums.bytes), from.device, to.device);
-    advise(subject, cause, kCopyDirect, finding);
-    if (!is_rocm(subject)) finding.trap += " `nvidia-smi topo -p2p r` shows whether they have it.";
+    advise(input, site_calls, kCopyDirect, finding);
+    if (!is_rocm(input)) finding.trap += " `nvidia-smi topo -p2p r` shows whether they have it.";
     proposals.push_back(std::move(proposal));
   }
 }
 
-void propose_for_mpi(const Subject& subject, Proposals& proposals) {
-  const Timeline& timeline = subject.timeline;
+void propose_for_mpi(const RuleInput& input, Proposals& proposals) {
+  const Timeline& timeline = input.timeline;
   std::map<std::uint32_t, std::vector<GroupId>> by_site;
   const auto staged = [&](const Group& group) { return group.crosses_link() && timeline.location(group).through_mpi; };
   for (const GroupId id : groups_where(timeline, staged)) by_site[timeline.groups[id].location].push_back(id);
   for (auto& [site, groups] : by_site) {
-    const Cause cause = cause_of(timeline, std::move(groups));
-    Proposal proposal = proposal_to_go_direct(subject, cause);
+    const SiteCalls site_calls = calls_of(timeline, std::move(groups));
+    Proposal proposal = proposal_to_go_direct(input, site_calls);
     proposal.always_name = true;  // MPI says nothing of it, and it can cost far more on a larger job.
     Finding& finding = proposal.finding;
     finding.what = fmt::format("MPI made {} ({}) between the GPU and the host, for the {} call here.",
-                               counted(cause.sums.count, "copy", "copies"), format_bytes(cause.sums.bytes),
+                               counted(site_calls.sums.count, "copy", "copies"), format_bytes(site_calls.sums.bytes),
                                finding.site.via.empty() ? "MPI" : finding.site.via);
     finding.why +=
         " On one node, MPI most likely gave up direct copies between processes because each rank sees only its own "
@@ -72,21 +71,25 @@ void propose_for_mpi(const Subject& subject, Proposals& proposals) {
     finding.fix = fmt::format(
         "Let every rank see all the node's GPUs, and select its own in the program, not with {} or a GPU binding. Keep "
         "the buffers in ordinary device memory.",
-        is_rocm(subject) ? "an environment variable" : "`CUDA_VISIBLE_DEVICES`");
+        is_rocm(input) ? "an environment variable" : "`CUDA_VISIBLE_DEVICES`");
     finding.trap = "Between nodes, the network and the MPI build must support RDMA from GPU memory.";
     proposals.push_back(std::move(proposal));
   }
 }
 
-void propose(const Subject& subject, Proposals& proposals) {
-  propose_for_relays(subject, proposals);
-  propose_for_mpi(subject, proposals);
+void propose(const RuleInput& input, Proposals& proposals) {
+  propose_for_relays(input, proposals);
+  propose_for_mpi(input, proposals);
 }
 
 }  // namespace
 
 Rule staged_peer_copy() {
-  return {"staged-peer-copy", "Data that goes from GPU to GPU through the host", {Source::copies}, propose};
+  return {"staged-peer-copy",
+          "Data that goes from GPU to GPU through the host",
+          {Source::copies},
+          propose,
+          {.both_directions = true, .links_ranks = true}};
 }
 
 }  // namespace memtoll::rules

@@ -1,9 +1,9 @@
 #include <fmt/core.h>
 
-#include "analyzer/support/text.hpp"
-#include "reports/parts/advice.hpp"
-#include "reports/parts/small.hpp"
-#include "reports/parts/wording.hpp"
+#include "analyzer/base/text.hpp"
+#include "reports/common/advice.hpp"
+#include "reports/common/small.hpp"
+#include "reports/common/wording.hpp"
 
 namespace memtoll::rules {
 namespace {
@@ -17,29 +17,32 @@ constexpr Advice kReadOnce{
         "If the value decides whether the loop goes on, you can test it only every few steps, which runs extra ones. A "
         "copy back that does not block needs a wait before its result is read."};
 
-void read_once(const Subject& subject, const Cause& cause, Proposal& proposal) {
-  edit(proposal, cause.waits, {.waiting = Waiting::skip, .removed = true});
+void read_once(const RuleInput& input, const SiteCalls& site_calls, Proposal& proposal) {
+  edit(proposal, site_calls.waits, {.waiting = Waiting::skip, .removed = true});
   // The value is still used, on the GPU, so the framework's own time for it mostly stays.
-  edit(proposal.change.low, cause.groups, {.call = {.scale = 0, .fixed = 5 * kMicrosecond}, .waiting = Waiting::skip});
-  edit(proposal.change.expected, cause.groups, {.waiting = Waiting::skip, .removed = true});
-  edit(proposal.change.high, cause.groups,
-       {.waiting = Waiting::skip, .removed = true, .gap_saved = dispatch_time(framework_of(subject, cause)).expected});
+  edit(proposal.change.low, site_calls.groups,
+       {.call = {.scale = 0, .fixed = 5 * kMicrosecond}, .waiting = Waiting::skip});
+  edit(proposal.change.expected, site_calls.groups, {.waiting = Waiting::skip, .removed = true});
+  edit(proposal.change.high, site_calls.groups,
+       {.waiting = Waiting::skip,
+        .removed = true,
+        .gap_saved = dispatch_time(framework_of(input, site_calls)).expected});
 }
 
-void propose(const Subject& subject, Proposals& proposals) {
-  for (const Cause& cause : small_copies_of_kind(subject.timeline, SmallCopy::readback)) {
-    Proposal proposal = proposal_for(subject, cause);
+void propose(const RuleInput& input, Proposals& proposals) {
+  for (const SiteCalls& site_calls : small_copies_of_kind(input.timeline, SmallCopy::readback)) {
+    Proposal proposal = proposal_for(input, site_calls);
     Finding& finding = proposal.finding;
-    finding.what = fmt::format("A value is read back here: {}. The host waited {}.", describe_copies(cause),
+    finding.what = fmt::format("A value is read back here: {}. The host waited {}.", describe_copies(site_calls),
                                format_duration(proposal.at_stake));
-    if (cause.sums.count == 1) {
+    if (site_calls.sums.count == 1) {
       finding.why = "That is the time that the GPU needed to compute it.";
     } else {
       finding.why = "Each read waits for all the work queued before it, and leaves the GPU's queue empty. " +
-                    describe_gpu_work(subject.timeline, cause.sums.span);
-      read_once(subject, cause, proposal);
+                    describe_gpu_work(input.timeline, site_calls.sums.span);
+      read_once(input, site_calls, proposal);
     }
-    advise(subject, cause, kReadOnce, finding);
+    advise(input, site_calls, kReadOnce, finding);
     finding.price = "The values stay on the GPU until they are read.";
     proposals.push_back(std::move(proposal));
   }

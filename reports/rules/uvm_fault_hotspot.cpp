@@ -4,11 +4,11 @@
 #include <algorithm>
 #include <functional>
 
-#include "analyzer/support/arithmetic.hpp"
-#include "analyzer/support/text.hpp"
-#include "reports/parts/cause.hpp"
-#include "reports/parts/uvm_saving.hpp"
-#include "reports/parts/uvm_wording.hpp"
+#include "analyzer/base/arithmetic.hpp"
+#include "analyzer/base/text.hpp"
+#include "reports/common/site_calls.hpp"
+#include "reports/common/uvm_saving.hpp"
+#include "reports/common/uvm_wording.hpp"
 
 namespace memtoll::rules {
 namespace {
@@ -26,16 +26,16 @@ constexpr std::size_t kMostRows = 8;
 
 // One or more actors of one side, GPU or host, with the pages that they wait for.
 struct Hotspot {
-  std::vector<ActorId> actors;  // The worst first.
+  std::vector<AccessorId> accessors;  // The worst first.
   Extents extents;
   Tally lead;  // Of the first actor.
-  std::vector<std::pair<ActorId, Extent>> rows;
-  Relief relief;
+  std::vector<std::pair<AccessorId, Extent>> rows;
+  StallReduction relief;
   Ns stall = 0;
   std::uint64_t settled_bytes = 0;  // Moved once, and left out.
 
   void absorb(const Hotspot& other) {
-    actors.insert(actors.end(), other.actors.begin(), other.actors.end());
+    accessors.insert(accessors.end(), other.accessors.begin(), other.accessors.end());
     extents.total += other.extents.total;  // Its worst extents stay those of the first actor, whom the fix names.
     extents.count += other.extents.count;
     if (rows.size() < kMostRows) rows.push_back(other.rows.front());
@@ -50,32 +50,32 @@ bool has_steady_faults(const Activity& um) {
   Ns repeated = 0;
   for (const auto& [key, extents] : um.stalls) {
     if (key.second == Pattern::thrashing) continue;
-    accumulate(key.second == Pattern::rare ? rare : repeated, stall_of(um.actors[key.first], extents.total));
+    accumulate(key.second == Pattern::rare ? rare : repeated, stall_of(um.accessors[key.first], extents.total));
   }
   return repeated >= kMillisecond && repeated >= rare / kDwarfs;
 }
 
-std::vector<Hotspot> hotspots_by_actor(const Subject& subject, bool host) {
-  const bool steady = has_steady_faults(subject.um);
-  std::map<ActorId, Hotspot> by_actor;
-  for (const auto& [key, extents] : subject.um.stalls) {
+std::vector<Hotspot> hotspots_by_actor(const RuleInput& input, bool host) {
+  const bool steady = has_steady_faults(input.um);
+  std::map<AccessorId, Hotspot> by_accessor;
+  for (const auto& [key, extents] : input.um.stalls) {
     const auto [id, pattern] = key;
-    if (pattern == Pattern::thrashing || (subject.um.actors[id].device == kCpu) != host) continue;
+    if (pattern == Pattern::thrashing || (input.um.accessors[id].device == kCpu) != host) continue;
     // An actor that meets fresh pages on every pass does not settle either.
     if (steady && pattern == Pattern::rare && extents.total.passes() < kLoop) {
-      by_actor[id].settled_bytes = extents.total.bytes;
+      by_accessor[id].settled_bytes = extents.total.bytes;
     } else if (extents.total.stall.expected > 0) {
-      by_actor[id].extents.add(extents);
+      by_accessor[id].extents.add(extents);
     }
   }
   std::vector<Hotspot> hotspots;
-  for (auto& [id, hotspot] : by_actor) {
+  for (auto& [id, hotspot] : by_accessor) {
     if (hotspot.extents.count == 0) continue;
-    hotspot.actors = {id};
+    hotspot.accessors = {id};
     for (const Extent& extent : hotspot.extents.worst) hotspot.rows.emplace_back(id, extent);
     hotspot.lead = hotspot.extents.total;
-    hotspot.stall = stall_of(subject.um.actors[id], hotspot.lead);
-    relieve_by_prefetch(subject, id, hotspot.lead, hotspot.relief);
+    hotspot.stall = stall_of(input.um.accessors[id], hotspot.lead);
+    relieve_by_prefetch(input, id, hotspot.lead, hotspot.relief);
     hotspots.push_back(std::move(hotspot));
   }
   std::ranges::stable_sort(hotspots, std::greater(), &Hotspot::stall);
@@ -98,12 +98,12 @@ std::string describe_traffic(const Tally& total) {
   return faults == 0 ? moved : fmt::format("{} brought {}", counted(faults, "fault"), moved);
 }
 
-std::string describe_what(const Subject& subject, const Hotspot& hotspot) {
-  const Actor& actor = subject.um.actors[hotspot.actors.front()];
-  const bool host = actor.device == kCpu;
-  std::string text = capitalized(describe_actor(subject, actor));
-  if (hotspot.actors.size() > 1) {
-    text += " and " + counted(hotspot.actors.size() - 1, host ? "other place" : "other kernel");
+std::string describe_what(const RuleInput& input, const Hotspot& hotspot) {
+  const Accessor& accessor = input.um.accessors[hotspot.accessors.front()];
+  const bool host = accessor.device == kCpu;
+  std::string text = capitalized(describe_actor(input, accessor));
+  if (hotspot.accessors.size() > 1) {
+    text += " and " + counted(hotspot.accessors.size() - 1, host ? "other place" : "other kernel");
   }
   text += fmt::format(" stalled about {} on unified memory: {}", format_duration(hotspot.stall),
                       describe_traffic(hotspot.extents.total));
@@ -121,97 +121,101 @@ std::string describe_what(const Subject& subject, const Hotspot& hotspot) {
   return text;
 }
 
-Table table_of(const Subject& subject, const Hotspot& hotspot) {
-  const bool host = subject.um.actors[hotspot.actors.front()].device == kCpu;
-  const bool faults = subject.trace.source(host ? Source::um_cpu_faults : Source::um_gpu_faults).recorded();
+Table table_of(const RuleInput& input, const Hotspot& hotspot) {
+  const bool host = input.um.accessors[hotspot.accessors.front()].device == kCpu;
+  const bool faults = input.trace.source(host ? Source::um_cpu_faults : Source::um_gpu_faults).recorded();
   Table table{.columns = kExtentColumns};
   table.columns.insert(table.columns.end(), {"faults", "migrated", "passes", "stall"});
-  if (hotspot.actors.size() > 1) table.columns.emplace_back("in");
+  if (hotspot.accessors.size() > 1) table.columns.emplace_back("in");
   for (const auto& [id, extent] : hotspot.rows) {
-    const Actor& actor = subject.um.actors[id];
+    const Accessor& accessor = input.um.accessors[id];
     const Tally& tally = extent.tally;
-    auto& row = table.rows.emplace_back(extent_cells(subject, extent));
+    auto& row = table.rows.emplace_back(extent_cells(input, extent));
     row.insert(row.end(), {faults ? format_count(tally.gpu_faults + tally.cpu_faults) : "-", format_bytes(tally.bytes),
-                           format_count(tally.passes()), format_duration(stall_of(actor, tally))});
-    if (hotspot.actors.size() > 1) row.push_back(label_of(subject, actor));
+                           format_count(tally.passes()), format_duration(stall_of(accessor, tally))});
+    if (hotspot.accessors.size() > 1) row.push_back(label_of(input, accessor));
   }
   return table;
 }
 
 // Where the prefetch goes.
-std::string describe_place(const Subject& subject, const Actor& actor, bool each_pass) {
-  if (actor.group == kNoGroup) return fmt::format("Before {} touches it", describe_actor(subject, actor));
-  if (actor.device != kCpu) return fmt::format("Just before {} launch, in its stream", each_pass ? "each" : "the");
-  const bool wait = !subject.timeline.groups[actor.group].has_op;
-  return fmt::format("Just {} {}, in the kernel's stream", wait ? "before" : "after", describe_anchor(subject, actor));
+std::string describe_place(const RuleInput& input, const Accessor& accessor, bool each_pass) {
+  if (accessor.group == kNoGroup) return fmt::format("Before {} touches it", describe_actor(input, accessor));
+  if (accessor.device != kCpu) return fmt::format("Just before {} launch, in its stream", each_pass ? "each" : "the");
+  const bool wait = !input.timeline.groups[accessor.group].has_op;
+  return fmt::format("Just {} {}, in the kernel's stream", wait ? "before" : "after", describe_anchor(input, accessor));
 }
 
-bool short_of_room(const Subject& subject, const Actor& actor, const Hotspot& hotspot) {
-  return actor.device != kCpu && (exceeds_gpu(subject, actor.device) || hotspot.extents.total.reloaded > 0);
+bool short_of_room(const RuleInput& input, const Accessor& accessor, const Hotspot& hotspot) {
+  return accessor.device != kCpu && (exceeds_gpu(input, accessor.device) || hotspot.extents.total.reloaded > 0);
 }
 
-std::string describe_fix(const Subject& subject, const Hotspot& hotspot) {
-  const Actor& actor = subject.um.actors[hotspot.actors.front()];
+std::string describe_fix(const RuleInput& input, const Hotspot& hotspot) {
+  const Accessor& accessor = input.um.accessors[hotspot.accessors.front()];
   const Extent& worst = hotspot.extents.worst.front();
-  const bool host = actor.device == kCpu;
+  const bool host = accessor.device == kCpu;
   const bool each = hotspot.lead.passes() > 1;
   std::string text;
-  if (short_of_room(subject, actor, hotspot)) {
-    text = describe_capacity(subject, actor.device) + " The GPU cannot hold everything. ";
+  if (short_of_room(input, accessor, hotspot)) {
+    text = describe_capacity(input, accessor.device) + " The GPU cannot hold everything. ";
   }
   text +=
-      fmt::format("{}, prefetch {}{} to {}{}.{}", describe_place(subject, actor, each),
-                  short_of_room(subject, actor, hotspot) ? "what it uses of " : "", describe_extent(subject, worst),
-                  describe_processors(processor(actor.device)),
-                  hotspot.extents.count > 1 ? ", and the other ranges likewise" : "", how_to_prefetch(subject, actor));
+      fmt::format("{}, prefetch {}{} to {}{}.{}", describe_place(input, accessor, each),
+                  short_of_room(input, accessor, hotspot) ? "what it uses of " : "", describe_extent(input, worst),
+                  describe_processors(processor(accessor.device)),
+                  hotspot.extents.count > 1 ? ", and the other ranges likewise" : "", how_to_prefetch(input, accessor));
   if (host || worst.tally.bytes == 0 || each) return text;
-  const Actor* filler = worst.filled_by ? &subject.um.actors[*worst.filled_by] : nullptr;
+  const Accessor* filler = worst.filled_by ? &input.um.accessors[*worst.filled_by] : nullptr;
   return text + fmt::format(
                     " If a kernel can make the data that {} writes, touch it first on the GPU instead. Then "
                     "nothing migrates at all.",
-                    filler != nullptr && filler->code ? describe_actor(subject, *filler) : "the host");
+                    filler != nullptr && filler->code ? describe_actor(input, *filler) : "the host");
 }
 
-Proposal proposal_of(const Subject& subject, const Hotspot& hotspot) {
-  const Actor& actor = subject.um.actors[hotspot.actors.front()];
-  const bool host = actor.device == kCpu;
-  Proposal proposal = proposal_about(subject, hotspot.actors, hotspot.extents, hotspot.stall);
-  proposal.change = change_for(subject, hotspot.relief);
+Proposal proposal_of(const RuleInput& input, const Hotspot& hotspot) {
+  const Accessor& accessor = input.um.accessors[hotspot.accessors.front()];
+  const bool host = accessor.device == kCpu;
+  Proposal proposal = proposal_about(input, hotspot.accessors, hotspot.extents, hotspot.stall);
+  proposal.change = change_for(input, hotspot.relief);
   Ns won = 0;
   for (const auto& [id, relief] : hotspot.relief) accumulate(won, relief.expected);
   proposal.always_report =
-      !host && won >= kMillisecond && hotspot.stall >= kGraveShare * subject.timeline.gpu_busy.total();
+      !host && won >= kMillisecond && hotspot.stall >= kGraveShare * input.timeline.gpu_busy.total();
   Finding& finding = proposal.finding;
   finding.steps = hotspot.lead.passes() >= kLoop ? hotspot.lead.passes() : 0;
-  finding.what = describe_what(subject, hotspot);
-  finding.table = table_of(subject, hotspot);
+  finding.what = describe_what(input, hotspot);
+  finding.table = table_of(input, hotspot);
   finding.why = fmt::format(
       "Each fault stops {} until the driver has mapped a few more pages, and the link idles "
       "between faults.",
       host ? "the thread" : "the warps that need the page");
-  finding.fix = describe_fix(subject, hotspot);
+  finding.fix = describe_fix(input, hotspot);
   finding.price = "None beyond the pages that the faults bring anyway.";
   finding.trap = host ? "The prefetch is asynchronous: wait for its stream before the host reads, or it still faults. "
                         "The pages leave the GPU, so a later kernel needs a prefetch back."
-                 : short_of_room(subject, actor, hotspot)
+                 : short_of_room(input, accessor, hotspot)
                      ? "A prefetch of more than fits evicts the pages that it has just brought."
                      : "A prefetch moves the whole range, so it loses where a kernel uses only scattered pages of it.";
-  finding.basis = describe_basis(subject, actor, hotspot.extents.total);
+  finding.basis = describe_basis(input, accessor, hotspot.extents.total);
   return proposal;
 }
 
-void propose(const Subject& subject, Proposals& proposals) {
+void propose(const RuleInput& input, Proposals& proposals) {
   for (const bool host : {false, true}) {
-    std::vector<Hotspot> hotspots = hotspots_by_actor(subject, host);
+    std::vector<Hotspot> hotspots = hotspots_by_actor(input, host);
     merge_the_small(hotspots);
-    for (const Hotspot& hotspot : hotspots) proposals.push_back(proposal_of(subject, hotspot));
+    for (const Hotspot& hotspot : hotspots) proposals.push_back(proposal_of(input, hotspot));
   }
 }
 
 }  // namespace
 
 Rule uvm_fault_hotspot() {
-  return {"uvm-fault-hotspot", "Unified memory is faulted in page by page, where a prefetch would do.", {}, propose};
+  return {"uvm-fault-hotspot",
+          "Unified memory is faulted in page by page, where a prefetch would do.",
+          {},
+          propose,
+          {.unified_memory = true}};
 }
 
 }  // namespace memtoll::rules

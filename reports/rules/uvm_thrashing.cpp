@@ -5,12 +5,12 @@
 #include <bit>
 #include <functional>
 
-#include "analyzer/support/arithmetic.hpp"
-#include "analyzer/support/text.hpp"
-#include "reports/parts/advice.hpp"
-#include "reports/parts/cause.hpp"
-#include "reports/parts/uvm_saving.hpp"
-#include "reports/parts/uvm_wording.hpp"
+#include "analyzer/base/arithmetic.hpp"
+#include "analyzer/base/text.hpp"
+#include "reports/common/advice.hpp"
+#include "reports/common/site_calls.hpp"
+#include "reports/common/uvm_saving.hpp"
+#include "reports/common/uvm_wording.hpp"
 
 namespace memtoll::rules {
 namespace {
@@ -22,7 +22,7 @@ constexpr std::uint64_t kFewValues = 64 << 10;  // Up to here it is flags and co
 constexpr Advice kReadMostly{.example = "read_mostly"};
 
 struct Party {
-  ActorId id = 0;
+  AccessorId id = 0;
   const Tally* tally = nullptr;
   Ns stall = 0;
 };
@@ -32,20 +32,21 @@ std::vector<Party> parties_of(const Activity& um) {
   std::vector<Party> parties;
   for (const auto& [key, extents] : um.stalls) {
     if (key.second != Pattern::thrashing) continue;
-    parties.push_back({key.first, &extents.total, stall_of(um.actors[key.first], extents.total)});
+    parties.push_back({key.first, &extents.total, stall_of(um.accessors[key.first], extents.total)});
   }
   std::ranges::stable_sort(parties, std::greater(), &Party::stall);
   return parties;
 }
 
 // The worst party and its worst rival on another processor, with a count of the rest.
-std::string describe_parties(const Subject& subject, const std::vector<Party>& parties) {
-  const auto actor = [&](const Party& party) -> const Actor& { return subject.um.actors[party.id]; };
-  const Actor& lead = actor(parties.front());
-  const auto rival = std::ranges::find_if(parties, [&](const Party& one) { return actor(one).device != lead.device; });
-  std::string text = describe_actor(subject, lead);
+std::string describe_parties(const RuleInput& input, const std::vector<Party>& parties) {
+  const auto accessor = [&](const Party& party) -> const Accessor& { return input.um.accessors[party.id]; };
+  const Accessor& lead = accessor(parties.front());
+  const auto rival =
+      std::ranges::find_if(parties, [&](const Party& one) { return accessor(one).device != lead.device; });
+  std::string text = describe_actor(input, lead);
   const std::size_t rest = parties.size() - (rival == parties.end() ? 1 : 2);
-  if (rival != parties.end()) text += (rest > 0 ? ", " : " and ") + describe_actor(subject, actor(*rival));
+  if (rival != parties.end()) text += (rest > 0 ? ", " : " and ") + describe_actor(input, accessor(*rival));
   return capitalized(rest > 0 ? fmt::format("{} and {}", text, counted(rest, "other place")) : text);
 }
 
@@ -63,8 +64,8 @@ std::string describe_driver(const Tally& total) {
   return text;
 }
 
-std::string describe_what(const Subject& subject, const std::vector<Party>& parties, Ns stall) {
-  const Tally& total = subject.um.thrashing.total;
+std::string describe_what(const RuleInput& input, const std::vector<Party>& parties, Ns stall) {
+  const Tally& total = input.um.thrashing.total;
   std::string text = fmt::format("{} of unified memory went back and forth between {}", format_bytes(total.distinct),
                                  describe_processors(total.processors));
   if (total.migrations > 0) {
@@ -72,16 +73,15 @@ std::string describe_what(const Subject& subject, const std::vector<Party>& part
                         counted(total.migrations, "migration"), counted(total.most_moves / 2, "round trip"));
   }
   text += '.';
-  if (stall > 0)
-    text += fmt::format(" {} stalled about {}.", describe_parties(subject, parties), format_duration(stall));
+  if (stall > 0) text += fmt::format(" {} stalled about {}.", describe_parties(input, parties), format_duration(stall));
   return text + describe_driver(total);
 }
 
-Table table_of(const Subject& subject) {
+Table table_of(const RuleInput& input) {
   Table table{.columns = kExtentColumns};
   table.columns.insert(table.columns.end(), {"between", "round trips", "migrated"});
-  for (const Extent& extent : subject.um.thrashing.worst) {
-    auto& row = table.rows.emplace_back(extent_cells(subject, extent));
+  for (const Extent& extent : input.um.thrashing.worst) {
+    auto& row = table.rows.emplace_back(extent_cells(input, extent));
     row.insert(row.end(), {describe_processors(extent.tally.processors), format_count(extent.tally.most_moves / 2),
                            format_bytes(extent.tally.bytes)});
   }
@@ -89,30 +89,30 @@ Table table_of(const Subject& subject) {
 }
 
 // Only where the faults of every side were recorded.
-bool is_only_read(const Subject& subject, const Tally& tally) {
+bool is_only_read(const RuleInput& input, const Tally& tally) {
   const bool host = (tally.processors & processor(kCpu)) != 0;
-  return tally.writes == 0 && tally.gpu_faults > 0 && (!host || subject.trace.source(Source::um_cpu_faults).recorded());
+  return tally.writes == 0 && tally.gpu_faults > 0 && (!host || input.trace.source(Source::um_cpu_faults).recorded());
 }
 
-void choose_fix(const Subject& subject, const Actor& lead, Finding& finding) {
-  const Extent& worst = subject.um.thrashing.worst.front();
+void choose_fix(const RuleInput& input, const Accessor& lead, Finding& finding) {
+  const Extent& worst = input.um.thrashing.worst.front();
   const Tally& tally = worst.tally;
-  const std::string range = describe_extent(subject, worst);
+  const std::string range = describe_extent(input, worst);
   const std::string home = describe_processors(processor(std::countr_zero(tally.processors)));
   const bool host = (tally.processors & processor(kCpu)) != 0;
   const bool at_once =
       tally.flagged + tally.throttles + tally.remote_maps > 0 || tally.stall_beside_kernels > tally.stall.expected / 4;
-  if (is_only_read(subject, tally)) {
+  if (is_only_read(input, tally)) {
     finding.fix = fmt::format(
         "Every fault was a read. After filling {}, mark it as read-mostly, so that each side keeps its own copy.{}",
-        range, further_advice(subject, framework_of(subject, lead), kReadMostly));
+        range, further_advice(input, framework_of(input, lead), kReadMostly));
     finding.price = fmt::format("{} on each processor that reads it.", format_bytes(tally.distinct));
     finding.trap = "A write discards all other copies. Faults show only a first access, so check that none follows.";
   } else if (at_once) {
     finding.fix = fmt::format(
         "Both sides use {} at once. Give each its own allocation, or let them take turns. If they must share it, keep "
         "it in one place, and let the other side reach it there.{}",
-        range, how_to_keep_on_host(subject, lead));
+        range, how_to_keep_on_host(input, lead));
     finding.price = "None.";
     finding.trap =
         "The other side then reaches it over the link, which is slow for many accesses. A CPU cannot map "
@@ -130,7 +130,7 @@ void choose_fix(const Subject& subject, const Actor& lead, Finding& finding) {
     finding.fix = fmt::format(
         "Leave {} on {}, and do the other side's part there or less often. If it must change sides on every step, move "
         "it in bulk: before each turn, prefetch it to {}, and likewise the other way.{}",
-        range, home, describe_processors(processor(lead.device)), how_to_prefetch(subject, lead));
+        range, home, describe_processors(processor(lead.device)), how_to_prefetch(input, lead));
     finding.price = "None.";
     finding.trap =
         "The saving is that of the prefetches, and leaving the data in place wins more. Read-mostly advice "
@@ -138,21 +138,21 @@ void choose_fix(const Subject& subject, const Actor& lead, Finding& finding) {
   }
 }
 
-void propose(const Subject& subject, Proposals& proposals) {
-  const std::vector<Party> parties = parties_of(subject.um);
+void propose(const RuleInput& input, Proposals& proposals) {
+  const std::vector<Party> parties = parties_of(input.um);
   if (parties.empty()) return;
-  std::vector<ActorId> actors;
-  Relief relief;
+  std::vector<AccessorId> accessors;
+  StallReduction relief;
   Ns stall = 0;
   for (const Party& party : parties) {
-    actors.push_back(party.id);
+    accessors.push_back(party.id);
     accumulate(stall, party.stall);
-    relieve_by_prefetch(subject, party.id, *party.tally, relief);
+    relieve_by_prefetch(input, party.id, *party.tally, relief);
   }
-  const Tally& total = subject.um.thrashing.total;
-  const Actor& lead = subject.um.actors[actors.front()];
-  Proposal proposal = proposal_about(subject, actors, subject.um.thrashing, stall);
-  proposal.change = change_beyond(subject, relief, Pattern::repeated);
+  const Tally& total = input.um.thrashing.total;
+  const Accessor& lead = input.um.accessors[accessors.front()];
+  Proposal proposal = proposal_about(input, accessors, input.um.thrashing, stall);
+  proposal.change = change_beyond(input, relief, Pattern::repeated);
   // Once the driver steps in, the cost moves into remote accesses, which no record shows.
   proposal.always_report = total.flagged + total.throttles + total.remote_maps > 0;
 
@@ -162,18 +162,22 @@ void propose(const Subject& subject, Proposals& proposals) {
   finding.details["round_trips"] = static_cast<std::int64_t>(total.most_moves / 2);
   finding.details["processors"] = describe_processors(total.processors);
   finding.details["throttled_ns"] = total.throttled;
-  finding.what = describe_what(subject, parties, stall);
-  finding.table = table_of(subject);
+  finding.what = describe_what(input, parties, stall);
+  finding.table = table_of(input);
   finding.why = "A page lives on one processor at a time. Each side's touch faults, and takes it from the other.";
-  choose_fix(subject, lead, finding);
-  finding.basis = describe_basis(subject, lead, *parties.front().tally);
+  choose_fix(input, lead, finding);
+  finding.basis = describe_basis(input, lead, *parties.front().tally);
   proposals.push_back(std::move(proposal));
 }
 
 }  // namespace
 
 Rule uvm_thrashing() {
-  return {"uvm-thrashing", "Unified-memory pages go back and forth between processors.", {}, propose};
+  return {"uvm-thrashing",
+          "Unified-memory pages go back and forth between processors.",
+          {},
+          propose,
+          {.unified_memory = true}};
 }
 
 }  // namespace memtoll::rules

@@ -4,11 +4,11 @@
 #include <map>
 #include <queue>
 
-#include "analyzer/support/arithmetic.hpp"
-#include "analyzer/support/histogram.hpp"
-#include "analyzer/support/text.hpp"
-#include "reports/parts/advice.hpp"
-#include "reports/parts/wording.hpp"
+#include "analyzer/base/arithmetic.hpp"
+#include "analyzer/base/histogram.hpp"
+#include "analyzer/base/text.hpp"
+#include "reports/common/advice.hpp"
+#include "reports/common/wording.hpp"
 
 namespace memtoll::rules {
 namespace {
@@ -27,12 +27,12 @@ constexpr Advice kMapLess{.example = "map_less", .fix = "If you need no fixed ad
 // The calls, by how many threads were inside such calls as each began.
 class Crowding {
  public:
-  void add(const Step& step, NameId api) {
-    advance_to(step.start);
-    ends_.push(step.end);
+  void add(const TimelineNode& node, NameId api) {
+    advance_to(node.start);
+    ends_.push(node.end);
     const std::size_t inside = std::min(ends_.size(), kMostThreads);
-    latencies[{api, inside}].add(step.end - step.start);
-    all[api].add(step.end - step.start);
+    latencies[{api, inside}].add(node.end - node.start);
+    all[api].add(node.end - node.start);
     ++levels[inside].calls;
   }
 
@@ -87,46 +87,46 @@ Table table_of(const Trace& trace, const Crowding& crowding) {
   return table;
 }
 
-void propose(const Subject& subject, Proposals& proposals) {
-  const Timeline& timeline = subject.timeline;
+void propose(const RuleInput& input, Proposals& proposals) {
+  const Timeline& timeline = input.timeline;
   std::vector<GroupId> groups =
       groups_where(timeline, [](const Group& group) { return group.traits.role == ApiRole::vmm; });
   if (groups.empty()) return;
-  Cause cause = cause_of(timeline, std::move(groups));
-  if (cause.sums.count < kFewestCalls) return;
+  SiteCalls site_calls = calls_of(timeline, std::move(groups));
+  if (site_calls.sums.count < kFewestCalls) return;
   Crowding crowding;
-  timeline.steps.for_each([&](const Step& step) {
-    if (timeline.groups[step.group].traits.role == ApiRole::vmm) crowding.add(step, timeline.groups[step.group].api);
+  timeline.nodes.for_each([&](const TimelineNode& node) {
+    if (timeline.groups[node.group].traits.role == ApiRole::vmm) crowding.add(node, timeline.groups[node.group].api);
   });
   crowding.advance_to(kLongest);
   Ns wall = 0;
   for (const auto& [threads, level] : crowding.levels) wall += level.time;
   const Ns crowded = wall - crowding.levels[1].time;
   Ns serial = 0;
-  for (const GroupId id : cause.groups) accumulate(serial, time_alone(crowding, timeline.groups[id]));
+  for (const GroupId id : site_calls.groups) accumulate(serial, time_alone(crowding, timeline.groups[id]));
   if (crowded * 2 <= wall || share(serial, wall) >= kScales) return;
 
   // The waiting falls on whichever call comes next. The call to name is the one that keeps the others out longest.
-  cause.lead = &timeline.groups[*std::ranges::max_element(
-      cause.groups, {}, [&](GroupId id) { return time_alone(crowding, timeline.groups[id]); })];
-  Proposal proposal = proposal_for(subject, cause);
+  site_calls.lead = &timeline.groups[*std::ranges::max_element(
+      site_calls.groups, {}, [&](GroupId id) { return time_alone(crowding, timeline.groups[id]); })];
+  Proposal proposal = proposal_for(input, site_calls);
   proposal.always_report = share(wall, timeline.recorded_length(timeline.active)) >= kShareOfTheRun;
   // The low end is nothing: recording lengthens each hand-over between threads, by an amount that is not known.
-  for (const Outlook outlook : {Outlook::expected, Outlook::high}) {
-    edit(proposal.change[outlook], cause.groups, {.call = {.scale = std::min(1.0, share(serial, wall))}});
+  for (const Bound bound : {Bound::expected, Bound::high}) {
+    edit(proposal.change[bound], site_calls.groups, {.call = {.scale = std::min(1.0, share(serial, wall))}});
   }
   Finding& finding = proposal.finding;
   finding.what = fmt::format(
       "{} to the virtual-memory API took {} of wall time, with up to {} threads inside at once. One thread would need "
       "about {}.",
-      counted(cause.sums.count, "call"), format_duration(wall), crowding.levels.rbegin()->first,
+      counted(site_calls.sums.count, "call"), format_duration(wall), crowding.levels.rbegin()->first,
       format_duration(serial));
-  finding.table = table_of(subject.trace, crowding);
+  finding.table = table_of(input.trace, crowding);
   finding.why = "The driver makes these calls one at a time, so more threads only queue up.";
   finding.fix =
       "Make them from one thread. To save more than is shown here, map fewer and larger pieces and keep mappings for "
       "reuse." +
-      further_advice(subject, Framework::driver, kMapLess);
+      further_advice(input, Framework::driver, kMapLess);
   finding.price = "Larger or kept mappings hold GPU memory that is not in use.";
   finding.trap = "These calls differ severalfold between hosts, so measure on the one that matters.";
   finding.basis = "A call on one thread is taken to last as long as those here that found no other inside.";

@@ -6,12 +6,12 @@
 #include <cstring>
 #include <random>
 
-#include "analyzer/read/read.hpp"
-#include "analyzer/render/json.hpp"
-#include "analyzer/render/stats.hpp"
-#include "analyzer/report/build.hpp"
-#include "analyzer/support/error.hpp"
+#include "analyzer/base/error.hpp"
+#include "analyzer/output/json/report.hpp"
+#include "analyzer/output/text/stats.hpp"
+#include "analyzer/pipeline/merge/report_builder.hpp"
 #include "analyzer/trace/filter.hpp"
+#include "analyzer/trace/read/read.hpp"
 #include "memtoll/sqlite.hpp"
 
 extern "C" std::size_t LLVMFuzzerMutate(std::uint8_t* data, std::size_t size, std::size_t capacity);
@@ -28,8 +28,8 @@ void analyse(const std::filesystem::path& file, bool filtered) {
     stats.add(trace);
     report.add(trace);
   });
-  render_json(report.finish());
   const Write discard = [](std::string_view /*text*/) {};
+  write_json(report.finish(), discard);
   render_stats(stats.finish({}, filtered), filtered ? StatsFormat::csv : StatsFormat::text, discard, discard);
 }
 

@@ -11,7 +11,7 @@ from support.product import ROOT, memtoll
 EXAMPLES = {str(example): example for example in examples()}
 LIBRARIES = sorted({example.library for example in EXAMPLES.values()} - {"bindings"})
 PAGES = sorted(ROOT.glob("reports/rules/*.md"))
-SOURCES = sorted([*ROOT.glob("reports/rules/*.?pp"), *ROOT.glob("reports/parts/*.?pp")])
+SOURCES = sorted([*ROOT.glob("reports/rules/*.?pp"), *ROOT.glob("reports/common/*.?pp")])
 
 QUOTE = re.compile(r"`([^`]*)`")
 LINK = re.compile(r"^Example: \[(\w+)\]\((.*)\)$", re.MULTILINE)

@@ -1,5 +1,5 @@
 add_executable(print_sites print_sites.cpp)
-target_link_libraries(print_sites PRIVATE memtoll_analyzer)
+target_link_libraries(print_sites PRIVATE memtoll_pipeline)
 
 if(NOT TARGET memtoll_cuda_headers)
   return()

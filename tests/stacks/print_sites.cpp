@@ -5,9 +5,9 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
-#include "analyzer/read/read.hpp"
-#include "analyzer/sites/locate.hpp"
-#include "analyzer/symbols/resolve.hpp"
+#include "analyzer/model/sites/locate.hpp"
+#include "analyzer/trace/read/read.hpp"
+#include "analyzer/trace/symbols/resolve.hpp"
 
 using namespace memtoll;
 

@@ -1,4 +1,4 @@
-#include "analyzer/model/covered_time.hpp"
+#include "analyzer/model/timeline/covered_time.hpp"
 
 #include <gtest/gtest.h>
 

@@ -1,4 +1,4 @@
-#include "analyzer/read/foreign/nesting.hpp"
+#include "analyzer/trace/read/import/nesting.hpp"
 
 #include <gtest/gtest.h>
 

@@ -1,7 +1,7 @@
 #include <gtest/gtest.h>
 
-#include "analyzer/sites/locate.hpp"
-#include "analyzer/sites/names.hpp"
+#include "analyzer/base/function_names.hpp"
+#include "analyzer/model/sites/locate.hpp"
 #include "memtoll/facts.hpp"
 
 namespace memtoll {
@@ -41,9 +41,7 @@ class Sites : public testing::Test {
     return names;
   }
 
-  static bool notes(const Location& location, std::string_view words) {
-    return sites::contains(location.site.note, words);
-  }
+  static bool notes(const Location& location, std::string_view words) { return contains(location.site.note, words); }
 
   Trace trace;
 };
@@ -198,7 +196,7 @@ TEST(ShortName, KeepsWhatAReaderNeeds) {
                                     {"Pool::operator new(unsigned long)", "Pool::operator new"},
                                     {"((<", "((<"},
                                     {"", ""}}) {
-    EXPECT_EQ(sites::short_name(full), brief);
+    EXPECT_EQ(short_name(full), brief);
   }
 }
 

@@ -1,4 +1,4 @@
-#include "analyzer/support/sorter.hpp"
+#include "analyzer/base/sorter.hpp"
 
 #include <gtest/gtest.h>
 

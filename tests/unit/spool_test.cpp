@@ -1,4 +1,4 @@
-#include "analyzer/support/spool.hpp"
+#include "analyzer/base/spool.hpp"
 
 #include <gtest/gtest.h>
 

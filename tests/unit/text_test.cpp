@@ -1,4 +1,4 @@
-#include "analyzer/support/text.hpp"
+#include "analyzer/base/text.hpp"
 
 #include <gtest/gtest.h>
 

@@ -10,7 +10,7 @@ from support.product import MEMTOLL, ROOT, memtoll
 from support.terminal import on_terminal
 from support.tools import require
 
-PAGE = ROOT / "analyzer" / "usage" / "memtoll.1"
+PAGE = ROOT / "analyzer" / "cli" / "usage" / "memtoll.1"
 
 
 def offered(*words):

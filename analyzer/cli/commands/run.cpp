@@ -1,0 +1,211 @@
+#include <fmt/core.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <chrono>
+#include <cstring>
+#include <memory>
+
+#include "analyzer/base/error.hpp"
+#include "analyzer/base/text.hpp"
+#include "analyzer/cli/command.hpp"
+#include "analyzer/cli/progress.hpp"
+#include "analyzer/output/text/report.hpp"
+#include "analyzer/pipeline/merge/report_builder.hpp"
+#include "analyzer/record/run/complete.hpp"
+#include "analyzer/record/run/environment.hpp"
+#include "analyzer/record/run/placeholder_capture.hpp"
+#include "analyzer/record/run/recording_options.hpp"
+#include "analyzer/record/run/remote.hpp"
+#include "analyzer/record/run/supervisor.hpp"
+
+namespace memtoll::cli::run_command {
+namespace {
+
+namespace fs = std::filesystem;
+using namespace record;
+
+// One task would read them all, while the scheduler holds every node of the job for it.
+constexpr std::size_t kMostCapturesOfAJob = 128;
+
+struct Options {
+  std::string output;
+  RecordingOptions recording;
+  std::vector<std::string> command;
+};
+
+Ns now() { return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count(); }
+
+// Ready to paste into a shell.
+std::string as_argument(const RunFolder& folder) {
+  std::error_code error;
+  const std::string near = fs::proximate(folder.path(), error);
+  std::string path = error || near.starts_with("..") || near.starts_with('-') ? folder.path().string() : near;
+  const auto plain = [](unsigned char c) { return std::isalnum(c) != 0 || std::strchr("/._-+,:@", c) != nullptr; };
+  if (std::ranges::all_of(path, plain)) return path;
+  std::string quoted;
+  for (const char c : path) quoted += c == '\'' ? "'\\''" : std::string(1, c);
+  return "'" + quoted + "'";
+}
+
+std::string report_command(const RunFolder& folder) { return "memtoll report " + as_argument(folder); }
+
+// One bad file does not hide the others.
+void print_report(const RunFolder& folder) {
+  ReportBuilder builder;
+  bool any = false;
+  const auto files = folder.captures();
+  Progress progress(files.size());
+  for (const fs::path& file : files) {
+    try {
+      progress.read(file, [&](Trace&& trace) { builder.add(trace); });
+      any = true;
+    } catch (const UserError& error) {
+      say(error.what());
+      builder.note_unreadable(error.what());
+    }
+  }
+  progress.hide();
+  if (any) std::fputs(("\n" + render_text(builder.finish(), style_for(STDERR_FILENO)) + "\n").c_str(), stderr);
+}
+
+void wrap_up(const RunFolder& folder, const ProcessWatcher& watcher, std::size_t still_running,
+             const CommandExit& outcome) {
+  if (std::error_code error; !fs::is_directory(folder.path(), error)) {
+    return say(fmt::format("no report: the output folder {} vanished during the run.", folder.path().string()));
+  }
+  replace_failure_signs(folder, outcome);
+  for (const std::string& problem : complete_captures(folder, outcome)) say(problem);
+  for (const UnrecordedProcess& unrecorded : watcher.certainly_unrecorded(folder.captures()))
+    write_placeholder_capture(folder, unrecorded, outcome);
+  if (!folder.leave()) {
+    if (folder.task()->rank == 0) say("the last task to end prints the report. So does: " + report_command(folder));
+    return;
+  }
+  remove_unread_answers(folder.path());
+  // A process that runs on, or a late task, may yet start CUDA, so nothing is concluded from an empty folder then.
+  if (still_running == 0 && !folder.awaits_tasks() && folder.captures().empty()) {
+    write_placeholder_capture(folder, watcher.explain_silence(), outcome);
+  }
+  if (folder.captures().empty()) {
+    say("nothing is recorded yet: no process of the command has started CUDA.");
+  } else if (const std::size_t count = folder.captures().size(); folder.task() && count > kMostCapturesOfAJob) {
+    return say(
+        fmt::format("{} are too many for one task to report on. Under the same launcher, run "
+                    "`memtoll summarize {}`. Then: {}",
+                    counted(count, "capture"), as_argument(folder), report_command(folder)));
+  } else {
+    print_report(folder);
+  }
+  if (still_running == 0) return say("to see this again: " + report_command(folder));
+  say(fmt::format("the command left {} running, and recording goes on there. Afterwards: {}",
+                  counted(still_running, "process", "processes"), report_command(folder)));
+}
+
+pid_t start(Supervisor& supervisor, const std::vector<std::string>& command, const RunFolder* folder) {
+  try {
+    return supervisor.start(command);
+  } catch (const CannotStart& error) {
+    say(error.what());
+    if (folder != nullptr) folder->discard();
+    supervisor.end_like(W_EXITCODE(error.status, 0));
+  }
+}
+
+// A job that waited hours in a queue should not fail for its profiler's sake.
+[[noreturn]] void run_unrecorded(const std::vector<std::string>& command, const std::string& why) {
+  Supervisor supervisor;
+  say("not recording: " + why + " The command runs all the same.");
+  const int status = supervisor.wait(start(supervisor, command, nullptr));
+  say("no report: " + why);
+  supervisor.end_like(status);
+}
+
+[[noreturn]] void run_recorded(const std::vector<std::string>& command, const fs::path& agent,
+                               const RunFolder& folder) {
+  Supervisor supervisor;
+  if (const auto other = other_injection()) say("CUDA loads only one tool, so the agent takes the place of " + *other);
+  inject(agent, folder.path());
+  name_task(folder.task());
+  if (awaits_start() && (!folder.task() || folder.task()->rank == 0)) {
+    say("recording is paused. To start it: memtoll start " + as_argument(folder));
+  }
+  ProcessWatcher watcher(agent, folder.path(), command);
+  CommandExit outcome{.start = now()};
+  outcome.status = supervisor.wait(start(supervisor, command, &folder), [&] { return watcher.look(); });
+  outcome.end = now();
+  try {
+    const std::size_t still_running = watcher.count_survivors();
+    const int reported = supervisor.wait(supervisor.start([&] {
+      try {
+        wrap_up(folder, watcher, still_running, outcome);
+      } catch (const std::exception& error) {
+        say(fmt::format("no report on {}: {}", folder.path().string(), error.what()));
+      }
+    }));
+    if (WIFSIGNALED(reported)) say("the report was cut short. To try again: " + report_command(folder));
+  } catch (const std::exception& error) {
+    say(fmt::format("no report ({}). To try again: {}", error.what(), report_command(folder)));
+  }
+  supervisor.end_like(outcome.status);
+}
+
+int run(const Options& options) {
+  pass_on(options.recording);
+  const fs::path agent = find_agent();
+  std::optional<RunFolder> folder;
+  try {
+    folder.emplace(options.output.empty() ? default_output() : fs::path(options.output), current_task());
+  } catch (const UserError& error) {
+    run_unrecorded(options.command, error.what());
+  }
+  run_recorded(options.command, agent, *folder);
+}
+
+Command make() {
+  const auto options = std::make_shared<Options>();
+  return {
+      .name = "run",
+      .summary = "Record a command and its child processes, then print the report to stderr",
+      .arguments = {{.names = "-o,--output",
+                     .target = &options->output,
+                     .help = "Each run gets a folder in DIR. The default is MEMTOLL_OUTPUT, else memtoll-out",
+                     .value_name = "DIR"},
+                    {.names = "--paused",
+                     .target = &options->recording.paused,
+                     .help = "Record nothing until `memtoll start`, or memtoll_start() in the program"},
+                    {.names = "--delay",
+                     .target = &options->recording.delay,
+                     .help = "Start recording this long after the process began, such as 30s or 5m",
+                     .value_name = "TIME"},
+                    {.names = "--duration",
+                     .target = &options->recording.duration,
+                     .help = "Pause this long after each start that ends a pause. The program runs on",
+                     .value_name = "TIME"},
+                    {.names = "--trigger-range",
+                     .target = &options->recording.trigger_range,
+                     .help = "Record only while an NVTX range of this name is open",
+                     .value_name = "NAME"},
+                    {.names = "--trigger-profiler-api",
+                     .target = &options->recording.trigger_profiler_api,
+                     .help = "Record only between cudaProfilerStart and cudaProfilerStop"},
+                    {.names = "--max-size",
+                     .target = &options->recording.max_size,
+                     .help =
+                         "Keep each process's capture within this size, such as 500M, by removing its oldest events",
+                     .value_name = "SIZE"},
+                    {.names = "--whole-graphs",
+                     .target = &options->recording.whole_graphs,
+                     .help = "Record each launch of a CUDA graph as one piece: cheaper, but blind to the copies in it"},
+                    {.names = "COMMAND",
+                     .target = &options->command,
+                     .help = "The program and its arguments, after --",
+                     .required = true}},
+      .run = [options] { return run(*options); },
+      .takes_command_line = true};
+}
+
+const Registered registered{make};
+
+}  // namespace
+}  // namespace memtoll::cli::run_command

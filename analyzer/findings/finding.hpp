@@ -1,0 +1,86 @@
+// One thing that makes the program wait: where it is, how to fix it, and what the fix saves.
+#pragma once
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "analyzer/base/arithmetic.hpp"
+#include "analyzer/base/text.hpp"
+#include "analyzer/findings/site.hpp"
+
+namespace memtoll {
+
+// Wall time.
+struct Saving {
+  Ns low = 0;
+  Ns expected = 0;
+  Ns high = 0;
+
+  Saving& operator+=(const Saving& other);
+};
+
+// A rule's own figures, for programs to read.
+using Detail = std::variant<std::int64_t, double, std::string>;
+
+// One process among several.
+struct ProcessId {
+  std::optional<std::int64_t> rank;
+  std::optional<std::int64_t> pid;
+};
+
+// How a time differs between processes. Of an even number, the median is the lower of the middle two.
+struct Spread {
+  struct Point {
+    Ns time = 0;
+    ProcessId who;
+  };
+  Point least, median, most;
+};
+
+// A finding over the processes that have it.
+struct FindingSpread {
+  Spread blocked;
+  Spread saving;                   // What each expects to save for itself.
+  std::uint64_t of_processes = 0;  // In the whole report.
+  std::uint64_t ranks = 0;         // How many have it. 0 where the processes have no rank.
+  std::uint64_t of_ranks = 0;
+  std::string rank_list;  // Such as "0-3, 8". A long one is cut, and ends in "...".
+};
+
+// A new member must also be listed in fields.hpp, which does not compile until it is.
+struct Finding {
+  std::string rule;
+  std::uint64_t count = 0;
+  std::uint64_t bytes = 0;
+  Ns blocked = 0;  // How long the host was held, less its waiting for earlier GPU work.
+  Ns waited = 0;   // That waiting.
+  std::uint32_t processes = 1;
+  std::optional<FindingSpread> spread;  // In a report on several processes.
+  Interval span;                        // From its first event to its last.
+
+  Site site;
+  std::vector<Site> other_sites;         // Places that must be fixed too before the saving comes.
+  std::vector<std::string> other_rules;  // Of those places, where they differ from `rule`.
+  std::string range;                     // NVTX.
+
+  std::string what;
+  std::string why;
+  std::string fix;
+  std::string price;  // In memory.
+  std::string trap;
+  std::map<std::string, Detail> details;
+  Table table;
+
+  Saving saving;
+  std::string basis;           // Where the saving's rates come from.
+  std::uint64_t steps = 0;     // Of the loop that it lies in. 0 outside a loop.
+  bool needs_earlier = false;  // Most of its saving comes only once the findings before it are fixed.
+  bool suspected = false;      // It rests on a guess, so it ranks last and stays out of the total.
+
+  std::optional<Saving> saving_per_step() const;  // Empty outside a loop.
+};
+
+}  // namespace memtoll

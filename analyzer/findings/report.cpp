@@ -1,0 +1,103 @@
+#include "analyzer/findings/report.hpp"
+
+#include <fmt/core.h>
+
+#include <tuple>
+
+#include "analyzer/base/arithmetic.hpp"
+#include "analyzer/base/text.hpp"
+#include "memtoll/losses.hpp"
+
+namespace memtoll {
+
+std::string describe(const Site& site) {
+  if (!site.file.empty()) return fmt::format("{}:{}", base_name(site.file), site.line);
+  if (!site.function.empty()) return site.function;
+  return site.module.empty() ? "an unknown place" : std::string(base_name(site.module));
+}
+
+std::string describe(const FailedCalls& calls) {
+  const bool has_place = !calls.site.file.empty() || (!calls.site.function.empty() && calls.site.function != calls.api);
+  return fmt::format(
+      "{} failed {}with error {}{}{}", calls.api, calls.count > 1 ? counted(calls.count, "time") + " " : "", calls.code,
+      calls.error.empty() ? "" : " (" + calls.error + ")", has_place ? " at " + describe(calls.site) : "");
+}
+
+void merge_into(std::vector<FailedCalls>& all, FailedCalls more) {
+  const auto same = std::ranges::find_if(
+      all, [&](const FailedCalls& known) { return known.api == more.api && known.code == more.code; });
+  if (same != all.end()) {
+    // The site that is kept must not depend on the order in which processes are read.
+    const auto rank = [](const FailedCalls& calls) { return std::pair(calls.harmless, describe(calls.site)); };
+    const std::uint64_t count = same->count + more.count;
+    if (rank(*same) < rank(more)) more = std::move(*same);
+    more.count = count;
+    all.erase(same);
+  }
+  const auto order = [](const FailedCalls& calls) { return std::tie(calls.harmless, calls.api, calls.code); };
+  const auto place = std::ranges::upper_bound(all, order(more), {}, order);
+  all.insert(place, std::move(more));
+}
+
+std::uint64_t copies_of_unknown_kind(const Totals& totals) {
+  std::uint64_t copies = 0;
+  for (const auto& [kinds, total] : totals.by_memory_kind) {
+    const auto either = [&kinds = kinds](MemoryKind kind) { return kinds.first == kind || kinds.second == kind; };
+    if (either(MemoryKind::unknown) && !either(MemoryKind::pageable)) copies += total.copies;
+  }
+  return copies;
+}
+
+const NotSeen* Report::gap(std::string_view code) const {
+  const auto found = std::ranges::find(not_seen, code, &NotSeen::code);
+  return found == not_seen.end() ? nullptr : &*found;
+}
+
+const NotSeen* first_hiding_gap(const Report& report) {
+  constexpr std::array kCodes{gap::ranks_missing, gap::unknown_memory_kind, gap::unpriced_sites, loss::bad_gpu_times,
+                              loss::copy_sizes};
+  const bool has_managed_memory =
+      report.costs.apis.contains("cudaMallocManaged") || report.costs.apis.contains("cuMemAllocManaged");
+  const auto found = std::ranges::find_if(report.not_seen, [&](const NotSeen& entry) {
+    return entry.state == Visibility::could_not_see &&
+           (entry.touches(Source::copies) || entry.touches(Source::kernels) || entry.touches(Source::api_calls) ||
+            (has_managed_memory && entry.touches(Source::um_migrations)) || std::ranges::count(kCodes, entry.code) > 0);
+  });
+  return found == report.not_seen.end() ? nullptr : &*found;
+}
+
+Saving& Saving::operator+=(const Saving& other) {
+  accumulate(low, other.low);
+  accumulate(expected, other.expected);
+  accumulate(high, other.high);
+  return *this;
+}
+
+std::optional<Saving> Finding::saving_per_step() const {
+  const auto each = static_cast<Ns>(steps);
+  return each > 0 ? std::optional(Saving{saving.low / each, saving.expected / each, saving.high / each}) : std::nullopt;
+}
+
+bool CopyKind::operator<(const CopyKind& other) const {
+  return std::tie(direction, host_memory, size_class) < std::tie(other.direction, other.host_memory, other.size_class);
+}
+
+Costs& Costs::operator+=(const Costs& other) {
+  accumulate(blocked, other.blocked);
+  most_blocked = std::max(most_blocked, other.most_blocked);
+  pageable_bytes += other.pageable_bytes;
+  for (const auto& [api, more] : other.apis) {
+    ApiCost& cost = apis[api];
+    cost.calls += more.calls;
+    accumulate(cost.own, more.own);
+  }
+  for (const auto& [kind, more] : other.copies) {
+    CopyCost& cost = copies[kind];
+    cost.copies += more.copies;
+    cost.bytes += more.bytes;
+    accumulate(cost.gpu, more.gpu);
+  }
+  return *this;
+}
+
+}  // namespace memtoll

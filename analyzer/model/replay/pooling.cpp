@@ -1,0 +1,86 @@
+#include "analyzer/model/replay/pooling.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <span>
+
+#include "analyzer/base/arithmetic.hpp"
+#include "analyzer/base/text.hpp"
+
+namespace memtoll {
+namespace {
+
+constexpr double kSlight = 0.025;  // Of the activity, at stake.
+constexpr std::size_t kMostOnTheirOwn = 6;
+constexpr std::size_t kMostOtherSites = 16;
+
+void add_figures(Finding& lead, const Finding& other) {
+  lead.other_sites.push_back(other.site);
+  lead.other_sites.insert(lead.other_sites.end(), other.other_sites.begin(), other.other_sites.end());
+  lead.other_sites.resize(std::min(lead.other_sites.size(), kMostOtherSites));
+  accumulate(lead.blocked, other.blocked);
+  accumulate(lead.waited, other.waited);
+  if (other.rule == lead.rule) {
+    lead.count += other.count;
+    lead.bytes += other.bytes;
+  } else if (std::ranges::count(lead.other_rules, other.rule) == 0) {
+    lead.other_rules.push_back(other.rule);
+  }
+}
+
+bool can_be_pooled(const Proposal& proposal) {
+  const TimelineEdits& change = proposal.change.expected;
+  return !proposal.always_report && !proposal.always_name && !change.edits.empty() && change.cost < proposal.at_stake;
+}
+
+Proposal pooled(std::span<Proposal> members) {
+  Proposal pool = std::move(members.front());
+  Ns elsewhere = 0;
+  for (const Proposal& member : members.subspan(1)) {
+    add_figures(pool.finding, member.finding);
+    pool.finding.span = hull(pool.finding.span, member.finding.span);
+    accumulate(elsewhere, member.at_stake);
+    for (const Bound bound : kBounds) {
+      pool.change[bound].edits.insert(member.change[bound].edits.begin(), member.change[bound].edits.end());
+      accumulate(pool.change[bound].cost, member.change[bound].cost);
+    }
+  }
+  accumulate(pool.at_stake, elsewhere);
+  if (members.size() == 1) return pool;
+  pool.finding.what += fmt::format(" The same takes {} at {}, and the saving is that of fixing them all.",
+                                   format_duration(elsewhere), counted(members.size() - 1, "more place"));
+  if (!pool.finding.price.empty()) pool.finding.price.insert(0, "For this place alone: ");
+  return pool;
+}
+
+}  // namespace
+
+std::vector<Proposal> pool_slight_sites(std::vector<Proposal> proposals, Ns activity) {
+  std::vector<Proposal> result;
+  // Proposals come rule by rule, and keep that order. Those with one fix can share a finding.
+  for (auto first = proposals.begin(), last = first; first != proposals.end(); first = last) {
+    last = std::find_if(first, proposals.end(),
+                        [&](const Proposal& next) { return next.finding.rule != first->finding.rule; });
+    std::stable_sort(first, last, [](const Proposal& a, const Proposal& b) { return a.at_stake > b.at_stake; });
+    std::map<std::pair<std::string, bool>, std::vector<Proposal>> by_fix;
+    for (auto next = first; next != last; ++next) {
+      const bool slight =
+          share(next->at_stake, activity) < kSlight || static_cast<std::size_t>(next - first) >= kMostOnTheirOwn;
+      auto& place = slight && can_be_pooled(*next) ? by_fix[{next->finding.fix, next->finding.suspected}] : result;
+      place.push_back(std::move(*next));
+    }
+    for (auto& [fix, members] : by_fix) result.push_back(pooled(members));
+  }
+  return result;
+}
+
+void add_partner(Finding& lead, const Finding& partner) {
+  add_figures(lead, partner);
+  const std::string place = describe(partner.site);
+  lead.what += fmt::format(" It pays only together with {} at {}: {}", partner.rule, place, partner.what);
+  if (lead.fix.find(partner.fix) == std::string::npos) lead.fix += fmt::format(" At {}: {}", place, partner.fix);
+}
+
+}  // namespace memtoll

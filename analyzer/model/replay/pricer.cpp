@@ -1,0 +1,53 @@
+#include "analyzer/model/replay/pricer.hpp"
+
+#include "analyzer/base/arithmetic.hpp"
+#include "analyzer/model/replay/replay.hpp"
+
+namespace memtoll {
+
+Selection operator+(Selection first, const Selection& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+Ns SavingCalculator::gain(const Selection& made, const Selection& added, Bound bound) {
+  expect(made, bound);
+  expect(made + added, bound);
+  const std::optional<Ns>& before = ends_[key_of(made, bound)];
+  const std::optional<Ns>& after = ends_[key_of(made + added, bound)];
+  if (!before || !after) replay_expected();
+  return before.value_or(0) - after.value_or(0);
+}
+
+void SavingCalculator::replay_expected() {
+  std::vector<Scenario> scenarios;
+  for (const Key& key : expected_) scenarios.push_back({combined(key), key.second});
+  replay(timeline_, scenarios);
+  for (std::size_t at = 0; at < scenarios.size(); ++at) ends_[expected_[at]] = scenarios[at].end;
+  expected_.clear();
+}
+
+void SavingCalculator::expect(const Selection& selection, Bound bound) {
+  Key key = key_of(selection, bound);
+  if (ends_.try_emplace(key).second) expected_.push_back(std::move(key));
+}
+
+SavingCalculator::Key SavingCalculator::key_of(Selection selection, Bound bound) const {
+  std::erase_if(selection, [&](std::size_t index) {
+    const TimelineEdits& change = proposals_[index].change[bound];
+    return change.edits.empty() && change.cost == 0;
+  });
+  return {std::move(selection), bound};
+}
+
+TimelineEdits SavingCalculator::combined(const Key& key) const {
+  TimelineEdits together;
+  for (const std::size_t index : key.first) {
+    const TimelineEdits& change = proposals_[index].change[key.second];
+    for (const auto& [group, edit] : change.edits) together.edits[group] = edit;
+    accumulate(together.cost, change.cost);
+  }
+  return together;
+}
+
+}  // namespace memtoll

@@ -1,0 +1,65 @@
+#include "analyzer/model/replay/recorded_durations.hpp"
+
+#include <algorithm>
+
+#include "analyzer/base/arithmetic.hpp"
+
+namespace memtoll {
+namespace {
+
+// Queued operations follow each other this closely.
+constexpr Ns kQueuedGap = 1500;
+// The more of the recorded time is overhead, the less there is to save.
+constexpr Estimate<double> kOverheadScale{1.4, 1.0, 0.6};
+
+// Never takes out more than half: a faster host has less overhead than was measured.
+Ns without(Ns time, Ns overhead) { return time - std::clamp<Ns>(time / 2, 0, overhead); }
+
+NodeDurations recorded_timing(const TimelineNode& node, const Overhead& overhead) {
+  // A call that waited for the GPU paid its overhead meanwhile, so none of it lies in the time after the wait.
+  const Ns exposed = node.hold == BlockKind::none ? overhead.in_call : std::max<Ns>(0, overhead.in_call - node.waited);
+  NodeDurations timing{.call = without(node.own(), exposed), .op = node.op_duration()};
+  if (!node.has_op()) return timing;
+  const Ns since_call = node.op_start - node.start - node.waited;
+  const Ns since_ready = node.op_start - node.ready;
+  // The recording shows whichever of the two held it up. The other gets its usual value.
+  const bool queued =
+      node.hold == BlockKind::none && node.ready > node.start && since_call > node.own() + 3 * kLaunchLatency;
+  timing.latency = queued ? timing.call + kLaunchLatency : std::max<Ns>(0, without(since_call, exposed));
+  timing.queued_gap = without(queued ? since_ready : std::min(since_ready, kQueuedGap), overhead.on_gpu);
+  return timing;
+}
+
+}  // namespace
+
+RecordedDurations::RecordedDurations(const Timeline& timeline, Bound bound) {
+  const auto scaled = [&](Ns time) { return to_ns(static_cast<double>(time) * kOverheadScale[bound]); };
+  for (const Group& group : timeline.groups) {
+    const Overhead overhead = overhead_of(group);
+    overheads_.push_back({scaled(overhead.in_call), scaled(overhead.before_call), scaled(overhead.on_gpu)});
+  }
+}
+
+inline Ns RecordedDurations::gap_before(const TimelineNode& node) {
+  if (node.thread >= threads_.size()) threads_.resize(node.thread + 1);
+  Ns from = threads_[node.thread].end;
+  if (node.woken) {
+    for_each_waker(node, threads_, [&](std::size_t other, bool returned) {
+      from = std::max(from, returned ? threads_[other].end : threads_[other].start);
+    });
+  }
+  threads_[node.thread] = {node.start, node.end};
+  return node.start - from;
+}
+
+std::span<const NodeDurations> RecordedDurations::timings(std::span<const TimelineNode> nodes) {
+  timings_.resize(nodes.size());
+  for (std::size_t at = 0; at < nodes.size(); ++at) {
+    const TimelineNode& node = nodes[at];
+    timings_[at] = recorded_timing(node, overheads_[node.group]);
+    if (node.has_call) timings_[at].gap = without(gap_before(node), overheads_[node.group].before_call);
+  }
+  return timings_;
+}
+
+}  // namespace memtoll

@@ -1,0 +1,237 @@
+#include "analyzer/model/replay/replay.hpp"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <future>
+#include <map>
+#include <thread>
+#include <utility>
+#include <vector>
+
+#include "analyzer/base/arithmetic.hpp"
+#include "analyzer/base/maybe_async.hpp"
+#include "analyzer/model/replay/recorded_durations.hpp"
+
+namespace memtoll {
+namespace {
+
+// Queued operations follow each other within this time at the very most.
+constexpr Ns kQueuedBehind = 20 * kMicrosecond;
+// A wait that outlasts the GPU's work by more than this waited for something unseen, which no fix is known to remove.
+constexpr Ns kLongestWakeUp = 300 * kMicrosecond;
+
+constexpr unsigned kMostThreads = 4;
+constexpr std::size_t kBytesOfOnePass = 12 << 20;
+
+Ns apply(const Cost& cost, Ns recorded, std::uint64_t bytes) {
+  return to_ns(cost.scale * static_cast<double>(recorded) + cost.fixed + cost.per_byte * static_cast<double>(bytes));
+}
+
+// A group that a fix edits, during a replay.
+struct Plan {
+  const Edit* edit = nullptr;
+  std::uint64_t left = 0;
+  bool started = false;
+  bool inbound = false;
+  bool only_waits = false;     // Its own time should be next to nothing.
+  Ns last_finish = kNever;     // When the GPU was done with its previous step.
+  Ns last_in_stream = kNever;  // When that step's stream had reached it.
+};
+
+void edit_timing(NodeDurations& timing, const TimelineNode& node, const Edit& edit, const Plan& plan) {
+  timing.gap -= std::clamp<Ns>(timing.gap, 0, edit.gap_saved);
+  const Ns unexplained = plan.only_waits && node.hold != BlockKind::none ? timing.call - kLongestWakeUp : 0;
+  timing.call = std::max(edit.removed ? 0 : apply(edit.call, timing.call, node.bytes), unexplained);
+  timing.op = edit.removed ? 0 : apply(edit.op, timing.op, node.bytes);
+  if (edit.merged) timing.latency = timing.queued_gap = 0;
+  if (edit.call.scale < 1) {
+    const bool op_inside_call = node.hold != BlockKind::none && edit.waiting == Waiting::keep;
+    timing.latency =
+        std::min(timing.latency, std::max<Ns>(0, timing.call - (op_inside_call ? timing.op : 0)) + kLaunchLatency);
+  }
+}
+
+class Replay {
+ public:
+  Replay(const Timeline& timeline, const TimelineEdits& change)
+      : plan_of_(timeline.groups.size()), ring_(ring_size(timeline)), shifted_(timeline.active.start) {
+    gpu_until_.fill(kNever);
+    plans_.reserve(change.edits.size());
+    for (const auto& [id, edit] : change.edits) {
+      const Group& group = timeline.groups[id];
+      if (group.unpriced) continue;
+      plans_.push_back(
+          {.edit = &edit,
+           .left = group.sums.count,
+           .inbound = group.direction == Direction::htod,
+           .only_waits = is_wait(group.traits.role) || (group.small && group.direction == Direction::dtoh)});
+      plan_of_[id] = &plans_.back();
+    }
+  }
+  Replay(Replay&&) = default;
+
+  static std::size_t bytes_for(const Timeline& timeline) {
+    return ring_size(timeline) * sizeof(Finish) + timeline.groups.size() * sizeof(void*);
+  }
+
+  void run(std::span<const TimelineNode> nodes, std::span<const NodeDurations> timings) {
+    for (std::size_t at = 0; at < nodes.size(); ++at, ++index_) {
+      if (Plan* plan = plan_of_[nodes[at].group]) {
+        run_edited(nodes[at], timings[at], *plan);
+      } else {
+        Plan unused;
+        run_node(nodes[at], timings[at], unused, nullptr);
+      }
+    }
+  }
+
+  Ns end() const { return end_; }
+
+ private:
+  struct Finish {
+    Ns end = kNever;   // Of its own operation, for the next user of the engine.
+    Ns done = kNever;  // For the next step of its stream.
+  };
+
+  static std::size_t ring_size(const Timeline& timeline) { return std::bit_ceil(timeline.longest_link + 1); }
+
+  Finish earlier(NodeOffset back) const { return back == 0 ? Finish{} : ring_[(index_ - back) & (ring_.size() - 1)]; }
+
+  [[gnu::noinline]] void run_edited(const TimelineNode& node, NodeDurations timing, Plan& plan) {
+    const bool first = !std::exchange(plan.started, true);
+    const bool last = --plan.left == 0;
+    const Edit& edit = *plan.edit;
+    const bool stays = (first && edit.keep_first) || (last && edit.removed && node.hold != BlockKind::none);
+    if (!stays) edit_timing(timing, node, edit, plan);
+    run_node(node, timing, plan, stays ? nullptr : &edit);
+  }
+
+  // Inlined, so that the many steps without an edit pay nothing for edits.
+  [[gnu::always_inline]] void run_node(const TimelineNode& node, const NodeDurations& timing, Plan& plan,
+                                       const Edit* edit) {
+    const Ns start = start_of(node, timing);
+    const Waiting waiting = edit == nullptr ? Waiting::keep : edit->waiting;
+    const Ns ready = ready_time(node, plan, edit);
+    Ns resume = start;
+    if (node.hold != BlockKind::none && waiting != Waiting::skip) {
+      resume = std::max(start, waiting == Waiting::keep ? ready : plan.last_finish);
+    }
+    // From here the recorded times stand in for work without times. They hold only if the host is no further ahead of
+    // the GPU than it was in the recording.
+    if (node.queues_untimed) resume = std::max(start, ready - std::max<Ns>(0, node.ready - node.start));
+    plan.last_finish = run_on_gpu(node, plan, edit, timing, resume, ready);
+    if (!node.has_call) return;
+    Ns end = resume + timing.call;
+    if (waiting != Waiting::keep && plan.left == 0 && node.hold != BlockKind::none)
+      end = std::max(end, plan.last_finish);
+    recorded_[node.thread] = {node.start, node.end};
+    replayed_[node.thread] = {start, std::min(end, kLongest)};
+    end_ = std::max(end_, end);
+  }
+
+  [[gnu::always_inline]] Ns start_of(const TimelineNode& node, const NodeDurations& timing) {
+    if (!node.has_call) return node.continues ? shifted_ : node.start + shift_;
+    shifted_ =
+        (node.woken || node.thread >= replayed_.size() ? woken_at(node) : replayed_[node.thread].end) + timing.gap;
+    shift_ = shifted_ - node.start;
+    return shifted_;
+  }
+
+  [[gnu::noinline]] Ns woken_at(const TimelineNode& node) {
+    recorded_.resize(std::max<std::size_t>(recorded_.size(), node.thread + 1));
+    replayed_.resize(recorded_.size());
+    Ns from = replayed_[node.thread].end;
+    if (!node.woken) return from;
+    for_each_waker(node, recorded_, [&](std::size_t other, bool returned) {
+      from = std::max(from, returned ? replayed_[other].end : replayed_[other].start);
+    });
+    return from;
+  }
+
+  [[gnu::always_inline]] Ns ready_time(const TimelineNode& node, const Plan& plan, const Edit* edit) const {
+    if (node.hold == BlockKind::device) return gpu_until_[node.gpu];
+    const Ns engine = earlier(node.after_engine).end - node.shared;
+    if (edit != nullptr && edit->own_stream && plan.inbound) return std::max(engine, plan.last_in_stream);
+    return std::max({engine, earlier(node.after_stream).done, earlier(node.after_other).done});
+  }
+
+  // Returns when the GPU is done with the step.
+  [[gnu::always_inline]] Ns run_on_gpu(const TimelineNode& node, Plan& plan, const Edit* edit,
+                                       const NodeDurations& timing, Ns submitted, Ns ready) {
+    const Ns in_stream = std::max(earlier(node.after_stream).done, earlier(node.after_other).done);
+    Finish own{earlier(node.after_engine).end, in_stream};
+    Ns finish = ready;
+    // An operation whose call was not recorded came when it ran, unless it ran straight after the one before it.
+    const bool unseen_call = !node.has_call && !node.continues;
+    const bool queued_early = unseen_call && node.op_start - node.ready < kQueuedBehind;
+    if (edit != nullptr && edit->removed) {
+      if (unseen_call && !queued_early) own.done = std::max(in_stream, submitted);
+    } else if (node.has_op()) {
+      const Ns earliest = queued_early ? kNever : submitted + timing.latency;
+      finish = std::min(std::max(earliest, ready + timing.queued_gap) + timing.op, kLongest);
+      const bool trails = edit != nullptr && edit->own_stream && !plan.inbound && plan.left > 0;
+      own = {finish, trails ? std::max(in_stream, plan.last_finish) : std::max(in_stream, finish)};
+      gpu_until_[node.gpu] = std::max(gpu_until_[node.gpu], finish);
+      end_ = std::max(end_, finish);
+    }
+    plan.last_in_stream = in_stream;
+    ring_[index_ & (ring_.size() - 1)] = own;
+    return finish;
+  }
+
+  std::vector<Plan> plans_;
+  std::vector<Plan*> plan_of_;  // By group.
+  std::vector<Finish> ring_;
+  std::vector<LastCall> recorded_;
+  std::vector<LastCall> replayed_;
+  std::array<Ns, kMaxGpus> gpu_until_{};
+  std::size_t index_ = 0;
+  Ns shifted_;    // The replayed start of the latest call.
+  Ns shift_ = 0;  // How far that lies from its recorded start.
+  Ns end_ = kNever;
+};
+
+void replay_in_one_pass(const Timeline& timeline, std::span<Scenario* const> scenarios) {
+  std::map<Bound, RecordedDurations> recordings;
+  std::vector<Replay> replays;
+  for (const Scenario* scenario : scenarios) {
+    recordings.try_emplace(scenario->bound, timeline, scenario->bound);
+    replays.emplace_back(timeline, scenario->change);
+  }
+  timeline.nodes.for_each_piece([&](std::span<const TimelineNode> nodes) {
+    for (auto& [bound, recording] : recordings) {
+      const std::span<const NodeDurations> timings = recording.timings(nodes);
+      for (std::size_t at = 0; at < replays.size(); ++at) {
+        if (scenarios[at]->bound == bound) replays[at].run(nodes, timings);
+      }
+    }
+  });
+  for (std::size_t at = 0; at < replays.size(); ++at) {
+    scenarios[at]->end = replays[at].end() + scenarios[at]->change.cost;
+  }
+}
+
+}  // namespace
+
+void replay(const Timeline& timeline, std::span<Scenario> scenarios) {
+  std::vector<Scenario*> ordered;
+  for (Scenario& scenario : scenarios) ordered.push_back(&scenario);
+  std::ranges::sort(ordered, {}, &Scenario::bound);  // Those of one outlook share work.
+  const std::size_t threads = timeline.nodes.size() < kEventsWorthAThread
+                                  ? 1
+                                  : std::clamp(std::thread::hardware_concurrency(), 1U, kMostThreads);
+  const std::size_t most = std::max<std::size_t>(kBytesOfOnePass / Replay::bytes_for(timeline), 1);
+  const std::size_t each = std::min(most, (scenarios.size() + threads - 1) / threads);
+  for (std::span<Scenario*> left(ordered); !left.empty();) {
+    std::vector<std::future<void>> passes;
+    for (std::size_t thread = 0; thread < threads && !left.empty(); ++thread) {
+      const auto share = left.first(std::min(each, left.size()));
+      left = left.subspan(share.size());
+      passes.push_back(maybe_async(thread != 0, [&timeline, share] { replay_in_one_pass(timeline, share); }));
+    }
+    for (std::future<void>& pass : passes) pass.get();
+  }
+}
+
+}  // namespace memtoll

@@ -1,0 +1,174 @@
+#include "analyzer/model/sites/locate.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <optional>
+#include <span>
+
+#include "analyzer/base/function_names.hpp"
+#include "analyzer/base/text.hpp"
+#include "analyzer/model/sites/notes.hpp"
+#include "analyzer/model/sites/owner.hpp"
+#include "analyzer/model/sites/via.hpp"
+#include "memtoll/api.hpp"
+#include "memtoll/facts.hpp"
+
+namespace memtoll {
+namespace {
+
+using sites::Owner;
+
+// How well a frame serves as the site. The innermost of the best rank is taken.
+enum class Rank : std::uint8_t { none, library_code, generated, framework_line, user_code, package_line, user_line };
+
+Rank rank_of(const Frame& frame, Owner owner) {
+  const bool python = frame.language == Language::python;
+  switch (owner) {
+    case Owner::user:
+      return frame.line != 0 ? Rank::user_line : Rank::user_code;
+    case Owner::package:
+      return python ? Rank::package_line : Rank::library_code;
+    case Owner::framework:
+      return python ? Rank::framework_line : Rank::library_code;
+    case Owner::generated:
+      return Rank::generated;
+    case Owner::system:
+      break;
+  }
+  return Rank::none;
+}
+
+// Where there are only libraries, the innermost frame would be one helper for all calls. The outermost operation,
+// such as ToCopyBackward0 or MPI_Send, tells them apart.
+std::optional<std::size_t> choose(const Stack& stack, std::span<const Owner> owners) {
+  std::optional<std::size_t> best;
+  Rank best_rank = Rank::none;
+  for (std::size_t index = 0; index < stack.size(); ++index) {
+    const Rank rank = rank_of(stack[index], owners[index]);
+    const bool better_name = rank == Rank::library_code && best_rank == rank && !stack[index].function.empty() &&
+                             (stack[*best].function.empty() || sites::is_operation(stack[index]));
+    if (rank > best_rank || better_name) {
+      best = index;
+      best_rank = rank;
+    }
+  }
+  return best;
+}
+
+bool is_kernel(const Trace& trace, const std::string& name) {
+  for (ShapeId shape = 0; shape < trace.shape_count() && !name.empty(); ++shape) {
+    const std::string& kernel = trace.name(trace.shape(shape).name);
+    if (contains(kernel, name) && short_name(kernel) == name) return true;
+  }
+  return false;
+}
+
+// With neither lines nor nvcc's stub to go by, only its name shows a frame to be the host half of a kernel.
+void fold_kernels(const Trace& trace, const Stack& stack, std::span<Owner> owners) {
+  for (std::size_t index = 0; index < stack.size(); ++index) {
+    if (owners[index] == Owner::system) continue;
+    const Frame& frame = stack[index];
+    if (owners[index] != Owner::user || frame.line != 0 || !is_kernel(trace, short_name(frame.function))) return;
+    owners[index] = Owner::system;
+  }
+}
+
+Frame shortened(Frame frame) {
+  if (frame.language == Language::native) frame.function = short_name(frame.function);
+  return frame;
+}
+
+// Beneath the site, only the line of a package that made the call is kept. Above it, a run of library frames shows as
+// its outermost one. The system's frames are left out.
+Stack folded(const Stack& stack, std::span<const Owner> owners, std::size_t site) {
+  Stack kept;
+  for (std::size_t index = 0; index < site && kept.empty(); ++index) {
+    if (rank_of(stack[index], owners[index]) == Rank::package_line) kept.push_back(stack[index]);
+  }
+  kept.push_back(shortened(stack[site]));
+  Rank run = Rank::user_line;
+  for (std::size_t index = site + 1; index < stack.size(); ++index) {
+    const Rank rank = rank_of(stack[index], owners[index]);
+    if (rank == Rank::none) continue;
+    const bool in_run = run != Rank::user_line;
+    if (owners[index] == Owner::user || !in_run) {
+      kept.push_back(shortened(stack[index]));
+      run = owners[index] == Owner::user ? Rank::user_line : rank;
+    } else if (rank >= run) {
+      kept.back() = shortened(stack[index]);
+      run = rank;
+    }
+  }
+  return kept;
+}
+
+std::optional<Framework> framework_of_process(const Trace& trace) {
+  if (trace.format == Format::pytorch) return Framework::pytorch;
+  if (base_name(trace.facts.text(fact::executable)).starts_with("julia")) return Framework::julia;
+  return std::nullopt;
+}
+
+// With no stack to go by, the names of a process's kernels tell what made them.
+std::optional<Framework> framework_of_kernels(const Trace& trace) {
+  for (ShapeId shape = 0; shape < trace.shape_count(); ++shape) {
+    const std::string& kernel = trace.name(trace.shape(shape).name);
+    if (contains(kernel, "at::native::")) return Framework::pytorch;
+    if (kernel.starts_with("cupy_")) return Framework::cupy;
+    if (contains(kernel, "cudapy::")) return Framework::numba;
+  }
+  return std::nullopt;
+}
+
+// A fix is made at the site, so only what lies beneath it counts: an extension that calls CUDA is CUDA code.
+std::optional<Framework> framework_in(std::span<const Frame> frames) {
+  for (const Frame& frame : frames) {
+    if (const std::optional<Framework> framework = sites::framework_of(frame)) return framework;
+  }
+  return std::nullopt;
+}
+
+Site site_at(const Stack& stack, std::span<const Owner> owners, std::size_t index, Framework framework) {
+  const Frame frame = shortened(stack[index]);
+  Site site{.file = frame.file, .line = frame.line, .function = frame.function, .module = frame.module};
+  if (frame.line == 0 && frame.address != 0) {
+    site.module += fmt::format("{}{:#x}", frame.module.empty() ? "" : "+", frame.address);
+  }
+  const bool own_operation = owners[index] != Owner::user && sites::is_operation(frame);
+  site.via = sites::operation_of(std::span(stack).first(own_operation ? index + 1 : index), owners);
+  site.note = sites::note_on(stack, frame, owners[index], framework);
+  site.stack = folded(stack, owners, index);
+  return site;
+}
+
+}  // namespace
+
+Location locate(const Trace& trace, StackId stack, NameId api) {
+  const Stack& frames = trace.stack(stack);
+  const ApiTraits traits = api_traits(trace.name(api));
+  std::vector<Owner> owners = sites::owners_of(frames, traits.role != ApiRole::other && !traits.driver);
+  if (traits.role == ApiRole::launch) fold_kernels(trace, frames, owners);
+  const std::optional<std::size_t> index = choose(frames, owners);
+  const std::span beneath = std::span(frames).first(index ? *index + 1 : frames.size());
+
+  std::optional<Framework> framework = framework_in(beneath);
+  if (!framework) framework = framework_of_process(trace);
+  if (!framework && !index) framework = framework_of_kernels(trace);
+  Location location{.framework = framework.value_or(traits.driver ? Framework::driver : Framework::runtime),
+                    .through_mpi = std::ranges::any_of(beneath, sites::is_mpi),
+                    .through_nccl = std::ranges::any_of(beneath, sites::is_nccl)};
+  location.site =
+      index ? site_at(frames, owners, *index, location.framework) : Site{.note = sites::note_on_no_stack(trace, stack)};
+  if (location.site.function.empty() && (!index || owners[*index] == Owner::generated)) {
+    location.site.function = trace.name(api);
+  }
+  return location;
+}
+
+std::string site_key(const Site& site) {
+  if (site.line != 0) return fmt::format("{}:{}", site.file, site.line);
+  // The address of generated code differs from one process to the next.
+  return fmt::format("{}\n{}", site.module.starts_with("0x") ? "" : site.module, site.function);
+}
+
+}  // namespace memtoll

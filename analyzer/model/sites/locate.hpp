@@ -1,0 +1,30 @@
+// Tells the user's own code from the libraries under it.
+#pragma once
+#include <array>
+#include <cstdint>
+
+#include "analyzer/findings/site.hpp"
+#include "analyzer/trace/trace.hpp"
+
+namespace memtoll {
+
+// Whose idiom a fix is written in.
+enum class Framework : std::uint8_t { runtime, driver, pytorch, cupy, jax, numba, julia };
+constexpr auto words_of(Framework /*tag*/) {
+  return std::array{"cuda-runtime", "cuda-driver", "pytorch", "cupy", "jax", "numba", "julia"};
+}
+
+struct Location {
+  Site site;
+  Framework framework = Framework::runtime;
+  bool through_mpi = false;   // An MPI library made the CUDA call.
+  bool through_nccl = false;  // NCCL did.
+};
+
+// Where a call of `api` with this stack comes from. With no stack, the site's note says why there is none.
+Location locate(const Trace& trace, StackId stack, NameId api);
+
+// Equal for two sites exactly when they are one place in the user's program.
+std::string site_key(const Site& site);
+
+}  // namespace memtoll

@@ -1,0 +1,26 @@
+// Whose code each frame of a stack is, judged by its paths and names.
+#pragma once
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "analyzer/model/sites/locate.hpp"
+
+namespace memtoll::sites {
+
+enum class Owner : std::uint8_t {
+  user,
+  generated,  // Native code that was made at run time, and has no names.
+  package,    // An installed library that is none of the next two, such as vLLM or cuBLAS.
+  framework,  // PyTorch, CuPy, JAX or Numba, and what comes with them.
+  system,     // CUDA itself, the agent, and the run-time libraries of C, C++, Python and Julia.
+};
+
+// One for each frame. `runtime_api` says that the call went through the CUDA runtime.
+std::vector<Owner> owners_of(const Stack& stack, bool runtime_api);
+
+std::optional<Framework> framework_of(const Frame& frame);
+bool is_mpi(const Frame& frame);
+bool is_nccl(const Frame& frame);
+
+}  // namespace memtoll::sites

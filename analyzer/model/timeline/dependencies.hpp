@@ -1,0 +1,59 @@
+#pragma once
+#include <array>
+#include <cstdint>
+#include <deque>
+#include <unordered_map>
+
+#include "analyzer/model/timeline/node.hpp"
+#include "analyzer/trace/trace.hpp"
+#include "memtoll/api.hpp"
+
+namespace memtoll {
+
+// Whether CUDA promises that a call returns only after the earlier work of its operation's stream has ended.
+bool blocks_by_contract(ApiTraits api, const Shape& shape, std::uint64_t bytes);
+
+// Whether a call that is not named as a wait may wait for all of its GPU's work.
+constexpr bool waits_implicitly(ApiTraits api) {
+  return (api.role == ApiRole::free && !api.async) || api.role == ApiRole::unpin;
+}
+
+// Works out what each step had to follow and how long its call waited. It goes by CUDA's ordering rules where the
+// capture names the stream or event, and by the recorded times where it does not.
+class DependencyBuilder {
+ public:
+  // Steps come in order, with their times and thread set. `shape` is that of the operation, with or without times, or
+  // null.
+  void link(TimelineNode& node, const Call& call, ApiTraits api, const Shape* shape);
+
+ private:
+  // A step, and when it and all before it in its stream were done.
+  struct Mark {
+    std::uint64_t index = 0;  // From 1. 0 is no step.
+    Ns done = -kMaxTime;
+  };
+  enum Engine : std::uint8_t { inbound, outbound, compute, kEngines };
+  struct Gpu {
+    std::array<Mark, kEngines> engines;
+    Mark latest;
+    Mark awaited;  // The event that all streams of its context were last told to wait for.
+  };
+
+  void link_op(TimelineNode& node, const Shape& shape);
+  void hold_for_op(TimelineNode& node, ApiTraits api, const Shape& shape) const;
+  void link_wait(TimelineNode& node, const Call& call, ApiRole role);
+  void link_implicit_wait(TimelineNode& node) const;
+  void link_stream_wait(TimelineNode& node, const Call& call, ApiTraits api);
+
+  NodeOffset follow(TimelineNode& node, const Mark& mark) const;
+  Mark last_ended_by(Ns time) const;
+
+  std::uint64_t index_ = 0;
+  std::unordered_map<std::uint32_t, Mark> streams_;
+  std::unordered_map<std::uint64_t, Mark> events_;
+  std::array<Gpu, kMaxGpus> gpus_;
+  std::array<std::uint8_t, kMaxThreads> gpu_of_thread_{};
+  std::deque<Mark> pending_;  // Operations that have not ended yet, by their end.
+};
+
+}  // namespace memtoll

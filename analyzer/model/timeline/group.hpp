@@ -1,0 +1,84 @@
+#pragma once
+#include <cstdint>
+#include <limits>
+
+#include "analyzer/model/timeline/footprint.hpp"
+#include "analyzer/model/timeline/node.hpp"
+#include "analyzer/trace/trace.hpp"
+#include "memtoll/api.hpp"
+
+namespace memtoll {
+
+inline constexpr GroupId kNoGroup = std::numeric_limits<GroupId>::max();
+
+// Up to this size, a PCIe copy's fixed cost of a few microseconds is about as large as its transfer, or larger.
+inline constexpr std::uint64_t kSmallCopy = 256 << 10;
+
+// What makes steps alike: one fix changes all of them in the same way.
+struct GroupKey {
+  std::uint32_t location = 0;
+  NameId api = 0;
+  NameId kernel = 0;
+  std::int32_t device = 0;
+  GroupId follows = kNoGroup;  // For a wait straight after a copy, or the first after a download: that copy.
+  OpKind kind = OpKind::kernel;
+  bool has_op = false;
+  Direction direction = Direction::unknown;
+  MemoryKind host_memory = MemoryKind::unknown;
+  bool small = false;     // A copy of at most kSmallCopy bytes.
+  bool in_burst = false;  // A small copy straight after another one that goes the same way.
+  bool faulted = false;   // Host page faults or disk reads fell inside the call.
+  bool in_graph = false;
+  bool unpriced = false;  // As in TimelineNode. No fix changes such a group, so it enters no saving.
+
+  bool operator==(const GroupKey&) const = default;
+  bool is_copy() const { return has_op && kind == OpKind::copy; }
+  bool crosses_link() const { return direction == Direction::htod || direction == Direction::dtoh; }
+};
+
+// Sums over the calls whose host counters were read.
+struct PagingSums {
+  std::uint64_t calls = 0;
+  std::uint64_t bytes = 0;
+  std::uint64_t minor_faults = 0;
+  std::uint64_t major_faults = 0;
+  std::uint64_t disk_bytes = 0;
+  Ns system = 0;
+  Ns off_cpu = 0;
+  NameId file = 0;
+  bool anonymous = false;
+};
+
+struct Sums {
+  std::uint64_t count = 0;  // Steps.
+  std::uint64_t calls = 0;
+  std::uint64_t holds = 0;  // Calls that held their thread.
+  std::uint64_t lags = 0;   // Those of them that left later kernels running.
+  std::uint64_t bytes = 0;
+  std::uint64_t largest = 0;
+  Ns own = 0;
+  Ns waited = 0;
+  Ns gpu = 0;
+  Ns computing = 0;         // The part of `gpu` in which no earlier kernel still ran. Its sum counts no moment twice.
+  Ns beside_kernels = 0;    // The part of a copy's GPU time in which a kernel ran too.
+  Ns beside_other_way = 0;  // Likewise, a copy in the other direction.
+  Interval span;
+  PagingSums paging;
+
+  Sums& operator+=(const Sums& other);
+  std::uint64_t mean_bytes() const { return count == 0 ? 0 : bytes / count; }
+};
+
+struct Group : GroupKey {
+  ApiTraits traits;
+  Sums sums;
+  // Of all groups with its site, function and kernel. A wait gets a group for each kind of copy that it follows.
+  std::uint64_t calls_alike = 0;
+  std::uint32_t stream = 0;       // Of its first operation.
+  NameId range = 0;               // The one that most of its calls lie in.
+  GroupId owner = kNoGroup;       // For a wait that only serves a copy, before or after it: that copy's group.
+  bool awaited_in_place = false;  // The line that makes this copy also waits for it, as frameworks do.
+  Footprint footprint;            // The host memory of a copy.
+};
+
+}  // namespace memtoll

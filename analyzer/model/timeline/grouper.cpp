@@ -1,0 +1,177 @@
+#include "analyzer/model/timeline/grouper.hpp"
+
+#include <algorithm>
+#include <map>
+
+namespace memtoll {
+namespace {
+
+// Two calls this close have no host work of note between them, even in Python.
+constexpr Ns kBackToBack = 100 * kMicrosecond;
+constexpr std::size_t kLongestChainOfWaits = 8;
+
+MemoryKind host_memory_of(const Shape& shape) {
+  if (shape.direction == Direction::htod) return shape.src;
+  return shape.direction == Direction::dtoh ? shape.dst : MemoryKind::unknown;
+}
+
+void count_calls_alike(std::vector<Group>& groups) {
+  std::map<std::array<std::uint32_t, 3>, std::uint64_t> calls;
+  for (const Group& group : groups) calls[{group.location, group.api, group.kernel}] += group.sums.calls;
+  for (Group& group : groups) group.calls_alike = calls[{group.location, group.api, group.kernel}];
+}
+
+}  // namespace
+
+void Grouper::Vote::cast(std::uint32_t choice) {
+  if (lead == 0) value = choice;
+  value == choice ? ++lead : --lead;
+}
+
+std::size_t Grouper::KeyHash::operator()(const GroupKey& key) const {
+  constexpr std::uint64_t kOdd = 0x9e37'79b9'7f4a'7c15;
+  std::uint64_t hash = std::uint64_t{key.location} << 32U | key.kernel;
+  hash = hash * kOdd + (std::uint64_t{key.api} << 32U | key.follows);
+  return hash * kOdd + static_cast<std::uint32_t>(key.device);  // The other fields have few values.
+}
+
+void Grouper::place(TimelineNode& node, const Event& event, ApiTraits api, const HostPaging* paging) {
+  if (event.background()) api = {};  // So no rule takes it for its own.
+  const GroupKey key = event.background() ? GroupKey{.location = location_of({}), .has_op = node.has_op()}
+                                          : key_of(node, event, api, paging);
+  const auto [entry, added] = groups_.try_emplace(key, static_cast<GroupId>(timeline_.groups.size()));
+  if (added) {
+    Group& group = timeline_.groups.emplace_back();
+    static_cast<GroupKey&>(group) = key;
+    group.traits = api;
+    group.stream = trace_.shape(node.shape).stream;
+    group.owner = key.follows;
+    votes_.emplace_back();
+  }
+  node.group = entry->second;
+  Group& group = timeline_.groups[node.group];
+  add_to_sums(group, node, paging);
+  votes_[node.group].range.cast(node.range);
+  if (node.has_call) note_order(node, group);
+}
+
+GroupKey Grouper::key_of(const TimelineNode& node, const Event& event, ApiTraits api, const HostPaging* paging) {
+  GroupKey key{.location = location_of(event.call), .api = event.call.api, .unpriced = node.unpriced};
+  const Thread& thread = threads_[node.thread];
+  const bool after_copy = node.has_call && thread.copy != kNoGroup && node.start - thread.last_end < kBackToBack;
+  if (!node.has_op()) {
+    if (node.hold != BlockKind::none && !node.lags && is_wait(api.role))
+      key.follows = after_copy ? thread.copy : thread.unawaited_download;
+    return key;
+  }
+  const Shape& shape = trace_.shape(node.shape);
+  key.has_op = true;
+  key.kind = shape.kind;
+  key.kernel = shape.name;
+  key.device = shape.device;
+  key.in_graph = api.role == ApiRole::graph_launch;
+  if (shape.kind != OpKind::copy) return key;
+
+  key.direction = shape.direction;
+  key.host_memory = host_memory_of(shape);
+  key.small = node.bytes <= kSmallCopy;
+  key.faulted = paging != nullptr && (paging->minor_faults | paging->major_faults | paging->disk_bytes) != 0;
+  if (key.small && after_copy) {
+    const Group& previous = timeline_.groups[thread.copy];
+    key.in_burst = previous.small && previous.direction == key.direction;
+  }
+  return key;
+}
+
+std::uint32_t Grouper::location_of(const Call& call) {
+  const auto [known, added] = locations_by_stack_.try_emplace(std::uint64_t{call.stack} << 32U | call.api);
+  if (!added) return known->second;
+  Location location = locate(trace_, call.stack, call.api);
+  const auto next = static_cast<std::uint32_t>(timeline_.locations.size());
+  // One line can run several operations, such as a clone and a sum, each with a fix of its own.
+  const auto [site, is_new] = locations_by_site_.try_emplace(site_key(location.site) + '\n' + location.site.via, next);
+  if (is_new) timeline_.locations.push_back(std::move(location));
+  return known->second = site->second;
+}
+
+void Grouper::add_to_sums(Group& group, const TimelineNode& node, const HostPaging* paging) {
+  Sums one{.count = 1,
+           .calls = node.has_call ? 1U : 0U,
+           .holds = node.hold != BlockKind::none ? 1U : 0U,
+           .lags = node.lags ? 1U : 0U,
+           .bytes = node.bytes,
+           .largest = node.bytes,
+           .waited = node.waited,
+           .gpu = node.op_duration(),
+           .span = {node.start, std::max(node.end, node.op_end)}};
+  // The time that a wait spends on the copy before it is that copy's, not earlier work's.
+  if (group.follows != kNoGroup)
+    one.waited = std::clamp<Ns>(threads_[node.thread].copy_ready - node.start, 0, one.waited);
+  // Before its operation began, such a call was waiting for the work that has no times.
+  if (node.unpriced && node.has_op() && node.hold != BlockKind::none)
+    one.waited = std::clamp<Ns>(node.op_start - node.start, one.waited, node.end - node.start);
+  one.own = node.end - node.start - one.waited;
+  if (paging != nullptr) {
+    one.paging = {.calls = 1,
+                  .bytes = node.bytes,
+                  .minor_faults = paging->minor_faults,
+                  .major_faults = paging->major_faults,
+                  .disk_bytes = paging->disk_bytes,
+                  .system = paging->system,
+                  .off_cpu = std::clamp<Ns>(node.end - node.start - paging->cpu, 0, node.own()),
+                  .file = paging->file,
+                  .anonymous = paging->anonymous};
+  }
+  group.sums += one;
+  if (group.host_memory == MemoryKind::pageable && !group.small) group.footprint.add(node.address, node.bytes);
+}
+
+void Grouper::note_order(const TimelineNode& node, const Group& group) {
+  Thread& thread = threads_[node.thread];
+  if (is_wait(group.traits.role)) {
+    if (node.hold != BlockKind::none) thread.unawaited_download = kNoGroup;
+    if (group.follows != kNoGroup) {
+      thread.last_end = node.end;
+    } else {
+      thread.copy = kNoGroup;
+      if (recent_waits_.size() < kLongestChainOfWaits) recent_waits_.push_back(node.group);
+      recent_waits_end_ = node.end;
+    }
+    return;
+  }
+  if (group.traits.role == ApiRole::event_record) return;
+  const bool led_to_copy =
+      group.is_copy() && node.hold != BlockKind::none && node.start - recent_waits_end_ < kBackToBack;
+  for (const GroupId wait : recent_waits_) votes_[wait].next_copy.cast(led_to_copy ? node.group : kNoGroup);
+  recent_waits_.clear();
+  thread.copy = group.is_copy() ? node.group : kNoGroup;
+  thread.last_end = node.end;
+  if (group.is_copy()) thread.copy_ready = node.ready;
+  if (node.hold != BlockKind::none) {
+    thread.unawaited_download = kNoGroup;
+  } else if (group.direction == Direction::dtoh) {
+    thread.unawaited_download = node.group;
+  }
+}
+
+void Grouper::finish() {
+  count_calls_alike(timeline_.groups);
+  for (GroupId id = 0; id < timeline_.groups.size(); ++id) {
+    Group& group = timeline_.groups[id];
+    const Votes& votes = votes_[id];
+    if (votes.range.lead > 0) group.range = votes.range.value;
+    if (group.follows != kNoGroup) {
+      Group& copy = timeline_.groups[group.follows];
+      const Site& here = timeline_.location(group).site;
+      const Site& there = timeline_.location(copy).site;
+      if (group.sums.count * 2 > copy.sums.count && here.file == there.file && here.line == there.line)
+        copy.awaited_in_place = true;
+    }
+    // Only a readback needs the wait before it. One before an upload ends the step before.
+    const GroupId next = votes.next_copy.lead * 2 > group.sums.count ? votes.next_copy.value : kNoGroup;
+    if (next != kNoGroup && timeline_.groups[next].direction == Direction::dtoh) group.owner = next;
+    if (group.unpriced) group.owner = kNoGroup;
+  }
+}
+
+}  // namespace memtoll

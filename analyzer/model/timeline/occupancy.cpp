@@ -1,0 +1,52 @@
+#include "analyzer/model/timeline/occupancy.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "analyzer/base/arithmetic.hpp"
+
+namespace memtoll {
+
+void Occupancy::add(const TimelineNode& node, const Group& group) {
+  uses_.push({node.op_start, node.op_end, node.group, node.gpu, group.crosses_link()});
+}
+
+void Occupancy::add_untimed(Interval span) {
+  uses_.push({span.start, span.end, kNoGroup, 0, false});
+  any_untimed_ = true;
+}
+
+void Occupancy::finish(Timeline& timeline) {
+  struct Gpu {
+    Ns kernels_until = -kMaxTime;
+    std::array<Use, 2> copies{};  // The latest each way: a direction's engine runs one at a time.
+  };
+  std::array<Gpu, kMaxGpus> gpus;
+  const auto credit = [&](const Use& copy, Interval other, Ns Sums::*beside) {
+    const Ns shared = overlap({copy.start, copy.end}, other);
+    if (shared > 0) accumulate(timeline.groups[copy.group].sums.*beside, shared);
+  };
+
+  uses_.seal();
+  uses_.for_each([&](const Use& use) {
+    if (any_untimed_) timeline.gpu_maybe_busy.add({use.start, use.end});
+    if (use.group == kNoGroup) return;
+    timeline.gpu_busy.add({use.start, use.end});
+    Gpu& gpu = gpus[use.gpu];
+    if (use.crosses_link) {
+      const std::size_t way = timeline.groups[use.group].direction == Direction::htod ? 0 : 1;
+      const Use& opposite = gpu.copies[1 - way];
+      gpu.copies[way] = use;
+      credit(use, {use.start, gpu.kernels_until}, &Sums::beside_kernels);
+      credit(use, {opposite.start, opposite.end}, &Sums::beside_other_way);
+      credit(opposite, {use.start, use.end}, &Sums::beside_other_way);
+    } else if (use.end > gpu.kernels_until) {
+      const Interval added{std::max(use.start, gpu.kernels_until), use.end};
+      credit(use, added, &Sums::computing);
+      for (const Use& copy : gpu.copies) credit(copy, added, &Sums::beside_kernels);
+      gpu.kernels_until = use.end;
+    }
+  });
+}
+
+}  // namespace memtoll

@@ -1,0 +1,38 @@
+// How fast a fixed program could move its data, and how that is known.
+#pragma once
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "analyzer/model/replay/edits.hpp"
+#include "analyzer/model/timeline/timeline.hpp"
+
+namespace memtoll {
+
+// Bytes a second. `low` is the slowest, and so gives the lowest saving.
+struct Rate : Estimate<double> {
+  std::string source;     // Completes "Pinned copies reach 51 GB/s ...", as in "in this run".
+  bool measured = false;  // In this run or by `memtoll doctor`, and not from a data sheet.
+};
+
+// True of pinned copies that mostly had the link to themselves. Copies that run both ways at once slow each other.
+bool shows_the_links_speed(const Group& group);
+
+BestRates best_rates(const std::vector<Group>& groups);
+
+// Of pinned copies on `device`: from the capture, else from `memtoll doctor`, else from the link's nominal speed.
+Rate pinned_rate(const Trace& trace, const Timeline& timeline, std::int32_t device, Direction direction);
+
+// Of pageable copies whose pages are already in memory.
+Rate resident_rate(const Trace& trace, const Timeline& timeline, std::int32_t device, Direction direction);
+
+// Of allocating pinned memory.
+Rate pinning_rate(const Trace& trace, const Timeline& timeline, std::int32_t device);
+
+// What a PCIe link carries one way, less its line coding.
+double pcie_rate(std::int64_t generation, std::int64_t width);
+
+// What large pinned copies should reach on such a link. 0 for a link that does not exist.
+Rate nominal_pcie_rate(std::int64_t generation, std::int64_t width);
+
+}  // namespace memtoll

@@ -1,0 +1,174 @@
+#include "analyzer/model/timeline/timeline.hpp"
+
+#include <map>
+#include <optional>
+#include <utility>
+
+#include "analyzer/base/arithmetic.hpp"
+#include "analyzer/base/pipeline_stage.hpp"
+#include "analyzer/model/timeline/dependencies.hpp"
+#include "analyzer/model/timeline/grouper.hpp"
+#include "analyzer/model/timeline/occupancy.hpp"
+#include "analyzer/model/timeline/rates.hpp"
+#include "analyzer/model/timeline/threads.hpp"
+#include "analyzer/model/timeline/untimed_work.hpp"
+#include "analyzer/trace/events.hpp"
+
+namespace memtoll {
+
+template class Spool<TimelineNode>;
+
+namespace {
+
+constexpr std::uint64_t kPollsInAWait = 4;
+
+// Looks up paging records, which are sorted by call, for calls that come in nearly that order.
+class PagingIndex {
+ public:
+  explicit PagingIndex(const Trace& trace) : next_(trace.paging) {}
+
+  std::optional<HostPaging> take(CallId call) {
+    for (; !next_.done() && next_.peek().call <= call; next_.advance())
+      passed_.emplace(next_.peek().call, next_.peek());
+    const auto found = passed_.extract(call);
+    return found ? std::optional(found.mapped()) : std::nullopt;
+  }
+
+ private:
+  decltype(Trace::paging)::Cursor next_;
+  std::map<CallId, HostPaging> passed_;
+};
+
+void count_op(Totals& totals, const Shape& shape, std::uint64_t bytes) {
+  if (shape.kind == OpKind::kernel) ++totals.kernels;
+  if (shape.kind == OpKind::memset) ++totals.memsets;
+  if (shape.kind != OpKind::copy) return;
+  for (CopyTotal* total : {&totals.all, &totals.by_direction[static_cast<std::size_t>(shape.direction)],
+                           &totals.by_memory_kind[{shape.src, shape.dst}]}) {
+    ++total->copies;
+    total->bytes += bytes;
+  }
+  if (shape.src == MemoryKind::pageable || shape.dst == MemoryKind::pageable) ++totals.pageable_copies;
+}
+
+TimelineNode node_of(const Event& event, bool with_op) {
+  TimelineNode node{.start = event.time(),
+                    .end = event.opens_call() ? event.call.end : event.time(),
+                    .address = event.call.address,
+                    .bytes = event.has_op() ? event.op.bytes : event.call.amount,
+                    .range = event.range,
+                    .has_call = event.opens_call(),
+                    .continues = event.continues,
+                    .queues_untimed = event.has_op() && !with_op};
+  node.op_start = with_op ? event.op.start : node.start;
+  node.op_end = with_op ? event.op.end : node.start;
+  node.shape = with_op ? event.op.shape : 0;
+  return node;
+}
+
+// A batch's address is that of its first piece, and so describes only a batch of one. An operation that stands for
+// several copies has an unknown memory kind.
+bool is_one_piece(const Event& event, const Shape& shape) {
+  return event.op.bytes == event.call.amount && shape.src != MemoryKind::unknown && shape.dst != MemoryKind::unknown;
+}
+
+class Builder {
+ public:
+  Builder(const Trace& trace, Timeline& timeline)
+      : trace_(trace), timeline_(timeline), grouper_(trace, timeline), paging_(trace), traits_(trace.name_count()) {}
+
+  void add(const Event& event) {
+    const bool with_op = event.has_op() && event.op.has_usable_times();
+    if (!event.background()) count(event);
+    const ApiTraits api = traits_of(event.call.api);
+    const Shape* shape = event.has_op() ? &trace_.shape(event.op.shape) : nullptr;
+    if (event.continues && !with_op) return untimed_.add_to_last_call(event.call, *shape);
+    // A thread that only asks now and then, such as a watchdog, neither waits nor sets the program's pace.
+    if (!with_op && (!event.has_call() || (is_poll(api.role) && event.call.amount < kPollsInAWait))) return;
+
+    TimelineNode node = node_of(event, with_op);
+    if (node.has_call) threads_.enter(node, event.call.thread);
+    if (api.batch && with_op && !is_one_piece(event, *shape)) node.address = 0;
+    dependencies_.link(node, event.call, api, shape);
+    untimed_.mark(node, event.call, api, shape);
+    const auto paging = node.has_call && api.role == ApiRole::copy ? paging_.take(event.call.id) : std::nullopt;
+    grouper_.place(node, event, api, paging ? &*paging : nullptr);
+    if (with_op) occupancy_.add(node, timeline_.groups[node.group]);
+
+    timeline_.longest_link = std::max({timeline_.longest_link, node.after_stream, node.after_engine, node.after_other});
+    storing_.push(node);
+    if (event.background()) return;
+    const Interval span{node.start, std::max(node.end, node.op_end)};
+    timeline_.active = std::exchange(any_active_, true) ? hull(timeline_.active, span) : span;
+  }
+
+  void finish() {
+    storing_.finish();
+    grouper_.finish();
+    untimed_.finish(timeline_.active.end);
+    occupancy_.finish(timeline_);
+  }
+
+ private:
+  void count(const Event& event) {
+    if (event.opens_call()) ++timeline_.totals.calls;
+    if (event.has_op()) count_op(timeline_.totals, trace_.shape(event.op.shape), event.op.bytes);
+  }
+
+  ApiTraits traits_of(NameId api) {
+    std::optional<ApiTraits>& traits = traits_[api];
+    if (!traits) traits = api_traits(trace_.name(api));
+    return *traits;
+  }
+
+  const Trace& trace_;
+  Timeline& timeline_;
+  Threads threads_;
+  DependencyBuilder dependencies_;
+  Grouper grouper_;
+  Occupancy occupancy_;
+  UntimedWork untimed_{occupancy_};
+  PagingIndex paging_;
+  std::vector<std::optional<ApiTraits>> traits_;
+  bool any_active_ = false;
+  PipelineStage<TimelineNode> storing_{[this](std::span<const TimelineNode> nodes) { timeline_.nodes.append(nodes); }};
+};
+
+}  // namespace
+
+Ns Timeline::recorded_length(Interval span) const {
+  Ns recorded = 0;
+  for (const Interval& window : windows) accumulate(recorded, overlap(window, span));
+  return windows.empty() ? length(span) : std::min(recorded, length(span));
+}
+
+Ns Timeline::timed_length(Interval span) const {
+  const Ns recorded = recorded_length(span);
+  return recorded - std::min(recorded, std::max<Ns>(0, gpu_maybe_busy.within(span) - gpu_busy.within(span)));
+}
+
+BusyShare Timeline::busy_share(Interval span) const {
+  // The span of a loop's waits begins in the middle of its first step. The GPU's work for that step belongs to it too,
+  // but a long run of work before the loop does not.
+  span.start = std::max(gpu_busy.covered_since(span.start), span.start - length(span) / 10);
+  const Ns recorded = recorded_length(span);
+  const Ns busy = gpu_busy.within(span);
+  const Ns unknown = recorded - timed_length(span);
+  return {std::min(1.0, share(busy, recorded)), std::min(1.0, share(busy + unknown, recorded))};
+}
+
+Timeline build_timeline(const Trace& trace) {
+  Timeline timeline;
+  if (trace.windows.size() > 1) timeline.windows = trace.windows;
+  Builder builder(trace, timeline);
+  PipelineStage<Event> building([&](std::span<const Event> events) {
+    for (const Event& event : events) builder.add(event);
+  });
+  for_each_event(trace, [&](const Event& event) { building.push(event); });
+  building.finish();
+  builder.finish();
+  timeline.best_rates = best_rates(timeline.groups);
+  return timeline;
+}
+
+}  // namespace memtoll

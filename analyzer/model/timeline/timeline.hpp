@@ -1,0 +1,52 @@
+// Events turned into facts: what each call waited for, what each GPU operation had to follow, and sums by call site.
+#pragma once
+#include <cstdint>
+#include <map>
+#include <vector>
+
+#include "analyzer/findings/totals.hpp"
+#include "analyzer/model/sites/locate.hpp"
+#include "analyzer/model/timeline/covered_time.hpp"
+#include "analyzer/model/timeline/group.hpp"
+#include "analyzer/model/timeline/node.hpp"
+
+namespace memtoll {
+
+// The best rates that large transfers reached in this run, in bytes a second. The rules ask for them at every site.
+struct BestRates {
+  std::map<std::pair<std::int32_t, Direction>, double> pinned;  // By GPU.
+  std::map<Direction, double> resident;                         // Of pageable copies that met no page fault.
+  double pinning = 0;
+};
+
+// A share of some time, from 0 to 1. The two bounds differ where operations have no usable times.
+struct BusyShare {
+  double least = 0;
+  double most = 0;
+};
+
+extern template class Spool<TimelineNode>;
+
+struct Timeline {
+  Spool<TimelineNode> nodes;  // In the order of their start.
+  NodeOffset longest_link = 0;
+  std::vector<Group> groups;
+  std::vector<Location> locations;
+  BestRates best_rates;
+  Totals totals;                  // Without unified memory.
+  Interval active;                // From the first step to the end of the last.
+  CoveredTime gpu_busy;           // While any GPU is known to have run anything.
+  CoveredTime gpu_maybe_busy;     // That, and while work without times may have run. Empty if there is no such work.
+  std::vector<Interval> windows;  // When the recorder was on. Empty unless it paused in between.
+
+  const Location& location(const Group& group) const { return locations[group.location]; }
+  // Without the pauses, so that a share of it means the same for windows that lie hours apart.
+  Ns recorded_length(Interval span) const;
+  // That, less the time in which only work without times may have run. Savings come from this time alone.
+  Ns timed_length(Interval span) const;
+  BusyShare busy_share(Interval span) const;
+};
+
+Timeline build_timeline(const Trace& trace);
+
+}  // namespace memtoll

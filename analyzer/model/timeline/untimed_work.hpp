@@ -1,0 +1,47 @@
+#pragma once
+#include <array>
+#include <cstdint>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "analyzer/model/timeline/occupancy.hpp"
+
+namespace memtoll {
+
+// Follows the work in a stream whose duration the capture does not give: operations without usable times, and stalls
+// such as host functions. Whatever waited behind that work looks slow for no reason, so it is marked as unpriced.
+class UntimedWork {
+ public:
+  explicit UntimedWork(Occupancy& occupancy) : occupancy_(occupancy) {}
+
+  // Sets `after_untimed` and `unpriced` of a step that is linked already. `shape` is as for DependencyBuilder::link().
+  void mark(TimelineNode& node, const Call& call, ApiTraits api, const Shape* shape);
+  // For the second and later operations of a call that have no times, and so get no step.
+  void add_to_last_call(const Call& call, const Shape& shape) { open(shape, call.start); }
+  void finish(Ns end);
+
+ private:
+  // The operations without times in one stream that are not yet known to have ended.
+  struct Unfinished {
+    Ns queued = 0;  // When the first of them was.
+    std::uint8_t gpu = 0;
+  };
+  struct Thread {
+    std::uint32_t stream = 0;  // Of its latest operation. A call that names no stream is taken to mean this one.
+    bool after_unpriced_copy = false;
+  };
+
+  void open(const Shape& shape, Ns queued);
+  void close(std::uint32_t stream, Ns ended_by);
+  bool may_wait_for_operations(const TimelineNode& node, ApiTraits api, std::uint32_t stream) const;
+  void close_what_has_ended(const TimelineNode& node, ApiTraits api, std::uint32_t stream);
+  bool waited_for_stall(const TimelineNode& node, ApiTraits api, std::uint32_t stream);
+
+  Occupancy& occupancy_;
+  std::unordered_map<std::uint32_t, Unfinished> unfinished_;  // By stream.
+  std::unordered_set<std::uint32_t> stalled_;
+  std::uint64_t nodes_since_queued_ = 0;
+  std::array<Thread, kMaxThreads> threads_;
+};
+
+}  // namespace memtoll

@@ -1,0 +1,169 @@
+#include "analyzer/model/unified_memory/blame.hpp"
+
+#include <algorithm>
+
+#include "analyzer/base/arithmetic.hpp"
+
+namespace memtoll::um {
+namespace {
+
+// A migration's record shows only the transfer. This much goes into taking and handling the fault before it.
+// docs/unified-memory.md gives the measurement.
+constexpr Estimate<Ns> kHandling{20 * kMicrosecond, 30 * kMicrosecond, 70 * kMicrosecond};
+// A GPU fault's record starts once the driver has woken up.
+constexpr Estimate<Ns> kWakeUp{0, 0, 15 * kMicrosecond};
+// A launch's first fault can take this long, since the pages must be unmapped from every CPU core.
+constexpr Ns kSlowFirstFault = 500 * kMicrosecond;
+constexpr std::size_t kMostRunning = 128;
+
+}  // namespace
+
+Blame::Blame(const Trace& trace, const Timeline& timeline, Activity& activity)
+    : trace_(trace), timeline_(timeline), activity_(activity), schedule_(schedule_of(timeline)), next_(schedule_) {}
+
+Blame::Schedule Blame::schedule_of(const Timeline& timeline) {
+  Schedule schedule;
+  timeline.nodes.for_each([&](const TimelineNode& node) {
+    if (node.has_op()) {
+      schedule.push({node.op_start, node.op_end, node.group, node.shape});
+    } else if (is_wait(timeline.groups[node.group].traits.role)) {
+      schedule.push({node.end, node.end, node.group});
+    }
+  });
+  schedule.seal();
+  return schedule;
+}
+
+void Blame::advance_to(Ns time) {
+  for (; !next_.done() && next_.peek().start <= time; next_.advance()) {
+    Work work = next_.peek();
+    anchor_ = work.group;
+    if (work.shape == 0) continue;
+    code_ = 0;
+    work.serial = ++serial_;
+    busy_until_ = std::max(busy_until_, work.end);
+    Lane& lane = lanes_[timeline_.groups[work.group].device];
+    retire(lane, work.start);
+    if (lane.running.size() < kMostRunning) lane.running.push_back(work);
+  }
+}
+
+void Blame::retire(Lane& lane, Ns now) {
+  std::erase_if(lane.running, [&](const Work& work) {
+    if (work.end > now) return false;
+    Launches& launches = launches_[{work.group, work.shape}];
+    const bool clean = work.stall == 0 && work.evicting == 0;
+    ++(clean ? launches.clean : launches.stalled);
+    (clean ? launches.clean_time : launches.stalled_time) += work.end - work.start;
+    launches.stall += work.stall;
+    launches.evicting += work.evicting;
+    return true;
+  });
+}
+
+// Of several, the kernel that started last: an older one has had time to fault its pages in.
+Blame::Work* Blame::running_on(Lane& lane, Ns now) {
+  retire(lane, now);
+  const auto kernel = std::find_if(lane.running.rbegin(), lane.running.rend(),
+                                   [&](const Work& work) { return !timeline_.groups[work.group].is_copy(); });
+  if (kernel != lane.running.rend()) return &*kernel;
+  return lane.running.empty() ? nullptr : &lane.running.back();
+}
+
+AccessorId Blame::add(Accessor accessor) {
+  activity_.accessors.push_back(std::move(accessor));
+  last_serials_.push_back(0);
+  return activity_.accessors.size() - 1;
+}
+
+AccessorId Blame::actor_of(std::int32_t device, GroupId group) {
+  const auto [known, added] = by_group_.try_emplace({device, group});
+  if (added) known->second = add({.device = device, .group = group});
+  return known->second;
+}
+
+AccessorId Blame::host_actor(const UmEvent& event) {
+  if (event.kind == UmKind::cpu_fault) {
+    const auto code = trace_.code.find(event.value);
+    code_ = code == trace_.code.end() ? 0 : code->second;
+  }
+  if (code_ == 0) return actor_of(kCpu, anchor_);
+  const auto [known, added] = by_code_.try_emplace(code_);
+  if (added) {
+    Location code = locate(trace_, code_, 0);
+    const auto [site, is_new] = by_site_.try_emplace(site_key(code.site));
+    const bool named = !code.site.function.empty() || !code.site.module.empty();
+    if (is_new) site->second = add({.code = named ? std::optional(std::move(code)) : std::nullopt});
+    known->second = site->second;
+  }
+  activity_.accessors[known->second].group = anchor_;
+  return known->second;
+}
+
+void Blame::count_pass(PageEvent& touch, std::uint64_t serial) {
+  Accessor& accessor = activity_.accessors[touch.accessor];
+  if (accessor.passes == 0 || last_serials_[touch.accessor] != serial) ++accessor.passes;
+  last_serials_[touch.accessor] = serial;
+  touch.pass = accessor.passes;
+}
+
+// Faults are handled in batches and their records overlap, so each instant is counted once.
+void Blame::count_stall(PageEvent& touch, Lane& lane, Interval within) const {
+  const bool fault = touch.action == Action::fault;
+  if (!fault && touch.action != Action::demand && touch.action != Action::throttle) return;
+  // A CPU fault has no duration. Its migration stands for it, and without one it only made a fresh page.
+  if (fault && touch.to == kCpu && trace_.source(Source::um_migrations).recorded()) return;
+  const bool timed_fault = fault && touch.to != kCpu;
+  for (const Bound bound : kBounds) {
+    const Ns lead = touch.action == Action::throttle ? 0 : timed_fault ? kWakeUp[bound] : kHandling[bound];
+    Ns& until = lane.counted_until[bound];
+    touch.stall[bound] = overlap({std::max(touch.time.start - lead, until), touch.time.end}, within);
+    until = std::max(until, std::min(touch.time.end, within.end));
+  }
+}
+
+void Blame::assign(const UmEvent& event, PageEvent& touch) {
+  const Ns now = touch.time.start;
+  advance_to(now);
+  const std::int32_t device = touch.action == Action::eviction ? touch.from : touch.to;
+  Lane& lane = lanes_[device];
+  Work* work = device == kCpu ? nullptr : running_on(lane, now);
+  touch.accessor = device == kCpu ? host_actor(event) : actor_of(device, work != nullptr ? work->group : kNoGroup);
+  touch.beside_kernel = device == kCpu && any_gpu_busy(now);
+  if (touch.action == Action::planned) return;
+  if (touch.action == Action::eviction || touch.action == Action::no_room) {
+    accumulate(activity_.pressure[device].evicting[touch.accessor], length(touch.time));
+    if (work != nullptr) accumulate(work->evicting, overlap(touch.time, {work->start, work->end}));
+    return;
+  }
+  count_pass(touch, work != nullptr ? work->serial : serial_);
+  count_stall(touch, lane, work != nullptr ? Interval{work->start, work->end} : Interval{-kMaxTime, kMaxTime});
+  if (work != nullptr) work->stall += touch.stall.expected;
+}
+
+void Blame::finish() {
+  advance_to(kMaxTime);
+  for (auto& [device, lane] : lanes_) retire(lane, kLongest);
+  const bool faults_hold_evictions = trace_.source(Source::um_gpu_faults).recorded();
+  for (Accessor& accessor : activity_.accessors) {
+    if (accessor.device == kCpu || accessor.group == kNoGroup) continue;
+    double counted = 0;
+    double lost = 0;
+    for (auto at = launches_.lower_bound({accessor.group, 0});
+         at != launches_.end() && at->first.first == accessor.group; ++at) {
+      const Launches& launches = at->second;
+      counted += launches.stall;
+      if (launches.clean == 0 || launches.stalled == 0) {
+        lost += std::max(0.0, launches.stall - (faults_hold_evictions ? launches.evicting : 0));
+        continue;
+      }
+      // The bound is for kernels whose work varies: a launch with nothing to do has no faults either.
+      const double excess = launches.stalled_time - launches.stalled * launches.clean_time / launches.clean;
+      lost += std::clamp(excess - launches.evicting, 0.0, 2 * launches.stall + launches.stalled * kSlowFirstFault);
+      accessor.compared = true;
+    }
+    if (counted > 0) accessor.weight = lost / counted;
+  }
+}
+
+}  // namespace memtoll::um

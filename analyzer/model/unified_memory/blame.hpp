@@ -1,0 +1,78 @@
+#pragma once
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "analyzer/model/unified_memory/page_event.hpp"
+
+namespace memtoll::um {
+
+// Works out who waited for each record, and for how long. Records carry no thread, stream or correlation id, so it
+// goes by time.
+class Blame {
+ public:
+  Blame(const Trace& trace, const Timeline& timeline, Activity& activity);
+
+  // Sets the actor, pass and stall of a touch. Touches come in the order of time.
+  void assign(const UmEvent& event, PageEvent& touch);
+
+  // Sets the actors' weights.
+  void finish();
+
+ private:
+  // A GPU operation, or a call that waits for the GPU.
+  struct Work {
+    Ns start = 0;
+    Ns end = 0;
+    GroupId group = 0;
+    ShapeId shape = 0;  // 0 for a wait.
+    std::uint64_t serial = 0;
+    Ns stall = 0;
+    Ns evicting = 0;
+  };
+  using Schedule = Sorter<Work, By<&Work::start>>;
+
+  struct Lane {
+    std::vector<Work> running;
+    Estimate<Ns> counted_until{-kMaxTime, -kMaxTime, -kMaxTime};
+  };
+  // Operations of one group and shape, which should all take about as long.
+  struct Launches {
+    double clean = 0;
+    double clean_time = 0;
+    double stalled = 0;
+    double stalled_time = 0;
+    double stall = 0;
+    double evicting = 0;
+  };
+
+  static Schedule schedule_of(const Timeline& timeline);
+  void advance_to(Ns time);
+  void retire(Lane& lane, Ns now);
+  Work* running_on(Lane& lane, Ns now);
+  bool any_gpu_busy(Ns now) const { return busy_until_ > now; }
+  AccessorId actor_of(std::int32_t device, GroupId group);
+  AccessorId host_actor(const UmEvent& event);
+  AccessorId add(Accessor accessor);
+  void count_pass(PageEvent& touch, std::uint64_t serial);
+  void count_stall(PageEvent& touch, Lane& lane, Interval within) const;
+
+  const Trace& trace_;
+  const Timeline& timeline_;
+  Activity& activity_;
+  const Schedule schedule_;
+  Schedule::Cursor next_;
+  std::map<std::int32_t, Lane> lanes_;
+  std::map<std::pair<GroupId, ShapeId>, Launches> launches_;
+  std::map<std::pair<std::int32_t, GroupId>, AccessorId> by_group_;
+  std::map<StackId, AccessorId> by_code_;
+  std::map<std::string, AccessorId> by_site_;
+  std::vector<std::uint64_t> last_serials_;  // By actor.
+  std::uint64_t serial_ = 0;                 // Of the latest operation.
+  Ns busy_until_ = -kMaxTime;
+  GroupId anchor_ = kNoGroup;  // The latest operation or wait.
+  StackId code_ = 0;           // Of the latest CPU fault since then.
+};
+
+}  // namespace memtoll::um

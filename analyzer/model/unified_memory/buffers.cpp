@@ -1,0 +1,69 @@
+#include "analyzer/model/unified_memory/buffers.hpp"
+
+#include <algorithm>
+#include <iterator>
+#include <set>
+
+namespace memtoll::um {
+namespace {
+
+constexpr std::size_t kMostLive = 1 << 17;  // Pages of further allocations are named by their address alone.
+
+}  // namespace
+
+void Buffers::advance_to(Ns time) {
+  for (; !next_.done() && next_.peek().time <= time; next_.advance()) {
+    const Allocation& change = next_.peek();
+    const bool managed = change.kind == MemoryKind::managed;
+    if (!managed && change.kind != MemoryKind::device) continue;
+    Level& level = managed ? managed_ : device_[change.device];
+    if (change.released) {
+      const auto gone = live_.extract(change.address);
+      level.now -= std::min(level.now, gone ? gone.mapped().buffer.bytes : change.bytes);
+      continue;
+    }
+    level.now += change.bytes;
+    level.peak = std::max(level.peak, level.now);
+    if (managed && live_.size() < kMostLive) {
+      live_[change.address] = {{change.address, change.bytes, change.call}, ++lifetimes_};
+    }
+  }
+}
+
+void Buffers::place(PageEvent& touch) {
+  advance_to(touch.time.start);
+  auto found = live_.upper_bound(touch.address);
+  const auto holds = [&](const Buffer& buffer) { return touch.address - buffer.base < buffer.bytes; };
+  if (found != live_.begin() && holds(std::prev(found)->second.buffer)) {
+    --found;
+  } else if (found == live_.end() || found->first - touch.address >= kPage) {  // A small one can start inside a page.
+    return;
+  }
+  touch.buffer = found->second.buffer;
+  touch.lifetime = found->second.lifetime;
+}
+
+void Buffers::finish(Activity& activity) {
+  advance_to(kMaxTime);
+  activity.peak_managed_bytes = managed_.peak;
+  for (auto& [device, pressure] : activity.pressure) pressure.peak_device_bytes = device_[device].peak;
+}
+
+void locate_buffers(const Trace& trace, Activity& activity) {
+  std::set<CallId> wanted;
+  const auto want = [&](const Extents& extents) {
+    for (const Extent& extent : extents.worst) wanted.insert(extent.buffer.call);
+  };
+  want(activity.thrashing);
+  for (const auto& [key, extents] : activity.stalls) want(extents);
+  for (const auto& [device, pressure] : activity.pressure) want(pressure.evicted);
+
+  decltype(Trace::calls)::Cursor calls(trace.calls);
+  for (const CallId id : wanted) {
+    while (!calls.done() && calls.peek().id < id) calls.advance();
+    if (calls.done() || calls.peek().id != id || calls.peek().stack == 0) continue;
+    activity.allocation_sites[id] = locate(trace, calls.peek().stack, calls.peek().api).site;
+  }
+}
+
+}  // namespace memtoll::um

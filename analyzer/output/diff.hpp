@@ -1,0 +1,13 @@
+// The forms of a comparison.
+#pragma once
+#include <string>
+
+#include "analyzer/base/page.hpp"
+#include "analyzer/pipeline/diff/diff.hpp"
+
+namespace memtoll::diff {
+
+std::string render_text(const Diff& diff, const TextStyle& style);
+std::string render_json(const Diff& diff);  // docs/diff.md describes the fields.
+
+}  // namespace memtoll::diff

@@ -1,0 +1,37 @@
+// Chooses the events that the page shows one by one.
+#pragma once
+#include <cstddef>
+#include <vector>
+
+#include "analyzer/output/html/marks.hpp"
+
+namespace memtoll::html {
+
+struct Sample {
+  std::vector<Mark> marks;         // In the order of their start.
+  std::vector<Interval> complete;  // Sorted and apart. Every event that touches one of these is among the marks.
+};
+
+// Keeps `room` marks in bounded memory. Half the room goes to close-ups: stretches with all their events, which show
+// how a loop runs. The rest goes to the longest events of each track, and so of each finding.
+class Sampler {
+ public:
+  // A close-up starts where one of `stretches` does, and ends with it or when its room is used up.
+  Sampler(std::size_t room, std::size_t tracks, const std::vector<Interval>& stretches);
+
+  void add(const Mark& mark);
+  Sample finish();
+
+ private:
+  struct CloseUp {
+    Interval span;
+    std::vector<Mark> heap;
+  };
+
+  std::vector<CloseUp> close_ups_;
+  std::vector<std::vector<Mark>> longest_;
+  std::size_t room_a_close_up_;
+  std::size_t room_a_track_;
+};
+
+}  // namespace memtoll::html

@@ -1,0 +1,115 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "analyzer/base/page.hpp"
+#include "analyzer/base/text.hpp"
+#include "analyzer/output/check.hpp"
+#include "analyzer/output/text/phrases.hpp"
+
+namespace memtoll::check {
+namespace {
+
+std::string finding_phrase(const Finding& finding) {
+  return fmt::format("{} at {}", finding.rule, where_phrase(finding));
+}
+
+std::string headline(const Result& result) {
+  const auto count = [&](Outcome outcome) {
+    return std::ranges::count(result.budgets, outcome, &BudgetResult::outcome);
+  };
+  const std::string budgets = counted(result.budgets.size(), "budget");
+  if (result.outcome == Outcome::pass) return fmt::format("Passed: the run keeps to {}.", budgets);
+  if (result.outcome == Outcome::fail)
+    return fmt::format("Failed: the run breaks {} of {}.", count(Outcome::fail), budgets);
+  return fmt::format("Could not tell: too little was seen for {} of {}.", count(Outcome::could_not_tell), budgets);
+}
+
+std::string baseline_sentence(const BudgetResult& held) {
+  if (!held.amount) return "Could not tell whether there is a new finding.";
+  std::string text = *held.amount == 0 ? "No new finding" : counted(*held.amount, "new finding");
+  return text + (held.suppressed > 0 ? fmt::format(", apart from {} suppressed.", held.suppressed) : ".");
+}
+
+}  // namespace
+
+std::string budget_sentence(const BudgetResult& held) {
+  if (held.budget == Budget::new_findings) return baseline_sentence(held);
+  const auto amount = [&](std::uint64_t value) { return format_amount(held.budget, value); };
+  std::string limit = held.limit ? amount(*held.limit) : "";
+  if (held.share) {
+    const std::string part = fmt::format("{:g}% of the CUDA activity", *held.share * 100);
+    limit = held.limit ? fmt::format("{} ({})", limit, part) : part;
+  }
+  std::string text;
+  if (held.outcome == Outcome::could_not_tell) {
+    text = fmt::format("Could not tell whether the run keeps to {}.", limit);
+    if (held.amount) text += fmt::format(" {} was seen, and there may be more.", amount(*held.amount));
+  } else if (held.outcome == Outcome::pass) {
+    text = fmt::format("{} is within the budget of {}.", amount(*held.amount), limit);
+  } else {
+    const bool look_equal = amount(*held.amount) == amount(*held.limit);
+    text = fmt::format("{} is over the budget of {}{}.", amount(*held.amount), limit,
+                       look_equal ? ", by " + amount(*held.amount - *held.limit) : "");
+  }
+  return held.suppressed > 0 ? text + fmt::format(" Another {} is suppressed.", amount(held.suppressed)) : text;
+}
+
+std::vector<std::string> budget_details(const Result& result, const BudgetResult& held) {
+  std::vector<std::string> details;
+  for (const Contributor& contributor : held.contributors) {
+    const Site& site = contributor.site;
+    std::string text =
+        fmt::format("{} at {}", format_amount(held.budget, contributor.amount), where_phrase({.site = site}));
+    details.push_back(contributor.api.empty() || contributor.api == site.function
+                          ? text
+                          : fmt::format("{} ({})", text, contributor.api));
+  }
+  for (const FindingResult& each : result.findings) {
+    if (held.budget != Budget::new_findings || each.baseline_state != BaselineState::is_new || !each.counts()) continue;
+    const Finding& finding = *each.finding;
+    const std::string was =
+        each.in_baseline == nullptr ? "" : ", and more than the baseline's " + each.in_baseline->rule;
+    details.push_back(fmt::format("{}: {}{}. {} Fix: {}", finding_phrase(finding), saving_phrase(finding), was,
+                                  finding.what, finding.fix));
+  }
+  for (const NotSeen& gap : held.gaps) details.push_back(not_seen_sentence(gap));
+  return details;
+}
+
+std::vector<std::string> remarks(const Result& result) {
+  std::vector<std::string> lines;
+  for (const FindingResult& each : result.findings) {
+    if (each.suppression != nullptr) {
+      lines.push_back(
+          fmt::format("Suppressed: {}. Reason: {}", finding_phrase(*each.finding), each.suppression->reason));
+    } else if (each.baseline_state == BaselineState::is_new && each.finding->suspected) {
+      lines.push_back(fmt::format("New, but only suspected: {}.", finding_phrase(*each.finding)));
+    }
+  }
+  for (const Suppression& suppression : result.policy->suppressions) {
+    if (result.run == nullptr || result.used.contains(&suppression)) continue;
+    lines.push_back(fmt::format("Unused suppression: {} ({}). It matched nothing in this run.", suppression.describe(),
+                                suppression.reason));
+  }
+  lines.insert(lines.end(), result.notes.begin(), result.notes.end());
+  return lines;
+}
+
+std::string render_text(const Result& result, const TextStyle& style) {
+  constexpr std::string_view kMarks[] = {"pass     ", "FAIL     ", "UNKNOWN  "};
+  Page page(style);
+  page.heading("", headline(result));
+  page.blank_line();
+  for (const BudgetResult& held : result.budgets) {
+    page.paragraph(kMarks[static_cast<std::size_t>(held.outcome)],
+                   fmt::format("{}: {}", word(held.budget), budget_sentence(held)));
+    for (const std::string& detail : budget_details(result, held)) page.paragraph("         - ", detail);
+  }
+  const std::vector<std::string> lines = remarks(result);
+  if (!lines.empty()) page.blank_line();
+  for (const std::string& line : lines) page.paragraph("- ", line);
+  return page.take();
+}
+
+}  // namespace memtoll::check

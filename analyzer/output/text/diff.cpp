@@ -1,0 +1,338 @@
+// A comparison for the terminal.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cstdlib>
+#include <utility>
+
+#include "analyzer/base/arithmetic.hpp"
+#include "analyzer/base/page.hpp"
+#include "analyzer/base/text.hpp"
+#include "analyzer/output/diff.hpp"
+#include "analyzer/output/text/phrases.hpp"
+#include "memtoll/facts.hpp"
+
+namespace memtoll::diff {
+namespace {
+
+constexpr std::size_t kRowsShown = 8;
+constexpr double kNoise = 0.02;  // Two runs of one program differ by at least this.
+
+// In the order of DiffStatus.
+constexpr std::string_view kHeadings[] = {"Fixed", "Shrank", "Changed rule",  "Remains",
+                                          "Grew",  "New",    "Could not tell"};
+constexpr std::string_view kCounts[] = {"fixed",  "smaller", "under another rule", "unchanged",
+                                        "larger", "new",     "that cannot be told"};
+
+std::string range_of(const Saving& saving) {
+  return fmt::format("~{} ({} to {})", format_duration(saving.expected),
+                     saving.low > 0 ? format_duration(saving.low) : "0", format_duration(saving.high));
+}
+
+std::string_view heading_of(const FindingChange& change) {
+  return change.cured ? "Fixed, leaving a smaller finding" : kHeadings[static_cast<std::size_t>(change.status)];
+}
+
+std::string_view count_of(const FindingChange& change) {
+  return change.cured ? "fixed (leaving a smaller finding)" : kCounts[static_cast<std::size_t>(change.status)];
+}
+
+// Nothing that memtoll saw can have made the difference in time.
+bool is_unexplained(const Diff& diff) {
+  const auto same = [](const FindingChange& change) {
+    return change.is_guess() || change.status == DiffStatus::remains;
+  };
+  return !diff.machines.differ && std::ranges::all_of(diff.changes, same);
+}
+
+std::string headline(const Diff& diff) {
+  std::string text;
+  for (auto first = diff.changes.begin(); first != diff.changes.end() && !first->is_guess();) {
+    const auto last = std::find_if(first, diff.changes.end(), [&](const FindingChange& change) {
+      return change.is_guess() || count_of(change) != count_of(*first);
+    });
+    text += fmt::format("{}{} {}", text.empty() ? "Findings: " : ", ", last - first, count_of(*first));
+    first = last;
+  }
+  text += text.empty() ? "Neither run has a finding." : ".";
+  if (!diff.doubt.empty()) return fmt::format("Could not tell: {} {}", diff.doubt, text);
+  if (!diff.real) return text;
+  const Ns saving = diff.real->saving;
+  const double part = share(static_cast<double>(std::abs(saving)), static_cast<double>(diff.real->before));
+  if (part < kNoise) return text + " AFTER is about as fast as BEFORE.";
+  return text + fmt::format(" AFTER is {} {} ({}){}.", format_duration(std::abs(saving)),
+                            saving > 0 ? "faster" : "slower", format_percent(part),
+                            diff.machines.differ   ? ", on another machine"
+                            : is_unexplained(diff) ? ", but no finding accounts for that"
+                                                   : "");
+}
+
+std::string real_sentence(const Diff& diff) {
+  const Ns saving = diff.real->saving;
+  const std::string text = format_duration(std::abs(saving)) + (saving < 0 ? " lost" : " saved");
+  if (diff.machines.differ) return text + ". The machines differ, so this says nothing of a fix.";
+  if (is_unexplained(diff) && saving != 0) {
+    return fmt::format("{} {}. No finding changed, so this can be chance.", format_duration(std::abs(saving)),
+                       saving < 0 ? "more" : "less");
+  }
+  if (diff.drowned) {
+    return text +
+           ". That does not test the prediction: the times take in start-up or other work that is longer than the "
+           "predicted saving.";
+  }
+  if (diff.agreement == Agreement::none) return text + '.';
+  const bool inside = diff.predicted.low <= saving && saving <= diff.predicted.high;
+  const char* allowance = diff.added > 0 && saving < diff.predicted.low ? " once what was added is allowed for"
+                                                                        : " once the recorder's cost is allowed for";
+  return fmt::format("{}, which is {} the predicted range{}.", text, word(diff.agreement),
+                     diff.agreement == Agreement::within && !inside ? allowance : "");
+}
+
+std::string measured_sentence(const Diff& diff) {
+  const MeasuredSaving& real = *diff.real;
+  std::string text = fmt::format("{} before and {} after, ", format_duration(real.before), format_duration(real.after));
+  text += real.start_up_ends
+              ? fmt::format("from the end of the start-up that both share ({}) to the last CUDA event.",
+                            describe(*real.start_up_ends))
+              : std::string("from the first CUDA event to the last. To leave start-up out, ") +
+                    (diff.before->events && diff.after->events ? "give --nvtx." : "compare the captures.");
+  if (diff.work.ratio != 1) {
+    text +=
+        fmt::format(" AFTER did {:.3g} times the work, by {}, so its times are divided by that.", diff.work.ratio,
+                    diff.work.measure == WorkMeasure::given ? "--steps" : "its kernel launches (else give --steps)");
+  } else if (diff.work.measure == WorkMeasure::none) {
+    text += " Nothing shows that both did the same work. If they did not, give --steps.";
+  }
+  if (std::abs(real.recorder) * 50 > std::abs(real.saving) && std::abs(real.recorder) >= kMillisecond) {
+    text += fmt::format(
+        " Recording costs time in each call, and AFTER makes {}: without it, the saving can be up to {} {}.",
+        real.recorder > 0 ? "fewer" : "more", format_duration(std::abs(real.recorder)),
+        real.recorder > 0 ? "less" : "more");
+  }
+  return text + " Each side is one run, and the speed of host code differs from run to run.";
+}
+
+void draw_saving(Page& page, const Diff& diff) {
+  page.blank_line();
+  if (diff.predicted.expected > 0) page.paragraph("Predicted  ", range_of(diff.predicted) + " for what was fixed.");
+  if (diff.added > 0) {
+    page.paragraph("Added      ", fmt::format("~{} by findings that are new or grew.", format_duration(diff.added)));
+  }
+  page.paragraph("Real       ", diff.real ? real_sentence(diff) : "Unknown: see the notes.");
+  if (diff.real) page.paragraph("Measured   ", measured_sentence(diff));
+}
+
+std::string title_of(const FindingChange& change) {
+  const Finding& own = change.latest();
+  std::string text = fmt::format("{} at {}", own.rule, where_phrase(own));
+  if (change.before.empty() || change.after.empty()) return text;
+  const Finding& was = *change.before.front();
+  const bool moved = describe(was.site) != describe(own.site) || was.site.function != own.site.function;
+  if (was.rule == own.rule && !moved) return text;
+  text += " (was";
+  if (was.rule != own.rule) text += " " + was.rule;
+  if (moved) text += " at " + describe(was.site);
+  if (was.site.function != own.site.function && !was.site.file.empty()) text += " in " + was.site.function;
+  return text + ')';
+}
+
+std::string figures_of(const std::vector<const Finding*>& findings, bool priced = true) {
+  Finding sum;
+  for (const Finding* finding : findings) {
+    sum.count += finding->count;
+    sum.bytes += finding->bytes;
+    // Processes wait side by side, so their sum can be longer than the run.
+    accumulate(sum.blocked, finding->spread ? finding->spread->blocked.most.time : finding->blocked);
+    sum.processes = std::max(sum.processes, finding->processes);
+    sum.saving += finding->saving;
+  }
+  std::string text = counted(sum.count, "time");
+  if (sum.bytes > 0) text += ", " + format_bytes(sum.bytes);
+  if (sum.blocked > 0) text += ", host blocked " + format_duration(sum.blocked);
+  if (sum.blocked > 0 && sum.processes > 1) text += " in the worst process";
+  if (!priced) return text + ", not reported";
+  if (sum.saving.expected > 0) text += ", worth " + range_of(sum.saving);
+  for (std::size_t at = 1; at < findings.size(); ++at)
+    text += (at == 1 ? ", with " : ", ") + describe(findings[at]->site);
+  return text;
+}
+
+void draw_change(Page& page, const FindingChange& change) {
+  page.paragraph("- ", title_of(change));
+  for (const auto& [lead, side] : {std::pair("  Before  ", &change.before), std::pair("  After   ", &change.after)}) {
+    if (!side->empty()) {
+      page.paragraph(lead, figures_of(*side));
+    } else if (change.trace != nullptr) {
+      page.paragraph(lead, fmt::format("{}: {}", describe(change.trace->site), figures_of({change.trace}, false)));
+    }
+    if (!side->empty()) continue;
+    for (const NotSeen& gap : change.gaps) page.paragraph(lead, not_seen_sentence(gap));
+  }
+  if (change.status == DiffStatus::appeared || change.status == DiffStatus::changed_rule) {
+    page.paragraph("  Fix     ", change.after.front()->fix);
+  }
+  if (!change.certain)
+    page.paragraph("  Unsure  ", "Its site does not identify it. It was matched by order or likeness.");
+}
+
+void draw_changes(Page& page, const Diff& diff) {
+  std::string_view last;
+  for (const FindingChange& change : diff.changes) {
+    const std::string_view heading = change.is_guess() ? "Only suspected" : heading_of(change);
+    if (heading != std::exchange(last, heading)) {
+      page.blank_line();
+      page.heading("", heading);
+    }
+    if (change.is_guess()) {
+      page.paragraph("- ", fmt::format("{}: {}", heading_of(change), title_of(change)));
+    } else {
+      draw_change(page, change);
+    }
+  }
+}
+
+std::string ratio_of(double before, double after) {
+  if (before <= 0 || after <= 0) return {};
+  const double ratio = after / before;
+  return ratio < 0.1 ? fmt::format("{:.2g}x", ratio) : fmt::format("{:.2f}x", ratio);
+}
+
+void draw_totals(Page& page, const Diff& diff) {
+  constexpr std::string_view kPageable = "Pageable";
+  Table table{.columns = {"Totals", "Before", "After"}};
+  const auto row = [&](std::string_view name, Source source, auto value, auto format) {
+    if (value(*diff.before) == 0 && value(*diff.after) == 0) return;
+    std::vector<std::string>& cells = table.rows.emplace_back(1, std::string(name));
+    for (const Run* run : {diff.before, diff.after}) {
+      const Gaps gaps = name == kPageable ? gaps_in_pageable_bytes(*run) : gaps_in(*run, {source});
+      const bool blind = value(*run) == 0 && !gaps.empty();
+      cells.push_back(blind ? "not seen" : format(value(*run)));
+    }
+  };
+  const auto um = [](const Run& run) -> const UmTotals& { return run.report.totals.um; };
+  row(
+      "Whole run", Source::copies, [](const Run& run) { return run.report.wall; }, format_duration);
+  row(
+      "CUDA activity", Source::copies, [](const Run& run) { return run.active; }, format_duration);
+  row(
+      "Blocked in copies", Source::api_calls, [](const Run& run) { return run.report.costs.most_blocked; },
+      format_duration);
+  row(
+      "Copies", Source::copies, [](const Run& run) { return run.report.totals.all.copies; }, format_count);
+  row(
+      "Copied", Source::copies, [](const Run& run) { return run.report.totals.all.bytes; }, format_bytes);
+  row(
+      kPageable, Source::copies, [](const Run& run) { return run.report.costs.pageable_bytes; }, format_bytes);
+  row(
+      "Kernels", Source::kernels, [](const Run& run) { return run.report.totals.kernels; }, format_count);
+  row(
+      "Migrated", Source::um_migrations,
+      [&](const Run& run) { return um(run).htod_bytes.value_or(0) + um(run).dtoh_bytes.value_or(0); }, format_bytes);
+  row(
+      "GPU faults", Source::um_gpu_faults, [&](const Run& run) { return um(run).gpu_faults.value_or(0); },
+      format_count);
+  row(
+      "CPU faults", Source::um_cpu_faults, [&](const Run& run) { return um(run).cpu_faults.value_or(0); },
+      format_count);
+  if (table.rows.empty()) return;
+  page.blank_line();
+  page.table(0, table);
+}
+
+std::string values_of(const std::string& key, const std::vector<std::string>& values) {
+  std::string text;
+  for (const std::string& value : values) {
+    std::uint64_t number = 0;
+    const bool is_number = std::from_chars(value.data(), value.data() + value.size(), number).ec == std::errc();
+    const bool is_rate = key.ends_with("_rate") || key == fact::memory_bandwidth;
+    const bool is_size = key == fact::memory_bytes || key == fact::page_size || key == fact::memlock_limit;
+    if (!text.empty()) text += ", ";
+    text += is_number && is_rate   ? format_rate(static_cast<double>(number))
+            : is_number && is_size ? format_bytes(number)
+                                   : value;
+  }
+  return text.empty() ? "unknown" : text;
+}
+
+void draw_table(Page& page, const std::string& title, Table table, std::size_t most = kRowsShown) {
+  if (table.rows.empty()) return;
+  const std::size_t hidden = table.rows.size() - std::min(table.rows.size(), most);
+  table.rows.resize(table.rows.size() - hidden);
+  page.blank_line();
+  page.heading("", title);
+  page.table(2, table);
+  if (hidden > 0) page.paragraph("  ", fmt::format("--format json has {} more.", hidden));
+}
+
+void draw_facts(Page& page, const Diff& diff) {
+  Table table{.columns = {"Fact", "Before", "After"}};
+  const ProcessList &was = diff.before->report.processes, &now = diff.after->report.processes;
+  const bool one_tool = !was.empty() && !now.empty() && was.front().format == now.front().format;
+  for (const FactChange& fact : diff.machines.facts) {
+    const bool one_sided = fact.before.empty() || fact.after.empty();
+    if (fact.key == fact::uuid || (one_sided && (!one_tool || !diff.machines.differ))) continue;
+    table.rows.push_back(
+        {(fact.of_gpu ? "GPU " : "") + fact.key, values_of(fact.key, fact.before), values_of(fact.key, fact.after)});
+  }
+  const std::size_t all = table.rows.size();
+  draw_table(page, diff.machines.differ ? "The machines differ" : "The setup differs", std::move(table), all);
+}
+
+void draw_rates(Page& page, const Machines& machines) {
+  Table table{.columns = {"Copies", "Each", "Before", "After", "Speed"}};
+  for (const auto& [kind, before, after] : machines.rates) {
+    const auto rate = [](const CopyCost& cost) { return bytes_a_second(static_cast<double>(cost.bytes), cost.gpu); };
+    const auto cell = [&](const CopyCost& cost) {
+      return cost.copies == 0 ? "none" : fmt::format("{} ({})", format_rate(rate(cost)), format_count(cost.copies));
+    };
+    const bool crosses = kind.direction == Direction::htod || kind.direction == Direction::dtoh;
+    table.rows.push_back({fmt::format("{} {}", word(kind.direction), crosses ? word(kind.host_memory) : ""),
+                          fmt::format("{} to {}", format_bytes(kind.size_class), format_bytes(2 * kind.size_class)),
+                          cell(before), cell(after), ratio_of(rate(before), rate(after))});
+  }
+  draw_table(page, "Bandwidth at like sizes (and copies)", std::move(table));
+}
+
+void draw_latencies(Page& page, const Diff& diff) {
+  Table table{.columns = {"Call", "Before", "After", "Time"}};
+  for (const auto& [api, before, after] : diff.machines.apis) {
+    const auto time = [](const Latency& latency) { return latency.median.value_or(latency.mean()); };
+    const auto cell = [&](const Latency& latency) {
+      return latency.calls == 0 ? "none"
+                                : fmt::format("{} ({})", format_duration(time(latency)), format_count(latency.calls));
+    };
+    table.rows.push_back({api, cell(before), cell(after),
+                          ratio_of(static_cast<double>(time(before)), static_cast<double>(time(after)))});
+  }
+  const char* average = diff.before->events && diff.after->events ? "Median" : "Mean";
+  draw_table(page, fmt::format("{} latency, without waiting for the GPU (and calls)", average), std::move(table));
+}
+
+void draw_notes(Page& page, const Diff& diff) {
+  std::vector<std::string> notes = diff.notes;
+  for (const auto& [run, side] : {std::pair(diff.before, "BEFORE"), std::pair(diff.after, "AFTER")}) {
+    for (const NotSeen& gap : gaps_in_times(*run)) notes.push_back(fmt::format("{}: {}", side, not_seen_sentence(gap)));
+  }
+  if (notes.empty()) return;
+  page.blank_line();
+  page.heading("", "Notes");
+  for (const std::string& note : notes) page.paragraph("- ", note);
+}
+
+}  // namespace
+
+std::string render_text(const Diff& diff, const TextStyle& style) {
+  Page page(style);
+  page.heading("", headline(diff));
+  draw_saving(page, diff);
+  draw_changes(page, diff);
+  draw_totals(page, diff);
+  draw_facts(page, diff);
+  draw_rates(page, diff.machines);
+  draw_latencies(page, diff);
+  draw_notes(page, diff);
+  return page.take();
+}
+
+}  // namespace memtoll::diff

@@ -1,0 +1,228 @@
+#include "analyzer/output/text/phrases.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+#include <sstream>
+
+#include "analyzer/base/text.hpp"
+#include "analyzer/findings/not_seen.hpp"
+#include "analyzer/pipeline/coverage/coverage.hpp"
+#include "memtoll/facts.hpp"
+#include "memtoll/losses.hpp"
+
+namespace memtoll {
+namespace {
+
+constexpr std::size_t kCallersShown = 3;
+
+Visibility visibility_of(const Report& report, Source source) {
+  return report.sources[static_cast<std::size_t>(source)];
+}
+
+std::string outcome(const Report& report) {
+  if (report.saving.expected > 0)
+    return fmt::format("About {} of that can be won back.", format_duration(report.saving.expected));
+  if (!report.findings.empty()) return "No saving is certain, but see below.";
+  if (report.gap(reason::filtered_out) != nullptr) return "Nothing in it matches the filters, so nothing was judged.";
+  if (report.gap(gap::run_failed) != nullptr) return "It left work undone, so this is no clean bill of health.";
+  if (visibility_of(report, Source::copies) == Visibility::could_not_see &&
+      visibility_of(report, Source::um_migrations) != Visibility::seen) {
+    return "memtoll could not see its copies, so this is no clean bill of health.";
+  }
+  if (const NotSeen* gap = first_hiding_gap(report))
+    return fmt::format("memtoll could not see {}, so this is no clean bill of health.", gap->what);
+  if (shows_no_gpu_work(report)) return "memtoll saw no GPU work, so there is nothing to judge.";
+  return "Nothing that memtoll saw is worth fixing.";
+}
+
+std::string holders_phrase(const Finding& finding) {
+  const FindingSpread spread = finding.spread.value_or(FindingSpread());
+  if (spread.ranks == 0 || spread.of_ranks < 2)
+    return finding.processes > 1 ? fmt::format(", in {} processes", format_count(finding.processes)) : "";
+  if (spread.ranks == spread.of_ranks) return fmt::format(", in all {} ranks", format_count(spread.ranks));
+  if (spread.ranks == 1) return fmt::format(", in rank {} only", spread.rank_list);
+  return fmt::format(", in {} of {} ranks ({})", format_count(spread.ranks), format_count(spread.of_ranks),
+                     spread.rank_list);
+}
+
+std::string point_phrase(const Spread::Point& point) {
+  const std::string time = point.time > 0 ? format_duration(point.time) : "0", who = process_phrase(point.who);
+  return who.empty() ? time : fmt::format("{} ({})", time, who);
+}
+
+std::string cause_sentence(const Straggler& straggler) {
+  const std::string own = format_duration(straggler.own);
+  const std::string typical = straggler.typical > 0 ? format_duration(straggler.typical) : "0";
+  switch (straggler.cause) {
+    case StragglerCause::copies:
+      return fmt::format("Copies blocked it for {}, against {}.", own, typical);
+    case StragglerCause::kernels:
+      return fmt::format("Its kernels ran for {}, against {}.", own, typical);
+    case StragglerCause::calls:
+      return fmt::format("Its other CUDA work took {}, against {}.", own, typical);
+    case StragglerCause::host:
+      break;
+  }
+  return fmt::format("It spent {} in its own code or in starting CUDA, against {}.", own, typical);
+}
+
+}  // namespace
+
+// An interpreter's script says more than the interpreter.
+std::string program_name(const ProcessSummary& process) {
+  std::istringstream words(process.facts.text(fact::command));
+  std::string first;
+  words >> first;
+  for (std::string word, previous; words >> word; previous = word) {
+    const bool module = previous == "-m" && base_name(first).starts_with("python");
+    if (module || word.ends_with(".py") || word.ends_with(".jl")) return std::string(base_name(word));
+  }
+  if (first.empty()) first = process.facts.text(fact::executable);
+  return std::string(base_name(first));
+}
+
+std::string verdict_sentence(const Report& report) {
+  if (report.processes.empty()) return "No process was recorded.";
+  std::string who = program_name(report.processes.front());  // Ranks come first.
+  if (report.processes.size() > 1) {
+    const bool same = std::ranges::all_of(report.processes, [&](const ProcessSummary& other) {
+      const bool is_launcher = report.ranks > 1 && !other.facts.number(fact::rank) && other.busy == 0;
+      return is_launcher || program_name(other) == who;
+    });
+    std::string many =
+        report.ranks > 1 ? counted(report.ranks, "rank") : counted(report.processes.size(), "process", "processes");
+    if (report.hosts > 1) many += " on " + counted(report.hosts, "host");
+    who = same ? fmt::format("{} ({})", who, many) : many;
+  }
+  if (who.empty() || who.front() == ' ') who.insert(0, "The program");
+  const std::string_view failed = report.gap(gap::run_failed) != nullptr ? " and failed" : "";
+  if (report.wall <= 0) return fmt::format("{}: no time was recorded. {}", who, outcome(report));
+  return fmt::format("{} ran {}{}. {}", who, format_duration(report.wall), failed, outcome(report));
+}
+
+std::string totals_sentence(const Report& report) {
+  const Totals& totals = report.totals;
+  const std::uint64_t migrated = totals.um.htod_bytes.value_or(0) + totals.um.dtoh_bytes.value_or(0);
+  if (totals.all.copies + totals.kernels + migrated == 0) return {};
+  std::string text = counted(totals.all.copies, "copy", "copies");
+  if (totals.all.copies > 0) {
+    const std::uint64_t unknown = copies_of_unknown_kind(totals);
+    text += fmt::format(" ({}{}", report.gap(loss::copy_sizes) != nullptr ? "at least " : "",
+                        format_bytes(totals.all.bytes));
+    if (totals.pageable_copies > 0 || unknown == 0)
+      text += fmt::format(", {} pageable", format_count(totals.pageable_copies));
+    if (unknown > 0) text += fmt::format(", {} of an unknown kind of memory", format_count(unknown));
+    text += ')';
+  }
+  if (migrated > 0) text += fmt::format(", {} of unified memory migrated", format_bytes(migrated));
+  text += " and " + counted(totals.kernels, "kernel");
+  std::set<std::string> gpus;
+  for (const ProcessSummary& process : report.processes) {
+    for (const auto& [number, facts] : process.devices) gpus.insert(facts.text(fact::name));
+  }
+  gpus.erase("");
+  for (const std::string& gpu : gpus) text += (gpu == *gpus.begin() ? " on " : ", ") + gpu;
+  return text + '.';
+}
+
+std::string failed_calls_sentence(const Report& report) {
+  constexpr std::size_t kNamed = 4;
+  const std::vector<FailedCalls>& all = report.failed_calls;
+  std::string text;
+  for (std::size_t at = 0; at < std::min(all.size(), kNamed); ++at)
+    text +=
+        fmt::format("{}{}{}.", at > 0 ? " " : "", describe(all[at]), all[at].harmless ? ", which lost no work" : "");
+  if (all.size() > kNamed) text += fmt::format(" --format json lists {} more.", format_count(all.size() - kNamed));
+  return text;
+}
+
+std::string saving_phrase(const Finding& finding) {
+  const Saving& saving = finding.saving;
+  if (saving.high <= 0) return "no saving that can be priced";
+  if (finding.suspected) return fmt::format("suspected: could save up to {}", format_duration(saving.high));
+  std::string text = fmt::format("saves ~{} ({} to {})", format_duration(saving.expected),
+                                 saving.low > 0 ? format_duration(saving.low) : "0", format_duration(saving.high));
+  if (finding.steps > 1)
+    text += fmt::format(", {} a step", format_duration(saving.expected / static_cast<Ns>(finding.steps)));
+  return text;
+}
+
+std::string where_phrase(const Finding& finding) {
+  const Site& site = finding.site;
+  std::string text = describe(site);
+  if (!site.file.empty() && !site.function.empty()) text += " in " + site.function;
+  if (site.file.empty() && !site.function.empty() && !site.module.empty())
+    text += fmt::format(" in {}", base_name(site.module));
+  // PyTorch's `to` and `item` would read as words of the sentence.
+  const bool is_a_word = std::ranges::all_of(site.via, [](char c) { return c >= 'a' && c <= 'z'; });
+  if (!site.via.empty()) text += fmt::format(", through {}{}", site.via, is_a_word ? "()" : "");
+  if (!finding.range.empty()) text += fmt::format(", in range \"{}\"", finding.range);
+  return text + holders_phrase(finding);
+}
+
+std::string callers_phrase(const Site& site) {
+  const auto own = std::ranges::find_if(
+      site.stack, [&](const Frame& frame) { return frame.file == site.file && frame.line == site.line; });
+  if (site.file.empty() || own == site.stack.end()) return {};
+  std::string text;
+  std::size_t shown = 0;
+  for (auto frame = own + 1; frame != site.stack.end() && shown < kCallersShown; ++frame) {
+    if (frame->file.empty() || frame->line == 0) continue;
+    text += fmt::format("{}{}:{}", shown++ == 0 ? "called from " : " < ", base_name(frame->file), frame->line);
+  }
+  return text;
+}
+
+std::string other_sites_phrase(const Finding& finding) {
+  std::vector<std::string> places;
+  for (const Site& site : finding.other_sites) {
+    const std::string place = describe(site);
+    if (place != describe(finding.site) && std::ranges::count(places, place) == 0) places.push_back(place);
+  }
+  std::string text;
+  for (const std::string& place : places) text += (text.empty() ? "also " : ", ") + place;
+  return text;
+}
+
+std::string not_seen_sentence(const NotSeen& entry) {
+  return fmt::format("{} ({}). {} {}", entry.what,
+                     entry.state == Visibility::could_not_see ? "could not see" : "nothing happened", entry.reason,
+                     entry.next_step);
+}
+
+std::string process_phrase(const ProcessId& who) {
+  if (who.rank) return fmt::format("rank {}", *who.rank);
+  return who.pid ? fmt::format("process {}", *who.pid) : "";
+}
+
+std::string spread_sentence(const Finding& finding) {
+  if (!finding.spread || finding.processes < 2) return {};
+  const bool blocks = finding.spread->blocked.most.time > 0;
+  const Spread& spread = blocks ? finding.spread->blocked : finding.spread->saving;
+  if (spread.most.time <= 0) return {};
+  const std::string_view verb = blocks ? "was blocked for" : "would save";
+  if (format_duration(spread.least.time) == format_duration(spread.most.time))
+    return fmt::format("Each {} {}.", verb, format_duration(spread.most.time));
+  const std::string median = finding.processes > 2 ? ", with a median of " + point_phrase(spread.median) : "";
+  return fmt::format("Each {} {} to {}{}.", verb, point_phrase(spread.least), point_phrase(spread.most), median);
+}
+
+std::string straggler_sentence(const Report& report) {
+  if (!report.straggler) return report.ranks_compared ? "No rank holds the others up, as far as CUDA shows." : "";
+  const Straggler& straggler = *report.straggler;
+  std::string text = fmt::format("The straggler is {}{}, {} behind the median rank. {}", process_phrase(straggler.who),
+                                 report.hosts > 1 && !straggler.host.empty() ? " on " + straggler.host : "",
+                                 format_duration(straggler.delay), cause_sentence(straggler));
+  if (straggler.finding && *straggler.finding < report.findings.size()) {
+    const Finding& finding = report.findings[*straggler.finding];
+    text += fmt::format(" See finding {}, {} at {}.", *straggler.finding + 1, finding.rule, describe(finding.site));
+  }
+  if (straggler.also_slow > 0)
+    text += fmt::format(" {} at least half as far behind.",
+                        counted(straggler.also_slow, "other rank is", "other ranks are"));
+  return text;
+}
+
+}  // namespace memtoll

@@ -1,0 +1,11 @@
+#pragma once
+#include <string>
+
+#include "analyzer/base/page.hpp"
+#include "analyzer/findings/report.hpp"
+
+namespace memtoll {
+
+std::string render_text(const Report& report, const TextStyle& style = {});
+
+}  // namespace memtoll

@@ -1,0 +1,22 @@
+// Draws the tables of `memtoll stats` a row at a time, since one may have millions.
+#pragma once
+#include <array>
+#include <functional>
+#include <string>
+#include <string_view>
+
+#include "analyzer/pipeline/stats/stats.hpp"
+
+namespace memtoll {
+
+enum class StatsFormat : std::uint8_t { text, csv, json, markdown };
+constexpr auto words_of(StatsFormat /*tag*/) { return std::array{"text", "csv", "json", "markdown"}; }
+
+using Write = std::function<void(std::string_view)>;
+
+// CSV has no place for sentences, so with that format they go to `aside`, a line each.
+// Text is fitted to `width`, unless that is 0.
+void render_stats(const tables::Stats& stats, StatsFormat format, const Write& write, const Write& aside,
+                  std::size_t width = 0);
+
+}  // namespace memtoll

@@ -1,0 +1,68 @@
+#include "analyzer/pipeline/analyze/analyze.hpp"
+
+#include <algorithm>
+
+#include "analyzer/base/arithmetic.hpp"
+#include "analyzer/base/maybe_async.hpp"
+#include "analyzer/model/replay/select_findings.hpp"
+#include "analyzer/model/timeline/timeline.hpp"
+#include "analyzer/model/unified_memory/activity.hpp"
+#include "analyzer/model/unified_memory/totals.hpp"
+#include "analyzer/pipeline/analyze/costs.hpp"
+#include "analyzer/pipeline/analyze/run_rules.hpp"
+#include "analyzer/pipeline/coverage/coverage.hpp"
+#include "analyzer/pipeline/coverage/failures.hpp"
+#include "analyzer/pipeline/coverage/unknown_kinds.hpp"
+#include "memtoll/facts.hpp"
+#include "memtoll/losses.hpp"
+
+namespace memtoll {
+namespace {
+
+Interval lifetime_of(const Trace& trace, Interval active) {
+  const auto time = [&](std::string_view key, Ns otherwise) {
+    return std::clamp<Ns>(trace.facts.number(key).value_or(otherwise), -kMaxTime, kMaxTime);
+  };
+  return hull(active, {time(fact::process_start_ns, active.start), time(fact::last_seen_ns, active.end)});
+}
+
+}  // namespace
+
+Report analyze(Trace& trace, const AnalysisObserver& observer) {
+  const Timeline timeline = build_timeline(trace);
+  const Interval lifetime = lifetime_of(trace, timeline.active);
+  const bool partly = trace.facts.number(fact::paused_ns) || trace.losses.contains(loss::evicted);
+  Report report{.wall = length(lifetime), .totals = timeline.totals};
+  report.totals.um = um_totals(trace);
+  report.processes.push_back({.path = trace.path,
+                              .format = trace.format,
+                              .facts = trace.facts,
+                              .devices = trace.devices,
+                              .lifetime = lifetime,
+                              .active = timeline.active,
+                              .gpu_busy = timeline.gpu_busy.total()});
+  auto costs =
+      maybe_async(timeline.nodes.size() >= kEventsWorthAThread, [&] { measure_costs(trace, timeline, report); });
+  Proposals proposals = run_rules({trace, timeline, um::study(trace, timeline)});
+  const Proposals unpriced = observer ? proposals : Proposals();
+  SelectedFindings selected = select_findings(
+      timeline, partly ? timeline.recorded_length(timeline.active) : length(lifetime), std::move(proposals));
+  costs.get();
+
+  report.saving = selected.saving;
+  report.findings = std::move(selected.findings);
+  report.not_worth_fixing = std::move(selected.not_worth_fixing);
+  report.processes.edit([&](ProcessSummary& process) { process.saving = selected.saving; });
+  report.failed_calls = coverage::find_failed_calls(trace);
+  std::vector<NotSeen> own;
+  for (const std::optional<NotSeen>& entry : {coverage::unknown_memory_kinds(trace, timeline), selected.unpriced}) {
+    if (entry) own.push_back(*entry);
+  }
+  Coverage coverage = assess_coverage(trace, report.totals, report.failed_calls, std::move(own));
+  report.sources = coverage.sources;
+  report.not_seen = std::move(coverage.not_seen);
+  if (observer) observer({trace, timeline, unpriced, report, selected.evidence});
+  return report;
+}
+
+}  // namespace memtoll

@@ -1,0 +1,117 @@
+#include "analyzer/pipeline/analyze/costs.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <deque>
+#include <queue>
+#include <utility>
+
+#include "analyzer/base/arithmetic.hpp"
+#include "analyzer/model/timeline/timeline.hpp"
+
+namespace memtoll {
+namespace {
+
+// The time that intervals cover, where each is announced no later than it starts.
+class Cover {
+ public:
+  void add(Ns now, Interval span) {
+    while (waiting_ > 0 && (earliest().first <= now || waiting_ > kMaxNodeOffset)) take();
+    if (span.end <= span.start) return;
+    if (span.start <= now) return cover({span.start, span.end});
+    const bool in_order = queue_.empty() || queue_.back().first <= span.start;
+    in_order ? queue_.push_back({span.start, span.end}) : others_.push({span.start, span.end});
+    ++waiting_;
+  }
+
+  Ns finish() {
+    while (waiting_ > 0) take();
+    return covered_;
+  }
+
+ private:
+  using Span = std::pair<Ns, Ns>;
+
+  bool queue_leads() const { return others_.empty() || (!queue_.empty() && queue_.front() <= others_.top()); }
+  const Span& earliest() const { return queue_leads() ? queue_.front() : others_.top(); }
+
+  void take() {
+    cover(earliest());
+    queue_leads() ? queue_.pop_front() : others_.pop();
+    --waiting_;
+  }
+
+  void cover(Span span) {
+    accumulate(covered_, overlap({span.first, span.second}, {until_, span.second}));
+    until_ = std::max(until_, span.second);
+  }
+
+  std::deque<Span> queue_;  // One stream's work comes in order, and needs no heap.
+  std::priority_queue<Span, std::vector<Span>, std::greater<>> others_;
+  std::size_t waiting_ = 0;  // In both.
+  Ns until_ = -kLongest;
+  Ns covered_ = 0;
+};
+
+void add_calls(const Trace& trace, const Timeline& timeline, Costs& costs) {
+  for (const Group& group : timeline.groups) {
+    if (group.api == 0 || group.sums.calls == 0) continue;
+    accumulate(costs.blocked, blocked_in(timeline, group));
+    ApiCost& api = costs.apis[trace.name(group.api)];
+    api.calls += group.sums.calls;
+    // The wait after a copy is the GPU's time, and says nothing of the call.
+    if (group.follows == kNoGroup) accumulate(api.own, std::max<Ns>(group.sums.own, 0));
+  }
+  costs.most_blocked = costs.blocked;
+}
+
+}  // namespace
+
+Ns blocked_in(const Timeline& timeline, const Group& group) {
+  if (group.api == 0 || group.sums.calls == 0) return 0;
+  const Ns own = std::max<Ns>(group.sums.own, 0);
+  // A wait that follows a copy can be for later kernels too.
+  if (group.follows != kNoGroup) return std::min(own, timeline.groups[group.follows].sums.gpu);
+  return group.traits.role == ApiRole::copy ? own : 0;
+}
+
+bool is_collective(std::string_view kernel) { return kernel.starts_with("nccl") || kernel.starts_with("void nccl"); }
+
+void measure_costs(const Trace& trace, const Timeline& timeline, Report& report) {
+  Costs& costs = report.costs;
+  add_calls(trace, timeline, costs);
+  for (const auto& [kinds, total] : timeline.totals.by_memory_kind) {
+    if (kinds.first == MemoryKind::pageable || kinds.second == MemoryKind::pageable)
+      costs.pageable_bytes += total.bytes;
+  }
+
+  std::vector<bool> collectives;
+  collectives.reserve(timeline.groups.size());
+  for (const Group& group : timeline.groups) collectives.push_back(is_collective(trace.name(group.kernel)));
+  Cover kernels, collective, busy;
+  bool started = false;  // Starting CUDA takes a time that differs by chance.
+  timeline.nodes.for_each([&](const TimelineNode& node) {
+    const Group& group = timeline.groups[node.group];
+    started = started || node.has_op();
+    if (!started) return;
+    if (node.has_call && !is_wait(group.traits.role)) busy.add(node.start, {node.start + node.waited, node.end});
+    if (!node.has_op()) return;
+    const Interval op{node.op_start, node.op_end};
+    if (collectives[node.group]) return collective.add(node.start, op);
+    busy.add(node.start, op);
+    if (group.kind == OpKind::kernel || group.kind == OpKind::graph) kernels.add(node.start, op);
+    if (!group.is_copy()) return;
+    CopyCost& cost = costs.copies[{group.direction, group.host_memory, std::bit_floor(node.bytes)}];
+    ++cost.copies;
+    cost.bytes += node.bytes;
+    accumulate(cost.gpu, node.op_duration());
+  });
+  report.processes.edit([&](ProcessSummary& process) {
+    process.blocked = costs.blocked;
+    process.kernels = kernels.finish();
+    process.collective = collective.finish();
+    process.busy = busy.finish();
+  });
+}
+
+}  // namespace memtoll

@@ -1,0 +1,60 @@
+#include <algorithm>
+
+#include "analyzer/model/sites/locate.hpp"
+#include "analyzer/pipeline/check/check.hpp"
+
+namespace memtoll::check {
+namespace {
+
+constexpr std::size_t kCulpritsKept = 3;
+
+std::uint64_t amount_of(const diff::Calls& calls, Budget budget) {
+  if (budget == Budget::blocked_time) return calls.blocked;
+  if (budget == Budget::pageable_bytes) return calls.host_memory == MemoryKind::pageable ? calls.bytes : 0;
+  return budget == Budget::host_faults ? calls.host_faults : 0;
+}
+
+bool covers(const Suppression& suppression, const diff::Calls& calls) {
+  const auto is_named = [&](const std::string& rule) { return suppression.covers(rule); };
+  const bool any_rule = suppression.rule.empty() || suppression.rule == "*";
+  return (any_rule || std::ranges::any_of(calls.rules, is_named)) && suppression.covers(calls.site);
+}
+
+}  // namespace
+
+void BudgetTotals::add(const std::vector<diff::Calls>& calls) {
+  for (const auto& [budget, limit] : policy_.limits) {
+    const auto at = static_cast<std::size_t>(budget);
+    const bool is_worst = budget == Budget::blocked_time;
+    std::uint64_t all = 0, counted = 0;
+    std::map<std::string, Contributor> own;
+    std::map<std::string, Contributor>& contributors = is_worst ? own : contributors_[at];
+    for (const diff::Calls& some : calls) {
+      const std::uint64_t amount = amount_of(some, budget);
+      if (amount == 0) continue;
+      all += amount;
+      bool suppressed = false;
+      for (const Suppression& suppression : policy_.suppressions) {
+        if (!covers(suppression, some)) continue;
+        used_.insert(&suppression);
+        suppressed = true;
+      }
+      if (suppressed) continue;
+      counted += amount;
+      contributors.try_emplace(site_key(some.site), Contributor{some.site, some.api}).first->second.amount += amount;
+    }
+    if (is_worst && counted > counted_[at]) contributors_[at] = std::move(own);
+    all_[at] = is_worst ? std::max(all_[at], all) : all_[at] + all;
+    counted_[at] = is_worst ? std::max(counted_[at], counted) : counted_[at] + counted;
+  }
+}
+
+std::vector<Contributor> BudgetTotals::contributors(Budget budget) const {
+  std::vector<Contributor> largest;
+  for (const auto& [key, contributor] : contributors_[static_cast<std::size_t>(budget)]) largest.push_back(contributor);
+  std::ranges::stable_sort(largest, std::greater(), &Contributor::amount);
+  largest.resize(std::min(largest.size(), kCulpritsKept));
+  return largest;
+}
+
+}  // namespace memtoll::check

@@ -1,0 +1,296 @@
+#include "analyzer/pipeline/check/check.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "analyzer/base/arithmetic.hpp"
+#include "analyzer/base/text.hpp"
+#include "analyzer/findings/not_seen.hpp"
+#include "analyzer/pipeline/diff/diff.hpp"
+#include "analyzer/pipeline/diff/rule_matches.hpp"
+#include "reports/rule.hpp"
+
+namespace memtoll::check {
+namespace {
+
+using diff::add_new;
+using diff::Gaps;
+using diff::Run;
+
+NotSeen lacks_events(std::string what) {
+  return {.what = std::move(what),
+          .code = "summary",
+          .reason = "A summary does not keep that.",
+          .next_step = "Check the captures themselves."};
+}
+
+NotSeen lacks_lines(const Finding& finding) {
+  return {.what = fmt::format("whether {} at {} has a new site", finding.rule, describe(finding.site)),
+          .code = "no_call_site",
+          .reason = "One of the runs has no line for it, and there is more of it than in the baseline.",
+          .next_step = "Record both with `memtoll run`, and build native code with -g."};
+}
+
+NotSeen may_be_another(const Finding& finding, const Finding& known) {
+  return {.what = fmt::format("whether {} at {} is the baseline's at {}", finding.rule, describe(finding.site),
+                              describe(known.site)),
+          .code = "site_changed",
+          .reason = "Both its place and the size of its copies have changed.",
+          .next_step = "If it is the same call, renew the baseline."};
+}
+
+Gaps of_baseline(Gaps gaps) {
+  for (NotSeen& gap : gaps) {
+    gap.what.insert(0, "in the baseline, ");
+    gap.code.insert(0, "baseline_");
+  }
+  return gaps;
+}
+
+Outcome outcome_of(bool exceeded, const Gaps& gaps) {
+  return exceeded ? Outcome::fail : gaps.empty() ? Outcome::pass : Outcome::could_not_tell;
+}
+
+class Checker {
+ public:
+  Checker(const Policy& policy, const Run& run, const BudgetTotals& totals, const Run* baseline)
+      : policy_(policy), run_(run), totals_(totals), baseline_(baseline) {}
+
+  Result check() {
+    result_ = {.policy = &policy_, .run = &run_, .used = totals_.used(), .notes = run_.report.notes};
+    suppress_findings();
+    for (const auto& [budget, limit] : policy_.limits) result_.budgets.push_back(hold_to(budget, limit));
+    if (baseline_ != nullptr) result_.budgets.push_back(hold_to_baseline());
+    const auto any = [&](Outcome outcome) {
+      return std::ranges::count(result_.budgets, outcome, &BudgetResult::outcome) > 0;
+    };
+    const bool sure = any(Outcome::pass) && !any(Outcome::could_not_tell);
+    result_.outcome = any(Outcome::fail) ? Outcome::fail : sure ? Outcome::pass : Outcome::could_not_tell;
+    return std::move(result_);
+  }
+
+ private:
+  const Suppression* suppression_of(std::string_view rule, const Site& site) {
+    const Suppression* first = nullptr;
+    for (const Suppression& suppression : policy_.suppressions) {
+      if (!suppression.covers(rule) || !suppression.covers(site)) continue;
+      result_.used.insert(&suppression);
+      if (first == nullptr) first = &suppression;
+    }
+    return first;
+  }
+
+  // A finding that pools several sites is suppressed only if each of them is.
+  void suppress_findings() {
+    for (const Finding& finding : run_.report.findings) {
+      result_.findings.push_back({.finding = &finding, .suppression = suppression_of(finding.rule, finding.site)});
+    }
+    for (const diff::RuleMatch& rule_match : diff::rule_matches_of(run_, true)) {
+      if (rule_match.finding == nullptr || rule_match.leads || (rule_match.figures == nullptr && run_.events)) continue;
+      if (suppression_of(rule_match.rule, *rule_match.site) == nullptr) own(rule_match.finding).suppression = nullptr;
+    }
+  }
+
+  FindingResult& own(const Finding* finding) { return result_.findings[finding - run_.report.findings.data()]; }
+
+  BudgetResult hold_to(Budget budget, const Limit& limit) {
+    BudgetResult held{.budget = budget, .limit = limit.amount, .share = limit.share};
+    if (limit.share) held.limit = to_ns(*limit.share * static_cast<double>(run_.active));
+    const Report& report = run_.report;
+    if (budget == Budget::saving) {
+      measure_saving(held);
+    } else if (budget == Budget::um_faults) {
+      held.gaps = gaps_in(run_, {Source::um_gpu_faults, Source::um_cpu_faults});
+      held.amount = report.totals.um.gpu_faults.value_or(0) + report.totals.um.cpu_faults.value_or(0);
+    } else if (budget == Budget::host_faults) {
+      held.gaps = gaps_in(run_, {Source::host_faults, Source::api_calls, Source::copies});
+      if (!run_.events) held.gaps.push_back(lacks_events("the host's page faults in copies"));
+      held.amount = totals_.counted(budget);
+      held.suppressed = totals_.all(budget) - totals_.counted(budget);
+    } else if (budget == Budget::blocked_time) {
+      held.gaps = gaps_in_times(run_);
+      subtract_suppressed(held, report.costs.most_blocked);
+    } else {
+      held.gaps = gaps_in_pageable_bytes(run_);
+      subtract_suppressed(held, report.costs.pageable_bytes);
+    }
+    held.outcome = outcome_of(held.amount && held.amount > held.limit, held.gaps);
+    if (held.outcome == Outcome::could_not_tell && held.amount == 0) held.amount.reset();
+    if (held.outcome == Outcome::fail) blame(held);
+    return held;
+  }
+
+  void subtract_suppressed(BudgetResult& held, std::uint64_t total) const {
+    if (run_.events) held.suppressed = std::min(total, totals_.all(held.budget) - totals_.counted(held.budget));
+    held.amount = total - held.suppressed;
+    if (run_.events || policy_.suppressions.empty() || held.amount <= held.limit) return;
+    held.gaps.push_back(lacks_events(fmt::format("how much of {} is suppressed", format_amount(held.budget, total))));
+    held.amount.reset();
+  }
+
+  void measure_saving(BudgetResult& held) {
+    Ns counted = 0;
+    for (const FindingResult& each : result_.findings)
+      accumulate(counted, each.counts() ? each.finding->saving.expected : 0);
+    const Ns all = run_.report.saving.expected;
+    const bool any_suppressed = std::ranges::any_of(result_.findings, &FindingResult::suppression);
+    held.amount = any_suppressed ? std::min(counted, all) : all;
+    held.suppressed = all - *held.amount;
+    held.gaps = gaps_in_findings();
+  }
+
+  void blame(BudgetResult& held) {
+    held.contributors = totals_.contributors(held.budget);
+    for (FindingResult& each : result_.findings) {
+      const Finding& finding = *each.finding;
+      if (held.budget == Budget::saving && each.counts() && finding.saving.expected > 0) {
+        each.fails = true;
+        held.contributors.push_back({finding.site, finding.rule, static_cast<std::uint64_t>(finding.saving.expected)});
+      }
+      if (held.budget != Budget::um_faults || !traits_of_rule(finding.rule).unified_memory) continue;
+      std::uint64_t faults = 0;
+      for (const char* key : {"gpu_faults", "cpu_faults"}) {
+        const auto detail = finding.details.find(key);
+        const auto* count = detail == finding.details.end() ? nullptr : std::get_if<std::int64_t>(&detail->second);
+        if (count != nullptr) faults += *count;
+      }
+      if (faults > 0) held.contributors.push_back({finding.site, finding.rule, faults});
+    }
+  }
+
+  bool is_waived(std::string_view rule) {
+    const auto waiver = std::ranges::find_if(policy_.suppressions, [&](const Suppression& one) {
+      return one.file.empty() && one.function.empty() && one.covers(rule);
+    });
+    if (waiver != policy_.suppressions.end()) result_.used.insert(&*waiver);
+    return waiver != policy_.suppressions.end();
+  }
+
+  // Few formats and machines feed every rule. One that never had its data is no part of the budget, unless
+  // something shows that it had work to do.
+  bool is_beside_the_point(std::string_view rule, const NotSeen& gap) const {
+    if (gap.lost || gap.code == gap::unknown_memory_kind || gap.code == "host_faults") return false;
+    const bool baseline_could = baseline_ != nullptr && gaps_for_rule(*baseline_, rule).empty();
+    if (!traits_of_rule(rule).unified_memory) return !baseline_could;
+    const auto& kinds = run_.report.totals.by_memory_kind;
+    const bool copies_managed = std::ranges::any_of(kinds, [](const auto& entry) {
+      return entry.first.first == MemoryKind::managed || entry.first.second == MemoryKind::managed;
+    });
+    if (copies_managed || (run_.events && run_.events->managed_memory)) return false;
+    if (baseline_ != nullptr &&
+        baseline_->report.sources[static_cast<std::size_t>(Source::um_migrations)] == Visibility::seen)
+      return false;
+    return !baseline_could || (run_.events && run_.events->all_allocations);
+  }
+
+  // What can hide a finding.
+  Gaps gaps_in_findings() {
+    Gaps gaps = gaps_in_times(run_);
+    if (const NotSeen* unpriced = run_.report.gap(gap::unpriced_sites)) gaps.push_back(*unpriced);
+    if (!gaps.empty()) return gaps;
+    std::string unchecked;
+    for (const Rule& rule : all_rules()) {
+      Gaps own = gaps_for_rule(run_, rule.id);
+      if (own.empty() || is_waived(rule.id)) continue;
+      std::erase_if(own, [&](const NotSeen& gap) { return is_beside_the_point(rule.id, gap); });
+      if (own.empty()) unchecked += fmt::format("{}{}", unchecked.empty() ? "" : ", ", rule.id);
+      // The rules for unified memory share their data and the start of their ids.
+      const std::string pattern =
+          rule.traits.unified_memory ? fmt::format("{}-*", rule.id.substr(0, rule.id.find('-'))) : std::string(rule.id);
+      for (NotSeen& gap : own) {
+        gap.next_step += fmt::format(" To do without, suppress the rule {}.", pattern);
+      }
+      add_new(gaps, own);
+    }
+    const std::string note =
+        fmt::format("This capture lacks what these rules need, so they were not checked: {}.", unchecked);
+    if (!unchecked.empty() && std::ranges::count(result_.notes, note) == 0) result_.notes.push_back(note);
+    return gaps;
+  }
+
+  // Without a line, a new site looks like more of an old one.
+  bool may_hide_a_site(const diff::FindingChange& change) const {
+    const auto is_nameless = [](const Finding* finding) { return diff::is_nameless(finding->site); };
+    if (std::ranges::none_of(change.before, is_nameless) && std::ranges::none_of(change.after, is_nameless))
+      return false;
+    const auto sum = [](const std::vector<const Finding*>& findings, std::uint64_t Finding::*figure) {
+      std::uint64_t total = 0;
+      for (const Finding* finding : findings) total += finding->*figure;
+      return total;
+    };
+    if (!change.before.empty()) {
+      return sum(change.after, &Finding::count) > sum(change.before, &Finding::count) ||
+             sum(change.after, &Finding::bytes) > sum(change.before, &Finding::bytes);
+    }
+    const bool lost_stacks = std::ranges::count(run_.gaps, "stacks", &NotSeen::code) > 0;
+    return lost_stacks &&
+           std::ranges::count(baseline_->report.findings, change.after.front()->rule, &Finding::rule) > 0;
+  }
+
+  void judge(const diff::FindingChange& change, FindingResult& each, Gaps& gaps) const {
+    each.in_baseline = change.before.empty() ? nullptr : change.before.front();
+    Gaps doubts = change.before.empty() ? of_baseline(change.gaps) : Gaps();
+    if (change.maybe_replaced) doubts.push_back(may_be_another(*each.finding, *change.before.front()));
+    if (change.status == diff::DiffStatus::changed_rule && change.worse) {
+      each.baseline_state = BaselineState::is_new;
+    } else if (!doubts.empty() || may_hide_a_site(change)) {
+      each.baseline_state = BaselineState::could_not_tell;
+      if (doubts.empty()) doubts.push_back(lacks_lines(*each.finding));
+      if (each.counts()) add_new(gaps, doubts);
+    } else {
+      each.baseline_state = change.before.empty() ? BaselineState::is_new : BaselineState::known;
+    }
+    each.fails = each.fails || (each.baseline_state == BaselineState::is_new && each.counts());
+  }
+
+  BudgetResult hold_to_baseline() {
+    BudgetResult held{.budget = Budget::new_findings, .limit = 0, .gaps = gaps_in_findings()};
+    add_new(held.gaps, of_baseline(gaps_in_times(*baseline_)));
+    std::uint64_t count = 0, gone = 0;
+    for (const diff::FindingChange& change : diff::compare_runs(*baseline_, run_).changes) {
+      if ((change.status == diff::DiffStatus::fixed || change.cured) && !change.before.front()->suspected) ++gone;
+      for (const Finding* finding : change.after) {
+        FindingResult& each = own(finding);
+        judge(change, each, held.gaps);
+        if (each.baseline_state != BaselineState::is_new || finding->suspected) continue;
+        ++(each.counts() ? count : held.suppressed);
+      }
+    }
+    held.outcome = outcome_of(count > 0, held.gaps);
+    if (held.outcome != Outcome::could_not_tell) held.amount = count;
+    for (const std::string& note : baseline_->report.notes) result_.notes.push_back("Baseline: " + note);
+    if (gone > 0) {
+      result_.notes.push_back(fmt::format("{} of the baseline {} fixed. Renew the baseline, or a relapse will pass.",
+                                          counted(gone, "finding"), gone == 1 ? "is" : "are"));
+    }
+    return held;
+  }
+
+  const Policy& policy_;
+  const Run& run_;
+  const BudgetTotals& totals_;
+  const Run* baseline_;
+  Result result_;
+};
+
+}  // namespace
+
+Result check_run(const Policy& policy, const Run& run, const BudgetTotals& totals, const Run* baseline) {
+  return Checker(policy, run, totals, baseline).check();
+}
+
+Result unchecked(const Policy& policy, const std::string& error) {
+  const Gaps gaps{{.what = "the input", .code = "unreadable", .reason = error}};
+  Result result{.policy = &policy};
+  for (const auto& [budget, limit] : policy.limits) {
+    result.budgets.push_back({.budget = budget,
+                              .limit = limit.share ? std::nullopt : std::optional(limit.amount),
+                              .share = limit.share,
+                              .gaps = gaps});
+  }
+  if (!policy.baseline.empty()) result.budgets.push_back({.budget = Budget::new_findings, .limit = 0, .gaps = gaps});
+  return result;
+}
+
+}  // namespace memtoll::check

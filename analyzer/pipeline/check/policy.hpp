@@ -1,0 +1,65 @@
+// What a run is held to.
+#pragma once
+#include <array>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "analyzer/findings/report.hpp"
+
+namespace memtoll::check {
+
+enum class Budget : std::uint8_t { blocked_time, pageable_bytes, um_faults, host_faults, saving, new_findings };
+// Each is a flag, and a key of the config file.
+constexpr auto words_of(Budget /*tag*/) {
+  return std::array{"max-blocked-time", "max-pageable-bytes", "max-um-faults",
+                    "max-host-faults",  "max-saving",         "baseline"};
+}
+
+inline constexpr Budget kLimited[] = {Budget::blocked_time, Budget::pageable_bytes, Budget::um_faults,
+                                      Budget::host_faults, Budget::saving};
+
+enum class Unit : std::uint8_t { ns, bytes, count };
+constexpr auto words_of(Unit /*tag*/) { return std::array{"ns", "bytes", "count"}; }
+
+Unit unit_of(Budget budget);
+std::string_view summary_of(Budget budget);  // What it measures, such as "bytes copied to or from pageable memory".
+std::string format_amount(Budget budget, std::uint64_t amount);
+
+struct Limit {
+  std::uint64_t amount = 0;
+  std::optional<double> share;  // Of the CUDA activity, in place of an amount.
+};
+
+// `name` is how an error names the setting. Throws UserError.
+Limit parse_limit(Budget budget, std::string_view text, std::string_view name);
+
+// A part that is empty matches anything. The others are shell patterns.
+struct Suppression {
+  std::string rule;
+  std::string file;
+  std::string function;
+  std::string reason;
+
+  bool covers(std::string_view rule_id) const;
+  bool covers(const Site& site) const;
+  std::string describe() const;
+  void validate(std::string_view name) const;  // Throws UserError.
+};
+
+// From "RULE:FILE:FUNCTION=REASON".
+Suppression parse_suppression(std::string_view text);
+
+struct Policy {
+  std::map<Budget, Limit> limits;
+  std::string baseline;
+  std::vector<Suppression> suppressions;
+};
+
+// A baseline in it is relative to its folder. Throws UserError.
+Policy read_policy(const std::string& path);
+
+}  // namespace memtoll::check

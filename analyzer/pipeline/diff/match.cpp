@@ -1,0 +1,268 @@
+#include "analyzer/pipeline/diff/match.hpp"
+
+#include <algorithm>
+#include <functional>
+#include <list>
+#include <map>
+#include <set>
+#include <tuple>
+#include <utility>
+
+#include "analyzer/pipeline/diff/rule_matches.hpp"
+
+namespace memtoll::diff {
+namespace {
+
+bool same_way(const RuleMatch& a, const RuleMatch& b) {
+  return a.direction() == b.direction() || a.direction().empty() || b.direction().empty();
+}
+
+bool look_alike(const RuleMatch& a, const RuleMatch& b) {
+  return same_size(a.size(), b.size()) && a.rule == b.rule && a.direction() == b.direction() &&
+         a.site->via == b.site->via && (a.size() > 0 || a.api() == b.api());
+}
+
+int closeness(const RuleMatch& a, const RuleMatch& b) {
+  const auto points = [](bool holds, int worth) { return holds ? worth : 0; };
+  return points(a.direction() == b.direction(), 32) + points(a.site->via == b.site->via, 16) +
+         points(same_size(a.size(), b.size()), 8) + points(a.count() == b.count(), 4) +
+         points(a.site->function == b.site->function, 2) + points(a.finding != nullptr && b.finding != nullptr, 1);
+}
+
+class Matcher {
+ public:
+  Matcher(const Run& before, const Run& after, const Lines& lines)
+      : lines_(lines),
+        complete_(before.events && after.events),
+        before_(rule_matches_of(before, complete_)),
+        after_(rule_matches_of(after, complete_)) {
+    for (const RuleMatch& rule_match : after_) after_by_line_[Lines::line_of(*rule_match.site)].push_back(&rule_match);
+    link_same_lines();
+    link_moved();
+    link_without_lines();
+    link_other_rules();
+  }
+
+  std::vector<Match> matches(const Run& before, const Run& after) const {
+    std::vector<Match> all;
+    std::map<const Finding*, std::size_t> match_of;
+    for (const Finding& finding : before.report.findings) {
+      match_of[&finding] = all.size();
+      all.push_back({.before = {&finding}});
+    }
+    // A finding is known by its own site. If that is new, it is new, whatever else was pooled with it.
+    std::set<const Finding*> known;
+    for (const Link& link : links_) {
+      if (link.reported() && link.after->leads) known.insert(link.after->finding);
+    }
+    for (const Finding& finding : after.report.findings) {
+      match_of[&finding] = all.size();
+      all.push_back({.after = {&finding}});
+    }
+    for (const Link& link : links_) {
+      if (!link.reported() || !known.contains(link.after->finding)) continue;
+      if (!link.after->leads && (link.before->figures == nullptr || link.after->figures == nullptr) &&
+          !link.before->leads) {
+        continue;  // Two findings can name the same wait.
+      }
+      join(all, match_of, link);
+    }
+    for (const Link& link : links_) note_trace(all, match_of, link);
+    std::erase_if(all, [](const Match& match) { return match.before.empty() && match.after.empty(); });
+    for (Match& match : all) match.certain = match.certain && !has_twin(match);
+    return all;
+  }
+
+ private:
+  struct Link {
+    const RuleMatch* before;
+    const RuleMatch* after;
+    bool certain;
+    bool maybe_replaced;
+
+    bool reported() const { return before->finding != nullptr && after->finding != nullptr; }
+  };
+  // What a round asks of two spots, beyond looking alike.
+  struct Shared {
+    bool count = false;
+    bool function = false;
+  };
+  using Spots = std::vector<const RuleMatch*>;
+
+  // The spots of AFTER on the line that this one's line became.
+  Spots on_its_line(const RuleMatch& before) const {
+    const std::optional<Lines::Line> line = lines_.line_in_after(*before.site);
+    const auto found = line ? after_by_line_.find(*line) : after_by_line_.end();
+    Spots rule_matches = found == after_by_line_.end() ? Spots() : found->second;
+    std::erase_if(rule_matches, [&](const RuleMatch* after) { return !same_way(before, *after); });
+    return rule_matches;
+  }
+
+  // Whether the other run has a spot's line at work, so that the spot cannot have moved.
+  bool stayed(const RuleMatch& rule_match, bool is_before) const {
+    return is_before ? lines_.lives_on(*rule_match.site) : lines_.lived_before(*rule_match.site);
+  }
+
+  void link(const RuleMatch& a, const RuleMatch& b, bool certain) {
+    const bool resized = a.has_own_size() && b.has_own_size() && !same_size(a.size(), b.size());
+    const bool replaced = certain && resized && a.site->line != 0 && !lines_.is_in_step(*a.site);
+    links_.push_back({&a, &b, certain && !replaced, replaced});
+    linked_.insert({&a, &b});
+  }
+
+  // One to one, the closest first.
+  void link_same_lines() {
+    std::multimap<int, std::pair<const RuleMatch*, const RuleMatch*>, std::greater<>> candidates;
+    for (const RuleMatch& a : before_) {
+      for (const RuleMatch* b : on_its_line(a)) {
+        if (a.rule == b->rule) candidates.emplace(closeness(a, *b), std::pair(&a, b));
+      }
+    }
+    for (const auto& [score, pair] : candidates) {
+      if (!linked_.contains(pair.first) && !linked_.contains(pair.second)) link(*pair.first, *pair.second, true);
+    }
+  }
+
+  // Spots that look alike can be one that is now out of order in its function, or whose function or file has another
+  // name. They must share their count or their function. The rounds go from the closest pairs to the least close.
+  void link_moved() {
+    constexpr Shared kRounds[] = {{.count = true, .function = true}, {.count = true}, {.function = true}};
+    for (const Shared shared : kRounds) {
+      link_moved(shared, /*only_reported=*/true);
+      link_moved(shared, /*only_reported=*/false);
+    }
+  }
+
+  void link_moved(Shared shared, bool only_reported) {
+    const auto is_open = [&](const RuleMatch& rule_match, bool is_before) {
+      return (!only_reported || rule_match.finding != nullptr) && !linked_.contains(&rule_match) &&
+             !stayed(rule_match, is_before);
+    };
+    const auto key_of = [&](const RuleMatch& rule_match, Lines::Function function) {
+      if (shared.count) function.first.clear();  // With an equal count, the file may be another.
+      if (!shared.function) function.second.clear();
+      return std::tuple(rule_match.rule, rule_match.direction(), rule_match.site->via,
+                        shared.count ? rule_match.count() : 0, function);
+    };
+    std::map<decltype(key_of({}, {})), std::list<const RuleMatch*>> open;
+    for (const RuleMatch& b : after_) {
+      if (is_open(b, false)) open[key_of(b, Lines::line_of(*b.site).first)].push_back(&b);
+    }
+    for (const RuleMatch& a : before_) {
+      if (open.empty() || !is_open(a, true)) continue;
+      std::list<const RuleMatch*>& others = open[key_of(a, lines_.line_in_before(*a.site).first)];
+      const auto b = std::ranges::find_if(others, [&](const RuleMatch* other) { return look_alike(a, *other); });
+      if (b == others.end()) continue;
+      link(a, **b, false);
+      others.erase(b);
+    }
+  }
+
+  // Where one run has no stack or no debug information, one of its spots can stand for many of the other's.
+  void link_without_lines() {
+    const auto is_open = [&](const RuleMatch& rule_match, bool is_before) {
+      return !linked_.contains(&rule_match) && (is_nameless(*rule_match.site) || !stayed(rule_match, is_before));
+    };
+    struct Candidates {
+      Spots all;
+      Spots nameless;
+      std::map<std::pair<std::string, bool>, Spots> by_function;  // And by whether they have a file.
+    };
+    std::map<std::pair<std::string, std::string>, Candidates> by_rule_and_direction;
+    for (const RuleMatch& b : after_) {
+      if (!is_open(b, false)) continue;
+      Candidates& candidates = by_rule_and_direction[{b.rule, b.direction()}];
+      candidates.all.push_back(&b);
+      (is_nameless(*b.site) ? candidates.nameless : candidates.by_function[{b.site->function, !b.site->file.empty()}])
+          .push_back(&b);
+    }
+    for (const RuleMatch& a : before_) {
+      if (!is_open(a, true)) continue;
+      Candidates& candidates = by_rule_and_direction[{a.rule, a.direction()}];
+      Spots fitting;
+      std::ranges::merge(candidates.nameless, candidates.by_function[{a.site->function, a.site->file.empty()}],
+                         std::back_inserter(fitting));
+      for (const RuleMatch* b : is_nameless(*a.site) ? candidates.all : fitting) link(a, *b, false);
+    }
+  }
+
+  // A guess does not carry on what was proven, nor the other way round.
+  void link_other_rules() {
+    std::set<const RuleMatch*> reported;
+    for (const Link& link : links_) {
+      if (link.reported()) reported.insert({link.before, link.after});
+    }
+    const auto is_open = [&](const RuleMatch& rule_match) {
+      return rule_match.finding != nullptr && rule_match.figures != nullptr && !reported.contains(&rule_match);
+    };
+    for (const RuleMatch& a : before_) {
+      if (!is_open(a)) continue;
+      for (const RuleMatch* b : on_its_line(a)) {
+        if (!is_open(a) || !is_open(*b) || a.finding->suspected != b->finding->suspected) continue;
+        link(a, *b, true);
+        reported.insert({&a, b});
+      }
+    }
+  }
+
+  static void join(std::vector<Match>& all, std::map<const Finding*, std::size_t>& match_of, const Link& link) {
+    const std::size_t one = match_of[link.before->finding], other = match_of[link.after->finding];
+    Match& kept = all[std::min(one, other)];
+    kept.certain = kept.certain && link.certain;
+    kept.maybe_replaced = kept.maybe_replaced || (link.maybe_replaced && link.after->leads);
+    if (one == other) return;
+    const Match dropped = std::exchange(all[std::max(one, other)], {});
+    kept.certain = kept.certain && dropped.certain;
+    kept.maybe_replaced = kept.maybe_replaced || dropped.maybe_replaced;
+    for (const auto side : {&Match::before, &Match::after}) {
+      for (const Finding* finding : dropped.*side) {
+        (kept.*side).push_back(finding);
+        match_of[finding] = std::min(one, other);
+      }
+      std::ranges::sort(kept.*side);
+    }
+  }
+
+  static void note_trace(std::vector<Match>& all, std::map<const Finding*, std::size_t>& match_of, const Link& link) {
+    if (link.before->rule != link.after->rule) return;
+    if (link.reported() && match_of[link.before->finding] == match_of[link.after->finding]) return;
+    for (const auto& [own, other] : {std::pair(link.before, link.after), std::pair(link.after, link.before)}) {
+      if (own->finding == nullptr || own->figures == nullptr) continue;
+      Match& match = all[match_of[own->finding]];
+      if (own == link.after && (!own->leads || !match.before.empty())) continue;
+      if (match.trace == nullptr || own->leads)
+        match.trace = other->figures != nullptr ? other->figures : other->finding;
+      match.certain = match.certain && link.certain;
+    }
+  }
+
+  // One of two like findings is gone or has come, with its call. Nothing but their lines then tells which.
+  bool has_twin(const Match& match) const {
+    const bool gone = match.after.empty();
+    if (!gone && !match.before.empty()) return false;
+    const Finding* finding = gone ? match.before.front() : match.after.front();
+    if (gone ? lines_.lives_on(finding->site) : lines_.lived_before(finding->site)) return false;
+    const std::vector<RuleMatch>& rule_matches = gone ? before_ : after_;
+    const RuleMatch& own = *std::ranges::find(rule_matches, finding, &RuleMatch::finding);
+    return std::ranges::any_of(rule_matches, [&](const RuleMatch& other) {
+      return &other != &own && linked_.contains(&other) && look_alike(own, other) && own.count() == other.count() &&
+             own.site->file == other.site->file && own.site->function == other.site->function;
+    });
+  }
+
+  const Lines& lines_;
+  bool complete_;
+  std::vector<RuleMatch> before_;
+  std::vector<RuleMatch> after_;
+  std::map<Lines::Line, Spots> after_by_line_;
+  std::vector<Link> links_;
+  std::set<const RuleMatch*> linked_;
+};
+
+}  // namespace
+
+std::vector<Match> match_findings(const Run& before, const Run& after, const Lines& lines) {
+  return Matcher(before, after, lines).matches(before, after);
+}
+
+}  // namespace memtoll::diff

@@ -1,0 +1,151 @@
+#include "analyzer/pipeline/diff/run.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "analyzer/base/arithmetic.hpp"
+#include "analyzer/model/replay/proposal.hpp"
+#include "analyzer/model/timeline/timeline.hpp"
+#include "analyzer/pipeline/analyze/analyze.hpp"
+#include "analyzer/pipeline/analyze/costs.hpp"
+#include "analyzer/pipeline/diff/gaps.hpp"
+#include "analyzer/pipeline/merge/ranks.hpp"
+
+namespace memtoll::diff {
+namespace {
+
+Calls calls_of(const Trace& trace, const Timeline& timeline, const Group& group, Ns origin) {
+  return {.site = timeline.location(group).site,
+          .api = trace.name(group.api),
+          .role = group.traits.role,
+          .kernel = trace.name(group.kernel),
+          .is_copy = group.is_copy(),
+          .direction = group.direction,
+          .host_memory = group.host_memory,
+          .count = group.sums.count,
+          .bytes = group.sums.bytes,
+          .host_faults = group.sums.paging.minor_faults + group.sums.paging.major_faults,
+          .blocked = blocked_in(timeline, group),
+          .gpu = group.sums.gpu,
+          .span = {origin + group.sums.span.start, origin + group.sums.span.end}};
+}
+
+void merge(std::map<std::string, Calls>& all, const Calls& more) {
+  const auto [entry, added] =
+      all.try_emplace(fmt::format("{}\n{}\n{}\n{}\n{}\n{}", site_key(more.site), more.site.via, more.api, more.kernel,
+                                  word(more.direction), word(more.host_memory)),
+                      more);
+  if (added) return;
+  Calls& calls = entry->second;
+  calls.count += more.count;
+  calls.bytes += more.bytes;
+  calls.host_faults += more.host_faults;
+  accumulate(calls.blocked, more.blocked);
+  accumulate(calls.gpu, more.gpu);
+  calls.span = hull(calls.span, more.span);
+  calls.rules.insert(more.rules.begin(), more.rules.end());
+}
+
+void merge(std::map<std::string, Finding>& all, const Finding& more) {
+  const auto [entry, added] = all.try_emplace(
+      fmt::format("{}\n{}\n{}\n{}", more.rule, site_key(more.site), more.site.via, detail_of(more, "direction")), more);
+  if (added) return;
+  Finding& match = entry->second;
+  match.count += more.count;
+  match.bytes += more.bytes;
+  accumulate(match.blocked, more.blocked);
+  accumulate(match.waited, more.waited);
+}
+
+void add_matches(const std::vector<Proposal>& proposals, std::vector<Calls>& by_group,
+                 std::map<std::string, Finding>& matches) {
+  for (const Proposal& proposal : proposals) {
+    merge(matches, proposal.finding);
+    for (const auto& [group, edit] : proposal.change.high.edits) by_group[group].rules.emplace(proposal.finding.rule);
+  }
+}
+
+bool has_managed_memory(const Trace& trace) {
+  bool any = !trace.hints.empty() || !trace.um.empty();
+  trace.allocations.for_each([&](const Allocation& allocation) { any |= allocation.kind == MemoryKind::managed; });
+  for (NameId id = 1; id < trace.name_count() && !any; ++id) {
+    any = trace.name(id) == "cudaMallocManaged" || trace.name(id) == "cuMemAllocManaged";
+  }
+  return any;
+}
+
+void add_latencies(const Trace& trace, const Timeline& timeline, std::map<std::string, Histogram>& latencies) {
+  std::vector<Histogram*> by_group;
+  by_group.reserve(timeline.groups.size());
+  for (const Group& group : timeline.groups) {
+    by_group.push_back(group.traits.role == ApiRole::other ? nullptr : &latencies[trace.name(group.api)]);
+  }
+  timeline.nodes.for_each([&](const TimelineNode& node) {
+    if (node.has_call && by_group[node.group] != nullptr) by_group[node.group]->add(std::max<Ns>(node.own(), 0));
+  });
+}
+
+// By the same rules as the report's own length, so hosts whose clocks differ still ran side by side.
+Ns active_time(const Report& report) {
+  Clocks clocks;
+  Spool<JobProcess> members(kPendingItems);
+  for (const ProcessSummary& process : report.processes) members.push(clocks.add_process(process));
+  const Ranks ranks(members, clocks);  // Aligns the clocks of one job.
+  return covered_time(members, clocks, &JobProcess::active);
+}
+
+}  // namespace
+
+std::vector<Calls> Events::add(const Analysis& process) {
+  const Trace& trace = process.trace;
+  const Timeline& timeline = process.timeline;
+  ++processes;
+  const Ns origin = origin_of(trace.facts);
+  if (length(timeline.active) > 0) {
+    ++working;
+    last_event = std::max(last_event, origin + timeline.active.end);
+  }
+  for (const Finding& finding : process.report.findings) {
+    if (!finding.suspected) first_finding = std::min(first_finding, origin + finding.span.start);
+  }
+  std::vector<Calls> own;
+  own.reserve(timeline.groups.size());
+  for (const Group& group : timeline.groups) {
+    own.push_back(calls_of(trace, timeline, group, origin));
+    if (group.has_op && group.kind == OpKind::graph) untraced_graphs += group.sums.count;
+    if (group.is_copy() && group.api == 0) copies_without_calls += group.sums.count;
+  }
+  add_matches(process.proposals, own, matches);
+  for (GroupId id = 0; id < own.size(); ++id) {  // A wait that only serves a copy goes with that copy.
+    const GroupId copy = timeline.groups[id].follows;
+    if (copy != kNoGroup) own[id].rules.insert(own[copy].rules.begin(), own[copy].rules.end());
+  }
+  // What a filter left out has no name.
+  std::erase_if(own, [](const Calls& some) { return some.api.empty() && some.kernel.empty() && !some.is_copy; });
+  for (const Calls& some : own) merge(calls, some);
+
+  add_latencies(trace, timeline, latencies);
+  managed_memory = managed_memory || has_managed_memory(trace);
+  all_allocations = all_allocations && trace.source(Source::allocations).recorded();
+  in_windows = in_windows || !timeline.windows.empty();
+  longest_recorded = std::max(longest_recorded, timeline.recorded_length(timeline.active));
+  return own;
+}
+
+Run make_run(std::string name, Report report, Events events, const std::vector<NotSeen>& whole) {
+  Run run{.name = std::move(name), .report = std::move(report)};
+  run.gaps = find_gaps(run.report, events, whole);
+  if (events.processes == run.report.processes.size()) run.events = std::move(events);
+  run.active = run.events && run.events->in_windows ? run.events->longest_recorded : active_time(run.report);
+  return run;
+}
+
+std::string detail_of(const Finding& finding, const std::string& key) {
+  const auto detail = finding.details.find(key);
+  const std::string* text = detail == finding.details.end() ? nullptr : std::get_if<std::string>(&detail->second);
+  return text == nullptr ? "" : *text;
+}
+
+}  // namespace memtoll::diff

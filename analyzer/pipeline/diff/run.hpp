@@ -1,0 +1,74 @@
+// One side of a comparison: a report, and what its events show beyond it.
+#pragma once
+#include <cstdint>
+#include <limits>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "analyzer/base/histogram.hpp"
+#include "analyzer/findings/report.hpp"
+#include "memtoll/api.hpp"
+
+namespace memtoll {
+struct Analysis;
+}
+
+namespace memtoll::diff {
+
+// The calls of one kind at one site, whether or not a rule minds them.
+struct Calls {
+  Site site;
+  std::string api;
+  ApiRole role = ApiRole::other;
+  std::string kernel;
+  bool is_copy = false;
+  Direction direction = Direction::unknown;
+  MemoryKind host_memory = MemoryKind::unknown;
+  std::uint64_t count = 0;
+  std::uint64_t bytes = 0;
+  std::uint64_t host_faults = 0;
+  Ns blocked = 0;  // Their part of Costs::blocked.
+  Ns gpu = 0;
+  Interval span;                // Counts from 1970, by its host's clock.
+  std::set<std::string> rules;  // Those whose fix would change them.
+};
+
+// A summary has none of this.
+struct Events {
+  std::uint64_t processes = 0;
+  std::map<std::string, Calls> calls;
+  // What each rule matched at each site, before any was priced, pooled or dropped as too slight.
+  std::map<std::string, Finding> matches;
+  std::map<std::string, Histogram> latencies;  // By API.
+  std::uint64_t untraced_graphs = 0;           // Launches whose copies and kernels have no records.
+  std::uint64_t copies_without_calls = 0;
+  bool managed_memory = false;
+  bool all_allocations = true;  // So that no managed memory can have gone unnoticed.
+  bool in_windows = false;      // Pauses or a filter cut a process into pieces.
+  Ns longest_recorded = 0;      // The CUDA activity of the longest process, within those pieces.
+  std::uint64_t working = 0;    // Processes with CUDA events. A launcher such as torchrun has none.
+  Ns first_finding = std::numeric_limits<Ns>::max();  // These two count as Calls::span does.
+  Ns last_event = std::numeric_limits<Ns>::min();
+
+  // Takes in one process, and returns its own calls.
+  std::vector<Calls> add(const Analysis& process);
+};
+
+struct Run {
+  std::string name;  // Its paths, as they were typed.
+  Report report;
+  std::optional<Events> events;  // Only if every process had them.
+  // Why a figure can be too low. Each names all the sources that it can have touched.
+  std::vector<NotSeen> gaps;
+  Ns active = 0;  // From the first CUDA event to the last. Time in which several processes ran counts once.
+};
+
+// `whole` is what was not seen before any filter dropped a process.
+Run make_run(std::string name, Report report, Events events, const std::vector<NotSeen>& whole);
+
+std::string detail_of(const Finding& finding, const std::string& key);  // Empty unless it is there, and is text.
+
+}  // namespace memtoll::diff

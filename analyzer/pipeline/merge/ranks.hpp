@@ -1,0 +1,56 @@
+// Compares the ranks of a job.
+#pragma once
+#include <optional>
+#include <string>
+
+#include "analyzer/pipeline/merge/wall_time.hpp"
+
+namespace memtoll {
+
+// Numbers in rising order as "0-3, 8", cut where it gets long.
+class RankList {
+ public:
+  void add(std::int64_t first, std::int64_t last);  // Those that it has already are passed over.
+  std::uint64_t count() const { return count_; }
+  std::string text() const;
+
+ private:
+  std::vector<std::pair<std::int64_t, std::int64_t>> shown_;
+  std::int64_t last_ = -1;
+  std::uint64_t count_ = 0;
+  bool cut_ = false;
+};
+
+class Ranks {
+ public:
+  // Aligns the clocks if the members are one job, which they are unless a rank ran on two hosts.
+  Ranks(const Spool<JobProcess>& members, Clocks& clocks);
+
+  std::uint64_t count() const { return count_; }
+  bool compared() const { return compared_; }
+  const std::optional<Straggler>& straggler() const { return straggler_; }  // Without its host and finding.
+
+  // Those below `size` that no member has.
+  RankList missing(std::int64_t size) const;
+
+  // When a member's last CUDA event would have ended, had it never waited for the straggler. On the shared clock.
+  Ns own_end(const JobProcess& member) const;
+
+ private:
+  using Measure = Ns (*)(const JobProcess&);
+
+  Ns median(Measure measure) const;
+  void find_straggler();
+  void find_cause(Straggler& straggler) const;
+
+  const Clocks& clocks_;
+  Spool<std::int64_t> numbers_{kPendingItems};
+  Spool<JobProcess> working_{kPendingItems};  // Each rank's busiest process, if it did anything, on the shared clock.
+  std::uint64_t count_ = 0;
+  bool compared_ = false;
+  std::optional<Straggler> straggler_;
+  JobProcess slowest_;
+  Measure load_ = nullptr;  // What the straggler has more of than the ranks that wait for it.
+};
+
+}  // namespace memtoll

@@ -1,0 +1,26 @@
+#pragma once
+#include <map>
+#include <string>
+
+#include "analyzer/pipeline/inputs/file_set.hpp"
+#include "analyzer/pipeline/summary/summary.hpp"
+
+namespace memtoll {
+
+// Tells which summaries a later run of the same command has outdated. A baseline that was renewed into its old folder
+// holds both, and the old findings must not count as known.
+class EarlierRuns {
+ public:
+  explicit EarlierRuns(const FileSet& summaries);
+
+  bool holds(const Summary& summary, const ProcessSummary& process) const;
+
+ private:
+  struct Latest {
+    Ns start = 0;  // Since 1970.
+    std::string batch;
+  };
+  std::map<std::string, Latest> latest_;  // By command and rank.
+};
+
+}  // namespace memtoll

@@ -1,0 +1,112 @@
+// The fields that only summaries store. findings/fields.hpp has the others, and says how such a list works.
+#pragma once
+
+#include "analyzer/findings/fields.hpp"
+#include "analyzer/pipeline/summary/summary.hpp"
+
+namespace memtoll {
+
+void fields(auto& field, CopyTotal& total) {
+  field("copies", total.copies);
+  field("bytes", total.bytes);
+}
+
+void fields(auto& field, std::pair<MemoryKind, MemoryKind>& kinds) {
+  field("src", kinds.first);
+  field("dst", kinds.second);
+}
+
+void fields(auto& field, UmTotals& um) {
+  field("htod_bytes", um.htod_bytes);
+  field("dtoh_bytes", um.dtoh_bytes);
+  field("htod_migrations", um.htod_migrations);
+  field("dtoh_migrations", um.dtoh_migrations);
+  field("gpu_faults", um.gpu_faults);
+  field("cpu_faults", um.cpu_faults);
+  field("bytes_by_cause", um.bytes_by_cause);
+}
+
+template <class Enum, class T>
+struct ByWord {
+  std::array<T, kCountOf<Enum>>& values;
+  T absent;  // For a word that the writer did not know.
+};
+
+void fields(auto& field, Totals& totals) {
+  fields(field, totals.all);
+  ByWord<Direction, CopyTotal> by_direction{totals.by_direction, {}};
+  field("by_direction", by_direction);
+  field("by_memory_kind", totals.by_memory_kind);
+  field("pageable_copies", totals.pageable_copies);
+  field("kernels", totals.kernels);
+  field("memsets", totals.memsets);
+  field("api_calls", totals.calls);
+  field("um", totals.um);
+}
+
+void fields(auto& field, ApiCost& cost) {
+  field("calls", cost.calls);
+  field("own_ns", cost.own);
+}
+
+void fields(auto& field, CopyKind& kind) {
+  field("direction", kind.direction);
+  field("host_memory", kind.host_memory);
+  field("size_class", kind.size_class);
+}
+
+void fields(auto& field, CopyCost& cost) {
+  field("copies", cost.copies);
+  field("bytes", cost.bytes);
+  field("gpu_ns", cost.gpu);
+}
+
+void fields(auto& field, Costs& costs) {
+  field("blocked_ns", costs.blocked);
+  field("most_blocked_ns", costs.most_blocked);
+  field("pageable_bytes", costs.pageable_bytes);
+  field("apis", costs.apis);
+  field("copies", costs.copies);
+}
+
+void fields(auto& field, ProcessSummary& process) {
+  field("path", process.path);
+  field("format", process.format);
+  field("facts", process.facts);
+  field("devices", process.devices);
+  field("lifetime", process.lifetime);
+  field("active", process.active);
+  field("gpu_busy_ns", process.gpu_busy);
+  field("saving_ns", process.saving);
+  field("blocked_ns", process.blocked);
+  field("kernels_ns", process.kernels);
+  field("collective_ns", process.collective);
+  field("busy_ns", process.busy);
+}
+
+// The report on one process.
+void fields(auto& field, Report& report) {
+  ProcessSummary process = report.processes.empty() ? ProcessSummary() : report.processes.front();
+  fields(field, process);
+  if (report.processes.empty()) report.processes.push_back(process);
+  report.wall = process.lifetime.end - process.lifetime.start;
+  report.saving = process.saving;
+  field("totals", report.totals);
+  field("costs", report.costs);
+  field("findings", report.findings);
+  field("not_worth_fixing", report.not_worth_fixing);
+  ByWord<Source, Visibility> sources{report.sources, Visibility::could_not_see};
+  field("sources", sources);
+  field("not_seen", report.not_seen);
+  field.added_later("failed_calls", report.failed_calls);
+}
+
+void fields(auto& field, Summary& summary) {
+  field("written_by", summary.written_by);
+  field("capture", summary.capture);
+  field("fingerprint", summary.fingerprint);
+  field.added_later("batch", summary.batch);
+  field("processes", summary.processes);
+}
+
+}  // namespace memtoll

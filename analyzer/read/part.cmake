@@ -1,8 +1,0 @@
-if(MEMTOLL_SELF_CONTAINED)
-  find_library(ZLIB_LIBRARY NAMES libz.a z)
-  find_library(ZSTD_LIBRARY NAMES libzstd.a zstd)
-endif()
-find_package(ZLIB REQUIRED)
-find_library(ZSTD_LIBRARY zstd REQUIRED)
-target_include_directories(memtoll_analyzer SYSTEM PRIVATE "${ZSTD_INCLUDE_DIR}")
-target_link_libraries(memtoll_analyzer PRIVATE ZLIB::ZLIB "${ZSTD_LIBRARY}")

@@ -1,0 +1,147 @@
+// The host's name and the GPUs' UUIDs are left out of text and Markdown, which are meant to be pasted in public.
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "analyzer/base/terminal.hpp"
+#include "analyzer/base/text.hpp"
+#include "analyzer/record/doctor/diagnosis.hpp"
+#include "analyzer/record/doctor/probe.hpp"
+#include "memtoll/facts.hpp"
+
+namespace memtoll::doctor {
+namespace {
+
+struct Section {
+  std::string title;
+  std::vector<std::pair<std::string, std::string>> rows;
+};
+
+std::string known(const std::string& text) { return text.empty() ? "unknown" : text; }
+
+std::string bytes(const Facts& facts, std::string_view key) {
+  const auto number = facts.number(key);
+  return number ? format_bytes(*number) : known(facts.text(key));
+}
+
+std::string rate(const Facts& facts, std::string_view key) {
+  const auto number = facts.number(key);
+  return number ? format_rate(static_cast<double>(*number)) : "not measured";
+}
+
+std::string driver(const Facts& facts) {
+  const std::string version = facts.text(fact::driver_version);
+  const auto cuda = facts.number(fact::cuda_driver_version);
+  if (!cuda) return version.empty() ? "not found" : version;
+  return fmt::format("{}for CUDA {}.{}", version.empty() ? "" : version + ", ", *cuda / 1000, *cuda % 1000 / 10);
+}
+
+std::string cupti(const Facts& facts) {
+  const std::string version = facts.text(fact::cupti_version);
+  return version.empty() ? "not loaded"
+                         : fmt::format("API version {}, {}", version, known(facts.text(fact::cupti_path)));
+}
+
+std::string link(const Facts& gpu) {
+  if (gpu.text(fact::link) == "nvlink-c2c") return "NVLink-C2C";
+  if (gpu.text(fact::link) == "integrated") return "integrated: it shares the CPU's memory";
+  const std::string generation = gpu.text(fact::pcie_generation), width = gpu.text(fact::pcie_width);
+  if (generation.empty() && width.empty()) return "unknown";
+  return "PCIe" + (generation.empty() ? "" : " " + generation) + (width.empty() ? "" : " x" + width);
+}
+
+std::string addressing(const Facts& gpu) {
+  const std::string mode = gpu.text(key::addressing);
+  if (mode == "ats") return "ATS: kernels can use plain host memory, through the CPU's page tables";
+  if (mode == "hmm") return "HMM: kernels can use plain host memory, by page faults";
+  return mode.empty() ? "unknown" : "none: kernels cannot use plain host memory";
+}
+
+Section gpu_section(std::int32_t ordinal, const Facts& gpu) {
+  const auto both = [&](std::string_view htod, std::string_view dtoh) {
+    return fmt::format("to the GPU {}, back {}", rate(gpu, htod), rate(gpu, dtoh));
+  };
+  return {fmt::format("GPU {}", ordinal),
+          {{"Name", fmt::format("{}, {}", known(gpu.text(fact::name)), bytes(gpu, fact::memory_bytes))},
+           {"Link", link(gpu)},
+           {"Addressing mode", addressing(gpu)},
+           {"Virtualization", known(gpu.text(key::virtualization))},
+           {"NUMA node", known(gpu.text(fact::numa_node))},
+           {"Copy engines", known(gpu.text(fact::copy_engines))},
+           {"Pinned copies", both(fact::pinned_htod_rate, fact::pinned_dtoh_rate)},
+           {"Pageable copies", both(fact::pageable_htod_rate, fact::pageable_dtoh_rate)},
+           {"Never-touched pages", both(fact::untouched_htod_rate, fact::untouched_dtoh_rate)},
+           {"Pinning", rate(gpu, fact::pinning_rate)}}};
+}
+
+std::vector<Section> sections(const Diagnosis& diagnosis) {
+  const Facts& host = diagnosis.machine;
+  const auto text = [&](std::string_view key) { return known(host.text(key)); };
+  std::vector<Section> all{
+      {"Machine",
+       {{"memtoll", MEMTOLL_VERSION},
+        {"OS", text(fact::os) + (host.number(fact::wsl) == 1 ? ", under WSL" : "")},
+        {"Kernel", text(fact::kernel) + ", " + text(fact::architecture)},
+        {"Driver", driver(host)},
+        {"CUPTI", cupti(host)},
+        {"CPUs", fmt::format("{} usable, NUMA nodes {}", text(fact::cpus), text(fact::cpu_numa_nodes))},
+        {"Page size", bytes(host, fact::page_size)},
+        {"Huge pages", text(fact::huge_pages)},
+        {"Memlock limit", bytes(host, fact::memlock_limit)},
+        {"IOMMU", text(fact::iommu)},
+        {"Container", text(fact::container)}}}};
+  for (const auto& [ordinal, gpu] : diagnosis.gpus) all.push_back(gpu_section(ordinal, gpu));
+  return all;
+}
+
+std::string conclusion(const Diagnosis& diagnosis) {
+  if (!diagnosis.can_record()) return "memtoll cannot record here until the failed checks are fixed.";
+  const auto warnings = std::ranges::count(diagnosis.checks, CheckStatus::warning, &Check::status);
+  return warnings == 0 ? "memtoll can record here."
+                       : fmt::format("memtoll can record here, with {}.", counted(warnings, "warning"));
+}
+
+std::string cell(const std::string& raw) {
+  std::string text;
+  for (const char c : printable(raw)) {
+    if (std::string_view("\\`*_[]<>|&~").find(c) != std::string_view::npos) text += '\\';
+    text += c;
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string as_text(const Diagnosis& diagnosis, std::size_t width) {
+  constexpr std::size_t kWidest = 100;
+  const std::size_t prose = width == 0 ? kWidest : std::min(width, kWidest);
+  std::string out;
+  for (const Section& section : sections(diagnosis)) {
+    out += section.title + "\n";
+    for (const auto& [label, value] : section.rows) out += wrapped(fmt::format("  {:<21}", label), value, width);
+    out += "\n";
+  }
+  out += "Checks\n";
+  constexpr std::size_t kIndent = 11;
+  for (const Check& check : diagnosis.checks) {
+    out += wrapped(fmt::format("  {:<9}", word(check.status)), check.message, prose);
+    if (!check.fix.empty()) out += wrapped(std::string(kIndent, ' '), "Fix: " + check.fix, prose);
+  }
+  return out + "\n" + wrapped("", conclusion(diagnosis), width);
+}
+
+std::string as_markdown(const Diagnosis& diagnosis) {
+  std::string out;
+  for (const Section& section : sections(diagnosis)) {
+    out += fmt::format("| {} | |\n|---|---|\n", section.title);
+    for (const auto& [label, value] : section.rows) out += fmt::format("| {} | {} |\n", label, cell(value));
+    out += "\n";
+  }
+  out += "| Check | Result | Details | Fix |\n|---|---|---|---|\n";
+  for (const Check& check : diagnosis.checks) {
+    out += fmt::format("| {} | {} | {} | {} |\n", check.name, word(check.status), cell(check.message), cell(check.fix));
+  }
+  return out + "\n" + conclusion(diagnosis) + "\n";
+}
+
+}  // namespace memtoll::doctor

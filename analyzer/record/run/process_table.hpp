@@ -1,0 +1,28 @@
+// What /proc shows of other processes. Anything may be unreadable, or gone a moment later.
+#pragma once
+#include <sys/types.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace memtoll::record {
+
+struct Process {
+  pid_t pid = 0;
+  pid_t parent = 0;
+  std::int64_t started = 0;  // In clock ticks since boot. With the id, it names one process for good.
+  std::string name;
+
+  std::string path(std::string_view file) const;
+  std::vector<std::string> arguments() const;
+  // As they were when it started. Empty if they cannot be read, which is not the same as having none.
+  std::optional<std::vector<std::string>> environment() const;
+};
+
+// The living descendants of this process, without the processes in `but` and their descendants.
+std::vector<Process> descendants(const std::vector<Process>& but = {});
+
+}  // namespace memtoll::record

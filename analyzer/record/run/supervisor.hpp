@@ -1,0 +1,50 @@
+// Runs a program so that, from outside, the launcher behaves as the program would.
+#pragma once
+#include <sys/types.h>
+
+#include <chrono>
+#include <csignal>
+#include <functional>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "analyzer/record/run/group_signal_probe.hpp"
+
+namespace memtoll::record {
+
+class CannotStart : public std::runtime_error {
+ public:
+  CannotStart(const std::string& program, int error);
+  int status;  // As a shell gives: 127 if it was not found, else 126.
+};
+
+// From its construction on, signals to this process wait until wait() passes them on. A process has only one, and
+// must have no other thread.
+class Supervisor {
+ public:
+  Supervisor();
+
+  // Searches PATH. Afterwards the program alone holds stdin and stdout, so its pipes close when it closes them.
+  pid_t start(const std::vector<std::string>& command);
+
+  // Runs `work` in a copy of this process, so that not even a crash in it changes the exit status.
+  pid_t start(const std::function<void()>& work);
+
+  // Returns the status in waitpid's form. `idle` is called meanwhile, and says when to call it again.
+  int wait(pid_t child, const std::function<std::chrono::milliseconds()>& idle = {});
+
+  // Ends this process as the one with that status ended.
+  [[noreturn]] void end_like(int status);
+
+ private:
+  pid_t fork_child();
+  void pass_on(const siginfo_t& signal, pid_t child);
+
+  sigset_t held_{};
+  sigset_t inherited_mask_{};
+  struct sigaction inherited_child_action_ {};
+  GroupSignalProbe signal_probe_;
+};
+
+}  // namespace memtoll::record

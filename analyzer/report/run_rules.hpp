@@ -1,9 +1,0 @@
-#pragma once
-#include "reports/rule.hpp"
-
-namespace memtoll {
-
-// What every rule proposes whose sources were recorded, each finding with its rule's name.
-Proposals run_rules(const Subject& subject);
-
-}  // namespace memtoll

@@ -1,0 +1,51 @@
+#include "reports/common/paging.hpp"
+
+#include <algorithm>
+
+#include "analyzer/base/arithmetic.hpp"
+#include "analyzer/model/timeline/rates.hpp"
+
+namespace memtoll {
+namespace {
+
+// Faults or the disk set the speed once they take this share of the calls' time.
+constexpr double kSetsTheSpeed = 0.3;
+// No minor fault takes longer than clearing a huge page. More system time than that is not the faults' doing.
+constexpr double kSlowestFault = 500 * kMicrosecond;
+// A fault on one small page takes at most this long.
+constexpr double kSmallFault = 4 * kMicrosecond;
+
+}  // namespace
+
+PagingTime paging_time(const RuleInput& input, const SiteCalls& site_calls) {
+  Sums faulted;
+  for (const GroupId id : site_calls.groups) {
+    if (input.timeline.groups[id].faulted) faulted += input.timeline.groups[id].sums;
+  }
+  const PagingSums& paging = faulted.paging;
+  PagingTime time;
+  if (paging.disk_bytes > 0 || paging.major_faults > 0) time.disk = paging.off_cpu;
+
+  // Two witnesses. The kernel's own time shows huge pages being cleared, but in a virtual machine it can miss most of
+  // the cost of small ones. The slowdown against resident pages shows that, as far as the count can explain it.
+  const auto faults = static_cast<double>(paging.minor_faults + paging.major_faults);
+  const Rate resident = resident_rate(input.trace, input.timeline, site_calls.lead->device, site_calls.lead->direction);
+  const Ns on_cpu = faulted.own - time.disk;
+  const Ns slowdown =
+      std::max<Ns>(0, on_cpu - time_at_rate(faulted.bytes, resident.measured ? resident.high : resident.expected));
+  const Ns in_kernel = std::min({paging.system, to_ns(faults * kSlowestFault), resident.measured ? slowdown : on_cpu});
+  time.faults = std::max(in_kernel, std::min(slowdown, to_ns(faults * kSmallFault)));
+
+  if (share(time.disk + time.faults, site_calls.sums.own) >= kSetsTheSpeed) {
+    time.limit = time.disk > time.faults ? Limit::disk : Limit::faults;
+  }
+  return time;
+}
+
+std::vector<SiteCalls> large_pageable_copies(const Timeline& timeline) {
+  return calls_by_site(timeline, [&](const Group& group) {
+    return is_own_link_copy(timeline, group) && group.host_memory == MemoryKind::pageable && !group.small;
+  });
+}
+
+}  // namespace memtoll

@@ -1,0 +1,20 @@
+// Splits the time of pageable copies into the transfer itself, page faults, and waiting for a disk.
+#pragma once
+#include "reports/common/site_calls.hpp"
+
+namespace memtoll {
+
+enum class Limit : std::uint8_t { staging, faults, disk };
+
+struct PagingTime {
+  Limit limit = Limit::staging;  // What sets the copies' speed.
+  Ns faults = 0;
+  Ns disk = 0;
+};
+
+PagingTime paging_time(const RuleInput& input, const SiteCalls& site_calls);
+
+// The causes that `pageable-copy` and `demand-paged-copy` share out between them.
+std::vector<SiteCalls> large_pageable_copies(const Timeline& timeline);
+
+}  // namespace memtoll

@@ -1,0 +1,136 @@
+#include "reports/common/site_calls.hpp"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "analyzer/base/arithmetic.hpp"
+
+namespace memtoll {
+namespace {
+
+constexpr std::size_t kMostOtherSites = 8;
+constexpr std::size_t kMostSites = 128;  // Each costs a rule a few walks over all groups.
+
+Ns weight(const Group& group) { return group.sums.own + group.sums.gpu; }
+
+// A site may run many times a step. The rarest call that spans the same time, and that keeps a whole ratio to the
+// site's calls, marks the steps. A hiccup splits a burst, so bursts keep no ratio, and mark no steps by themselves.
+std::uint64_t steps_of(const Timeline& timeline, const SiteCalls& site_calls) {
+  std::uint64_t calls = 0;
+  for (const GroupId id : site_calls.groups) {
+    if (timeline.groups[id].location == site_calls.lead->location) calls += timeline.groups[id].sums.calls;
+  }
+  const bool bursts = site_calls.lead->in_burst;
+  std::uint64_t steps = calls;
+  for (const Group& group : timeline.groups) {
+    if (group.sums.calls < kLoop || group.sums.calls >= steps || group.is_copy()) continue;
+    const Interval span = group.sums.span;
+    if (share(overlap(span, site_calls.sums.span), length(hull(span, site_calls.sums.span))) <= 0.7) continue;
+    const std::uint64_t count = group.calls_alike;
+    if (count < steps && (bursts || calls % count == 0)) steps = count;
+  }
+  return steps < kLoop || (bursts && steps == calls) ? 0 : steps;
+}
+
+SiteCalls gather(const Timeline& timeline, std::vector<GroupId> groups, const std::multimap<GroupId, GroupId>& waits) {
+  SiteCalls site_calls{.groups = std::move(groups)};
+  for (const GroupId id : site_calls.groups) {
+    const Group& group = timeline.groups[id];
+    site_calls.sums += group.sums;
+    if (site_calls.lead == nullptr || weight(group) > weight(*site_calls.lead)) site_calls.lead = &group;
+    for (auto [wait, end] = waits.equal_range(id); wait != end; ++wait) {
+      site_calls.waits.push_back(wait->second);
+      site_calls.wait_sums += timeline.groups[wait->second].sums;
+    }
+  }
+  return site_calls;
+}
+
+std::multimap<GroupId, GroupId> waits_by_owner(const Timeline& timeline) {
+  std::multimap<GroupId, GroupId> waits;
+  for (GroupId id = 0; id < timeline.groups.size(); ++id) {
+    if (timeline.groups[id].owner != kNoGroup) waits.emplace(timeline.groups[id].owner, id);
+  }
+  return waits;
+}
+
+}  // namespace
+
+std::vector<GroupId> groups_where(const Timeline& timeline, const GroupFilter& passes) {
+  std::vector<GroupId> groups;
+  for (GroupId id = 0; id < timeline.groups.size(); ++id) {
+    if (!timeline.groups[id].unpriced && passes(timeline.groups[id])) groups.push_back(id);
+  }
+  return groups;
+}
+
+std::vector<SiteCalls> calls_by_site(const Timeline& timeline, const GroupFilter& passes) {
+  std::map<std::pair<std::uint32_t, Direction>, std::vector<GroupId>> by_site;
+  for (const GroupId id : groups_where(timeline, passes)) {
+    by_site[{timeline.groups[id].location, timeline.groups[id].direction}].push_back(id);
+  }
+  const auto waits = waits_by_owner(timeline);
+  std::vector<SiteCalls> all_calls;
+  all_calls.reserve(by_site.size());
+  for (auto& [site, groups] : by_site) all_calls.push_back(gather(timeline, std::move(groups), waits));
+  if (all_calls.size() <= kMostSites) return all_calls;
+
+  std::ranges::stable_sort(all_calls, std::greater(), [](const SiteCalls& site_calls) {
+    return site_calls.blocked() + site_calls.waited() + site_calls.sums.gpu;
+  });
+  std::map<Direction, std::vector<GroupId>> rest;
+  for (const SiteCalls& site_calls : std::span(all_calls).subspan(kMostSites)) {
+    std::ranges::copy(site_calls.groups, std::back_inserter(rest[site_calls.lead->direction]));
+  }
+  all_calls.resize(kMostSites);
+  for (auto& [direction, groups] : rest) all_calls.push_back(gather(timeline, std::move(groups), waits));
+  return all_calls;
+}
+
+SiteCalls calls_of(const Timeline& timeline, std::vector<GroupId> groups) {
+  return gather(timeline, std::move(groups), waits_by_owner(timeline));
+}
+
+bool is_own_link_copy(const Timeline& timeline, const Group& group) {
+  const Location& location = timeline.location(group);
+  return group.crosses_link() && !group.in_graph && !location.through_mpi && !location.through_nccl;
+}
+
+Proposal proposal_for(const RuleInput& input, const SiteCalls& site_calls) {
+  const Timeline& timeline = input.timeline;
+  Proposal proposal{.finding = {.count = site_calls.sums.count,
+                                .bytes = site_calls.sums.bytes,
+                                .blocked = site_calls.blocked(),
+                                .waited = site_calls.waited(),
+                                .span = site_calls.sums.span,
+                                .site = timeline.location(*site_calls.lead).site,
+                                .range = input.trace.name(site_calls.lead->range),
+                                .steps = steps_of(timeline, site_calls)},
+                    .at_stake = site_calls.blocked() + site_calls.waited()};
+  Finding& finding = proposal.finding;
+  finding.details["api"] = input.trace.name(site_calls.lead->api);
+  if (site_calls.lead->is_copy()) finding.details["direction"] = std::string(word(site_calls.lead->direction));
+
+  std::set<std::string> named{site_key(finding.site)};
+  for (const auto* groups : {&site_calls.groups, &site_calls.waits}) {
+    for (const GroupId id : *groups) {
+      const Site& site = timeline.location(timeline.groups[id]).site;
+      const bool in_the_loop = timeline.groups[id].sums.count >= kLoop || groups == &site_calls.groups;
+      if (in_the_loop && finding.other_sites.size() < kMostOtherSites && named.insert(site_key(site)).second) {
+        finding.other_sites.push_back(site);
+      }
+    }
+  }
+  return proposal;
+}
+
+void edit(TimelineEdits& change, const std::vector<GroupId>& groups, const Edit& how) {
+  for (const GroupId id : groups) change.edits[id] = how;
+}
+
+void edit(Proposal& proposal, const std::vector<GroupId>& groups, const Edit& how) {
+  for (const Bound bound : kBounds) edit(proposal.change[bound], groups, how);
+}
+
+}  // namespace memtoll

@@ -1,0 +1,24 @@
+// Phrases that several rules need.
+#pragma once
+#include <string>
+
+#include "analyzer/model/timeline/rates.hpp"
+#include "reports/common/site_calls.hpp"
+
+namespace memtoll {
+
+Framework framework_of(const RuleInput& input, const SiteCalls& site_calls);
+
+// "2,500 copies, 4.88 GiB in all, from pageable memory to GPU 0"
+std::string describe_copies(const SiteCalls& site_calls);
+
+// "Pinned copies reach 51 GB/s in this run."
+std::string describe_pinned_rate(const Rate& rate);
+
+// "95%", or "48% to 95%" where some of the GPU's work has no times.
+std::string format_busy_share(BusyShare busy);
+
+// How much of a span the GPU was busy, and with what: "The GPU was busy 98% of that time, mostly copying 40 GiB."
+std::string describe_gpu_work(const Timeline& timeline, Interval span);
+
+}  // namespace memtoll

@@ -1,0 +1,39 @@
+"""scripts/check-layers passes on this checkout, and fails on each kind of planted fault."""
+
+import shutil
+import subprocess
+
+import pytest
+
+from support.product import ROOT
+
+
+def check_layers(checkout):
+    return subprocess.run([ROOT / "scripts" / "check-layers", checkout], capture_output=True, text=True, check=False)
+
+
+def test_this_checkout_keeps_to_its_layers():
+    done = check_layers(ROOT)
+    assert (done.returncode, done.stderr) == (0, "")
+
+
+@pytest.mark.parametrize(
+    ("file", "line", "message"),
+    [
+        ("analyzer/base/new.hpp", '#include "analyzer/trace/trace.hpp"', "base may not include"),
+        ("analyzer/base/new.hpp", '#include "../trace/trace.hpp"', "base may not include"),
+        ("analyzer/model/new.cpp", "#include <reports/rule.hpp>", "model may not include"),
+        ("analyzer/findings/new.cpp", '#include "analyzer/trace/trace.hpp"', "findings may not include"),
+        ("analyzer/record/new.cpp", '#include "analyzer/output/diff.hpp"', "record may not include"),
+        ("analyzer/pipeline/new.cpp", 'bool b = rule == "pageable-copy";', "it names a rule"),
+        ("reports/rules/new.cpp", "bool b = input.trace.format == Format::nsys;", "file format"),
+        ("analyzer/new.cpp", "", "it lies in no layer"),
+    ],
+)
+def test_a_planted_fault_is_named(tmp_path, file, line, message):
+    for folder in ("analyzer", "reports"):
+        shutil.copytree(ROOT / folder, tmp_path / folder)
+    (tmp_path / file).write_text(line + "\n")
+    done = check_layers(tmp_path)
+    (fault,) = done.stderr.splitlines()
+    assert (done.returncode, fault.startswith(file), message in fault) == (1, True, True)
