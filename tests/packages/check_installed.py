@@ -19,7 +19,7 @@ ALWAYS = [
     "share/fish/vendor_completions.d/memtoll.fish",
     "share/doc/memtoll/LICENSE",
     "share/doc/memtoll/NOTICE",
-    "share/doc/memtoll/docs/install.md",
+    "share/doc/memtoll/docs/guides/install.md",
 ]
 UNSHARE = ["unshare", "--map-root-user", "--mount", "sh", "-ec"]
 

@@ -42,7 +42,7 @@ def test_csv_under_an_older_name(save):
 
 
 def test_every_table_is_documented_and_has_a_cell_for_each_column(save):
-    manual = (ROOT / "docs/stats.md").read_text()
+    manual = (ROOT / "docs/reference/stats.md").read_text()
     capture = save(random_program(3))
     assert len(all_tables().split(",")) == 19
     for name in all_tables().split(","):
