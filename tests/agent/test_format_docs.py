@@ -6,7 +6,7 @@ from support.fake import live, needs_fake, record
 from support.product import ROOT
 
 pytestmark = needs_fake
-PAGE = (ROOT / "docs" / "capture-format.md").read_text()
+PAGE = (ROOT / "docs" / "reference" / "capture-format.md").read_text()
 
 
 def section(view):

@@ -273,5 +273,5 @@ def test_a_detail_cannot_steer_the_terminal(capture):
 
 
 def test_the_manual_lists_every_code():
-    page = (ROOT / "docs" / "not-seen.md").read_text()
+    page = (ROOT / "docs" / "reference" / "not-seen.md").read_text()
     assert [name for name in names_in("reasons.hpp") + names_in("losses.hpp") if f"`{name}`" not in page] == []

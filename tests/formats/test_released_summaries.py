@@ -53,5 +53,5 @@ def test_todays_summaries_keep_every_field_of_format_1(tmp_path):
     memtoll("summarize", ROOT / "examples" / "slow-load.sqlite", "-o", tmp_path)
     (today,) = map(read_summary, tmp_path.iterdir())
     assert field_names(read_summary(EXAMPLE)) <= field_names(today)
-    page = (ROOT / "docs" / "summary-format.md").read_text()
+    page = (ROOT / "docs" / "reference" / "summary-format.md").read_text()
     assert [name for name in [*today, *today["processes"][0]] if f"`{name}`" not in page] == []
