@@ -10,6 +10,7 @@ function(memtoll_layer name)
   else()
     add_library(memtoll_${name} STATIC ${sources})
   endif()
+  set_target_properties(memtoll_${name} PROPERTIES OPTIMIZE_DEPENDENCIES ON)  # So that layers compile side by side.
   list(TRANSFORM layer_USES PREPEND memtoll_)
   target_link_libraries(memtoll_${name} PUBLIC ${layer_USES})
   memtoll_compile_by_folder(memtoll_${name} "${PROJECT_SOURCE_DIR}/${layer_FOLDER}")

@@ -143,6 +143,10 @@ class Capture:
         self.queue(time, stream, (device, "compute"), kind="kernel", name=self.string(name))
         return self.call("cudaLaunchKernel", **where)
 
+    def memset(self, time, size=MIB, stream=7, device=0, **where):
+        self.queue(time, stream, (device, "compute"), size, kind="memset", dst_kind="device")
+        return self.call("cudaMemsetAsync", **where)
+
     def copy(
         self,
         direction,
