@@ -12,7 +12,7 @@ struct Interval {
   Ns end = 0;
 };
 
-// Sums stop here, at 18 years, so that a handful of them can still be added plainly.
+// Sums saturate at this value, 18 years, so that a few of them can still be added without overflow.
 inline constexpr Ns kLongest = Ns{1} << 59;
 
 inline void accumulate(Ns& sum, Ns more) { sum = std::clamp(sum + more, -kLongest, kLongest); }
@@ -22,7 +22,7 @@ inline Ns to_ns(double nanoseconds) {
   return static_cast<Ns>(std::clamp<double>(nanoseconds, -kLongest, kLongest));
 }
 
-// 0 where the whole is 0.
+// Returns 0 if `whole` is 0.
 inline double share(double part, double whole) { return whole > 0 ? part / whole : 0; }
 
 inline double bytes_a_second(double bytes, Ns time) { return share(bytes * kSecond, time); }

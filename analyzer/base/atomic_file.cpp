@@ -25,7 +25,7 @@ void remove_draft_and_end(int number) {
   unlink(latest_draft.data());
   std::signal(number, SIG_DFL);
   std::raise(number);
-  _exit(128 + number);  // The first process of a container outlives such a signal.
+  _exit(128 + number);  // Process 1 of a container ignores such a signal, so it must exit by itself.
 }
 
 void remove_on_signal(const fs::path& draft) {
@@ -33,7 +33,7 @@ void remove_on_signal(const fs::path& draft) {
   for (const int number : {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGPIPE, SIGALRM, SIGUSR1, SIGUSR2, SIGXCPU, SIGXFSZ}) {
     struct sigaction action {};
     sigaction(number, nullptr, &action);
-    if (action.sa_handler != SIG_DFL) continue;  // What nohup or the shell ignores stays ignored.
+    if (action.sa_handler != SIG_DFL) continue;  // A signal that nohup or the shell ignores stays ignored.
     action.sa_handler = remove_draft_and_end;
     action.sa_flags = SA_NODEFER;
     sigaction(number, &action, nullptr);
@@ -44,7 +44,7 @@ void require(bool succeeded) {
   if (!succeeded) throw std::system_error(errno, std::generic_category());
 }
 
-// Each step may fail: only root can give a file away, and some file systems know no permissions.
+// Each call may fail: only root can change a file's owner, and some file systems have no permissions.
 void copy_permissions(const struct stat& earlier, int descriptor) {
   [[maybe_unused]] const int group = fchown(descriptor, static_cast<uid_t>(-1), earlier.st_gid);
   fchmod(descriptor, earlier.st_mode & ACCESSPERMS);
@@ -63,7 +63,7 @@ void copy_contents(const fs::path& from, const fs::path& to) {
 }  // namespace
 
 AtomicFile::AtomicFile(fs::path path, std::string_view draft_extension) : path_(std::move(path)) {
-  std::random_device random;  // Process ids repeat across hosts.
+  std::random_device random;  // A process id would not be unique on a file system that several hosts share.
   draft_ = path_.parent_path() / fmt::format(".{:08x}{:08x}{}", random(), random(), draft_extension);
   remove_on_signal(draft_);
   file_ = std::fopen(draft_.c_str(), "wxe");

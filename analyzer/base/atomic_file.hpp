@@ -18,7 +18,7 @@ class AtomicFile {
 
   void write(std::string_view text);
 
-  // The new file is on the disk before it gets its name.
+  // Flushes the new file to the disk, and then gives it its final name.
   void commit();
 
  private:

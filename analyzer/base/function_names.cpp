@@ -9,7 +9,7 @@ void replace_all(std::string& text, std::string_view from, std::string_view to) 
   }
 }
 
-// The sign after the word "operator", whose brackets pair with nothing.
+// The length of the symbol that follows the word "operator". Brackets in that symbol must not be counted as nesting.
 std::size_t operator_length(std::string_view rest) {
   for (const std::string_view sign : {"()", "[]", "<=>", "<<=", ">>=", "<<", ">>", "<=", ">=", "->", "<", ">", " "}) {
     if (rest.starts_with(sign)) return sign.size();

@@ -1,4 +1,4 @@
-// Takes the names of frames apart.
+// Helpers that match and shorten the function names in call stacks.
 #pragma once
 #include <algorithm>
 #include <initializer_list>

@@ -7,7 +7,7 @@ struct z_stream_s;
 
 namespace memtoll {
 
-// Packs a stream as gzip, and passes it on piece by piece.
+// Compresses a stream as gzip, and passes the output to `next` piece by piece.
 class Gzip {
  public:
   // `level` is zlib's. The default is its fastest.

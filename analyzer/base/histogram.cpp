@@ -6,7 +6,7 @@
 
 namespace memtoll {
 
-// A bucket is a floating-point number: how far the duration is shifted, then its leading bits.
+// A bucket's index is built like a floating-point number: an exponent, followed by the duration's leading bits.
 void Histogram::add(Ns duration) {
   const auto value = static_cast<std::uint64_t>(std::max<Ns>(duration, 0));
   const int shift = std::max(0, static_cast<int>(std::bit_width(value)) - kFractionBits - 1);

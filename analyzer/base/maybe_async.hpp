@@ -1,4 +1,4 @@
-// A second thread, for captures that are large enough to repay one.
+// Runs work on a second thread if the capture is large enough to make that worthwhile.
 #pragma once
 #include <cstddef>
 #include <future>
@@ -8,7 +8,7 @@ namespace memtoll {
 
 inline constexpr std::size_t kEventsWorthAThread = 50'000;
 
-// Starts the work. If it is not worth a thread, or none can be had, it runs when its result is asked for.
+// Starts `work` on a new thread. If it is not worth a thread, or none can be created, it runs when its result is read.
 template <class Work>
 auto maybe_async(bool worth_a_thread, Work&& work) {
   const auto how = worth_a_thread ? std::launch::async | std::launch::deferred : std::launch::deferred;

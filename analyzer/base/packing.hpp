@@ -1,5 +1,6 @@
-// Neighbouring events differ little. So each word of an item is stored as its XOR with the item before, in as few
-// bytes as that needs. Their counts, four bits each, come first.
+// Compresses arrays of events. Neighbouring events differ little, so each 64-bit word of an item is stored as its XOR
+// with the same word of the previous item, in as few bytes as possible. A header before each item holds those byte
+// counts, four bits each.
 #pragma once
 #include <algorithm>
 #include <array>
@@ -21,7 +22,7 @@ class Packing {
   using Words = std::array<Word, kWords>;
 
  public:
-  // Both directions move whole words, so a buffer needs this much room after its last byte.
+  // pack() and unpack() access whole words, so a buffer needs this much room after its last byte.
   static constexpr std::size_t kSlack = sizeof(Word);
   static constexpr std::size_t most_bytes(std::size_t items) { return items * (kHeaderBytes + sizeof(Words)) + kSlack; }
 

@@ -1,3 +1,4 @@
+// Lays out paragraphs, headings and tables for a terminal.
 #pragma once
 #include <string>
 #include <string_view>
@@ -13,10 +14,10 @@ struct TextStyle {
   bool colour = false;
 };
 
-// What suits the terminal behind a file descriptor, if there is one. It honours NO_COLOR and COLUMNS.
+// The width and colour that suit the terminal behind a file descriptor, if any. It honours NO_COLOR and COLUMNS.
 TextStyle style_for(int descriptor);
 
-// Text for a terminal. All that goes in is made printable, and wrapped to the width.
+// Builds text for a terminal. All input is made printable and wrapped to the style's width.
 class Page {
  public:
   explicit Page(const TextStyle& style) : style_(style) {}

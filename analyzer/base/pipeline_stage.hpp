@@ -1,4 +1,4 @@
-// The next stage of a pipeline, on a thread of its own once there is enough work for one.
+// Runs the next stage of a pipeline on its own thread, once there is enough work for one.
 #pragma once
 #include <array>
 #include <condition_variable>
@@ -14,8 +14,9 @@
 
 namespace memtoll {
 
-// Gives what is pushed to `take`, in order and in batches. A failure of `take` comes out of a later push or of
-// finish(). The thread lasts, since the kernel tends to run a short-lived one on the core of its maker.
+// Passes the pushed items to `take`, in order and in batches. If `take` throws, a later push() or finish() rethrows.
+// One thread serves all batches, because Linux tends to run a short-lived thread on the core of the thread that made
+// it.
 template <class T>
 class PipelineStage {
  public:
@@ -39,7 +40,7 @@ class PipelineStage {
   static constexpr std::size_t kBatchItems = (256 << 10) / sizeof(T);
   static constexpr std::size_t kBatches = 16;
 
-  // Without a thread, the work is done here.
+  // If no thread can be started, the caller's thread processes the batch.
   void hand_over() {
     if (thread_.joinable() || start()) {
       std::unique_lock lock(mutex_);
@@ -62,7 +63,7 @@ class PipelineStage {
     return true;
   }
 
-  // A side that has had to sleep is woken only when it has half of the batches to work on.
+  // A sleeping producer or consumer is woken only when it has half of the batches to work on.
   bool is_half_empty() const { return given_ - taken_ <= kBatches / 2; }
 
   void keep_taking() {
@@ -100,7 +101,7 @@ class PipelineStage {
   }
 
   std::function<void(std::span<const T>)> take_;
-  alignas(128) std::vector<T> filling_;  // Apart from all that the other thread touches.
+  alignas(128) std::vector<T> filling_;  // Aligned so that it shares no cache line with the consumer thread's data.
   alignas(128) std::mutex mutex_;
   std::condition_variable changed_;
   std::array<std::vector<T>, kBatches> batches_;

@@ -1,3 +1,4 @@
+// Sorts more items than fit in memory.
 #pragma once
 #include <algorithm>
 #include <cstddef>
@@ -13,8 +14,8 @@ struct By {
   auto operator()(const auto& item) const { return item.*kMember; }
 };
 
-// Takes items in any order and gives them back by `Key{}(item)`, in bounded memory. Equal keys keep their order.
-// Push, then seal, then read as often as needed.
+// An external merge sort: it takes items in any order and returns them ordered by `Key{}(item)`, in bounded memory.
+// Equal keys keep their order. Call push(), then seal(), then read as often as needed.
 template <class T, class Key>
 class Sorter {
  public:
@@ -41,7 +42,8 @@ class Sorter {
       return key_a < key_b || (key_a == key_b && a < b);
     }
 
-    // Not std::pop_heap: input is nearly sorted, so the front run mostly stays in front, and this then stops at once.
+    // The input is nearly sorted, so the front run usually stays in front. This then stops at once, unlike
+    // std::pop_heap.
     void sift_down() {
       for (std::size_t at = 0, child = 1; child < heap_.size(); at = child, child = 2 * at + 1) {
         if (child + 1 < heap_.size() && before(heap_[child + 1], heap_[child])) ++child;

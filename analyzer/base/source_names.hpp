@@ -5,7 +5,7 @@
 
 namespace memtoll {
 
-// Whether the name ends as source code does, in a language that can reach CUDA.
+// Whether the name has the extension of a source file, in a language that can call CUDA.
 inline bool is_source_name(std::string_view name) {
   constexpr std::array kEndings{".c",   ".cc",  ".cpp", ".cxx", ".C",   ".cu",  ".cuh", ".h",   ".hh",  ".hpp",
                                 ".hxx", ".inl", ".ipp", ".tcc", ".py",  ".pyx", ".jl",  ".rs",  ".go",  ".f",

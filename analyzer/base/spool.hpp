@@ -23,7 +23,8 @@ class Spool {
 
     bool done() const { return window_.empty(); }
     const T& peek() const { return window_.front(); }
-    std::span<const T> at_hand() const { return window_; }  // The next item, and those in memory with it.
+    // The next item and those after it that are already in memory.
+    std::span<const T> buffered() const { return window_; }
     void advance(std::size_t items = 1) {
       window_ = window_.subspan(items);
       if (window_.empty()) fill();
@@ -73,11 +74,11 @@ class Spool {
     for (Cursor cursor(*this, 0, size()); !cursor.done(); cursor.advance()) visit(cursor.peek());
   }
 
-  // The same in pieces that fit the processor's cache.
+  // Like for_each(), but visits spans of items that fit in the processor's cache.
   template <class Visit>
   void for_each_piece(Visit&& visit) const {
     for (Cursor cursor(*this, 0, size()); !cursor.done();) {
-      const std::span<const T> piece = cursor.at_hand().first(std::min(cursor.at_hand().size(), kBlockItems));
+      const std::span<const T> piece = cursor.buffered().first(std::min(cursor.buffered().size(), kBlockItems));
       visit(piece);
       cursor.advance(piece.size());
     }
@@ -88,7 +89,7 @@ class Spool {
   static constexpr std::size_t kBlockItems = (64 << 10) / sizeof(T);
   static constexpr std::size_t kBlocksAWrite = 8;
 
-  // What lies before a block.
+  // The start of a block: the number of items and of packed bytes before it.
   struct Edge {
     std::size_t items = 0;
     std::uint64_t bytes = 0;
@@ -96,7 +97,7 @@ class Spool {
 
   std::size_t spilled() const { return edges_.empty() ? 0 : edges_.back().items; }
 
-  // Once there is a file, what waits for it had better stay in the processor's cache.
+  // After the first spill the buffer shrinks, so that the items that wait to be written stay in the processor's cache.
   void spill_recent() {
     spill(recent_);
     recent_.clear();
@@ -106,7 +107,7 @@ class Spool {
   void spill(std::span<const T> items);
 
   std::size_t capacity_ = kMemoryBytes / sizeof(T);
-  std::vector<Edge> edges_;  // Of each block, and of the end.
+  std::vector<Edge> edges_;  // One for each block, and one for the end of the file.
   std::vector<std::uint8_t> packed_;
   std::vector<T> recent_;
   ScratchFile file_;

@@ -1,4 +1,4 @@
-// Fitting text that has a fixed form in a pipe to a terminal.
+// Wraps text when it goes to a terminal. Text that goes to a pipe or a file keeps its lines.
 #pragma once
 #include <cstddef>
 #include <string>
@@ -6,13 +6,13 @@
 
 namespace memtoll {
 
-// Of the terminal behind a descriptor, or COLUMNS if that is set too. 0 if it is no terminal.
+// The width of the terminal behind a descriptor, which COLUMNS overrides. Returns 0 if it is not a terminal.
 std::size_t terminal_width(int descriptor);
 
-// One printable line: `lead`, then `text`. Unless `width` is 0, it is wrapped under the text's start.
+// Returns `lead` and then `text`, made printable. Unless `width` is 0, it is wrapped, and indented as far as `lead`.
 std::string wrapped(std::string_view lead, std::string_view text, std::size_t width);
 
-// Wraps the paragraphs and list items of Markdown anew. Code stays as it is, and so does all if `width` is 0.
+// Wraps the paragraphs and list items of Markdown to `width`, and leaves code as it is. A width of 0 changes nothing.
 std::string rewrapped(std::string_view markdown, std::size_t width);
 
 }  // namespace memtoll

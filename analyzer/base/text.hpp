@@ -1,4 +1,4 @@
-// Numbers and names as a report shows them.
+// Formats numbers and names for a report.
 #pragma once
 #include <cstdint>
 #include <string>
@@ -9,7 +9,7 @@
 
 namespace memtoll {
 
-// A small table of finished cells.
+// A small table whose cells are already formatted.
 struct Table {
   std::vector<std::string> columns;
   std::vector<std::vector<std::string>> rows;
@@ -24,8 +24,8 @@ std::string format_percent(double fraction);     // "37%"
 // "1 copy", "2,500 copies". The plural defaults to the singular with an "s".
 std::string counted(std::uint64_t count, std::string_view singular, std::string_view plural = {});
 
-// Valid UTF-8 that cannot steer a terminal: control characters, direction overrides and stray bytes become escapes
-// such as \x1b.
+// Returns valid UTF-8 that cannot control a terminal: control characters, direction overrides and invalid bytes become
+// escapes such as \x1b.
 std::string printable(std::string_view text);
 
 // A C++ symbol as its source spells it. Any other name comes back as it is.
