@@ -12,13 +12,13 @@ namespace memtoll {
 // A visitor derives from this and defines `operator()(name, value)`. It overrides the kinds that it treats specially.
 template <class Visitor>
 struct FieldVisitor {
-  // The report's JSON has null where it is empty or 0.
+  // A field that the report's JSON shows as null when it is empty or 0.
   void nullable(const char* name, auto& value) { self()(name, value); }
-  // It is nullable, and redaction keeps only its last part.
+  // A nullable file path. Redaction keeps only its last part.
   void path(const char* name, auto& value) { self().nullable(name, value); }
-  // It never holds text from a capture, so redaction leaves it alone. All other text is redacted.
+  // A field that never holds text from a capture, so redaction leaves it alone. All other text is redacted.
   void own_words(const char* name, auto& value) { self()(name, value); }
-  // Summaries of earlier releases lack it.
+  // A field that summaries of earlier releases lack.
   void added_later(const char* name, auto& value) { self()(name, value); }
   void summary_only(const char* name, auto& value) { self()(name, value); }
   void report_only(const char* /*name*/, const auto& /*value*/) {}

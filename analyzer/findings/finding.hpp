@@ -13,7 +13,7 @@
 
 namespace memtoll {
 
-// Wall time.
+// The wall time that a fix is predicted to save.
 struct Saving {
   Ns low = 0;
   Ns expected = 0;
@@ -31,7 +31,7 @@ struct ProcessId {
   std::optional<std::int64_t> pid;
 };
 
-// How a time differs between processes. Of an even number, the median is the lower of the middle two.
+// How a time differs between processes. For an even number of processes, the median is the lower of the middle two.
 struct Spread {
   struct Point {
     Ns time = 0;
@@ -40,12 +40,12 @@ struct Spread {
   Point least, median, most;
 };
 
-// A finding over the processes that have it.
+// How a finding differs between the processes that have it.
 struct FindingSpread {
   Spread blocked;
-  Spread saving;                   // What each expects to save for itself.
-  std::uint64_t of_processes = 0;  // In the whole report.
-  std::uint64_t ranks = 0;         // How many have it. 0 where the processes have no rank.
+  Spread saving;                   // What each process is expected to save for itself.
+  std::uint64_t of_processes = 0;  // The number of processes in the whole report.
+  std::uint64_t ranks = 0;         // How many ranks have the finding. 0 if the processes have no rank.
   std::uint64_t of_ranks = 0;
   std::string rank_list;  // Such as "0-3, 8". A long one is cut, and ends in "...".
 };
@@ -55,28 +55,28 @@ struct Finding {
   std::string rule;
   std::uint64_t count = 0;
   std::uint64_t bytes = 0;
-  Ns blocked = 0;  // How long the host was held, less its waiting for earlier GPU work.
-  Ns waited = 0;   // That waiting.
+  Ns blocked = 0;  // How long the calls blocked the host, not counting `waited`.
+  Ns waited = 0;   // How long the calls waited for earlier GPU work.
   std::uint32_t processes = 1;
   std::optional<FindingSpread> spread;  // In a report on several processes.
   Interval span;                        // From its first event to its last.
 
   Site site;
   std::vector<Site> other_sites;         // Places that must be fixed too before the saving comes.
-  std::vector<std::string> other_rules;  // Of those places, where they differ from `rule`.
-  std::string range;                     // NVTX.
+  std::vector<std::string> other_rules;  // The rules that found those places, where they differ from `rule`.
+  std::string range;                     // The NVTX range that the calls lie in.
 
   std::string what;
   std::string why;
   std::string fix;
-  std::string price;  // In memory.
+  std::string price;  // What the fix costs in memory.
   std::string trap;
   std::map<std::string, Detail> details;
   Table table;
 
   Saving saving;
   std::string basis;           // Where the saving's rates come from.
-  std::uint64_t steps = 0;     // Of the loop that it lies in. 0 outside a loop.
+  std::uint64_t steps = 0;     // The number of iterations of the loop around it. 0 outside a loop.
   bool needs_earlier = false;  // Most of its saving comes only once the findings before it are fixed.
   bool suspected = false;      // It rests on a guess, so it ranks last and stays out of the total.
 

@@ -15,15 +15,14 @@ namespace memtoll {
 enum class Visibility : std::uint8_t { seen, nothing_happened, could_not_see };
 constexpr auto words_of(Visibility /*tag*/) { return std::array{"seen", "nothing_happened", "could_not_see"}; }
 
-// Why something is empty or incomplete.
 struct NotSeen {
   std::string what;             // For people, such as "unified-memory faults".
-  std::vector<Source> sources;  // The same for programs.
+  std::vector<Source> sources;  // The same as `what`, for programs to read.
   Visibility state = Visibility::could_not_see;
   std::string code;  // A stable name for the reason.
   std::string reason;
   std::string next_step;
-  std::optional<std::uint64_t> lost;  // Records, where it is a counted loss.
+  std::optional<std::uint64_t> lost;  // The number of lost records, if it is known.
 
   bool touches(Source source) const { return std::ranges::count(sources, source) > 0; }
 };

@@ -11,7 +11,7 @@
 namespace memtoll {
 namespace {
 
-// The packed form lives only as long as this program runs, so it is the bytes of memory.
+// The packed form never outlives this process, so values are stored as their raw bytes.
 struct Packer {
   template <class T>
   requires std::is_trivially_copyable_v<T>
@@ -72,7 +72,8 @@ struct Place {
   std::int64_t rank = 0;
   std::int64_t origin = 0;
   std::int64_t pid = 0;
-  std::size_t hash = 0;  // Of all the rest, so that the order of the input never shows.
+  // A hash of the whole summary. It breaks ties, so that the result does not depend on the input's order.
+  std::size_t hash = 0;
   std::uint64_t offset = 0;
 };
 

@@ -1,4 +1,4 @@
-// A finished report. Renderers draw it and compute nothing.
+// A finished report. Renderers only display it, and compute nothing.
 #pragma once
 #include <functional>
 #include <iterator>
@@ -19,8 +19,8 @@ struct FailedCalls {
   std::int32_t code = 0;
   std::string error;  // The code in words, where memtoll knows it.
   std::uint64_t count = 0;
-  Site site;              // Of the latest.
-  bool harmless = false;  // No work was lost by them, or the program recovered.
+  Site site;              // The site of the latest call.
+  bool harmless = false;  // The failures lost no work, or the program recovered.
 };
 
 // "cudaMalloc failed with error 2 (out of memory) at train.py:88"
@@ -37,11 +37,11 @@ struct ProcessSummary {
   Interval lifetime;  // On the trace's clock, as far as it is known.
   Interval active;    // From its first CUDA event to its last.
   Ns gpu_busy = 0;
-  Saving saving;      // Of its proven findings together.
+  Saving saving;      // The total of its findings, without the suspected ones.
   Ns blocked = 0;     // As in Costs.
-  Ns kernels = 0;     // While a kernel other than NCCL's ran.
-  Ns collective = 0;  // While one of NCCL's ran, which is mostly waiting for other ranks.
-  Ns busy = 0;        // While a CUDA call or the GPU did work of this process's own, from its first GPU operation on.
+  Ns kernels = 0;     // How long kernels other than NCCL's ran.
+  Ns collective = 0;  // How long NCCL's kernels ran. They mostly wait for other ranks.
+  Ns busy = 0;  // How long a CUDA call or the GPU did this process's own work, counted from its first GPU operation.
 };
 
 // Any number of processes in bounded memory. They are stored packed, so each is handed out as a copy.
@@ -71,7 +71,7 @@ class ProcessList {
   ProcessSummary front() const { return *begin(); }
 
   void push_back(const ProcessSummary& process);
-  void edit(const std::function<void(ProcessSummary&)>& change);  // Changes each.
+  void edit(const std::function<void(ProcessSummary&)>& change);  // Applies `change` to every process.
   void sort();                                                    // By rank, then by start.
 
  private:
@@ -98,9 +98,9 @@ struct Straggler {
 
 struct Report {
   ProcessList processes;
-  std::uint64_t ranks = 0;  // Distinct ones. 0 where no process has a rank.
+  std::uint64_t ranks = 0;  // The number of distinct ranks. 0 if no process has a rank.
   std::uint64_t hosts = 0;
-  bool ranks_compared = false;  // So the lack of a straggler means that they are even.
+  bool ranks_compared = false;  // If true and there is no straggler, the ranks are balanced.
   std::optional<Straggler> straggler;
   Ns wall = 0;
   Saving saving;  // Never more than `wall`.
@@ -116,7 +116,7 @@ struct Report {
   const NotSeen* gap(std::string_view code) const;  // The entry of `not_seen` with this code, or null.
 };
 
-// The first entry of `not_seen` behind which a finding could lie, or null if there is none.
+// The first entry of `not_seen` that could hide a finding, or null if there is none.
 const NotSeen* first_hiding_gap(const Report& report);
 
 }  // namespace memtoll

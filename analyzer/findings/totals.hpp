@@ -15,7 +15,7 @@ struct CopyTotal {
   std::uint64_t bytes = 0;
 };
 
-// Empty means not recorded, which is not zero.
+// Unified-memory totals. An empty value means "not recorded", which differs from 0.
 struct UmTotals {
   std::optional<std::uint64_t> htod_bytes, dtoh_bytes, htod_migrations, dtoh_migrations, gpu_faults, cpu_faults;
   std::map<MigrationCause, std::uint64_t> bytes_by_cause;
@@ -32,7 +32,7 @@ struct Totals {
   UmTotals um;
 };
 
-// Copies that may or may not have had a pageable side.
+// The number of copies for which it is unknown whether they used pageable memory.
 std::uint64_t copies_of_unknown_kind(const Totals& totals);
 
 struct ApiCost {
@@ -57,8 +57,8 @@ struct CopyCost {
 
 // Sums over all threads and processes, whether or not a rule found anything. They are not wall time.
 struct Costs {
-  Ns blocked = 0;       // In copy calls and in waits for copies, less the waiting for earlier GPU work.
-  Ns most_blocked = 0;  // The same, of the one process that has most.
+  Ns blocked = 0;       // Time in copy calls and in waits for copies, not counting waits for earlier GPU work.
+  Ns most_blocked = 0;  // The largest `blocked` of any one process.
   std::uint64_t pageable_bytes = 0;
   std::map<std::string, ApiCost> apis;
   std::map<CopyKind, CopyCost> copies;
