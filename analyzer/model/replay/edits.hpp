@@ -1,4 +1,4 @@
-// A fix, said in terms that the replay can apply to a timeline.
+// Describes a fix as edits that the replay can apply to a timeline.
 #pragma once
 #include <cstdint>
 #include <map>
@@ -20,7 +20,7 @@ struct Estimate {
   const T& operator[](Bound bound) const { return bound == Bound::low ? low : bound == Bound::high ? high : expected; }
 };
 
-// A new duration in nanoseconds, from the recorded one and the step's bytes.
+// Gives a new duration in nanoseconds: scale * recorded duration + fixed + per_byte * the node's bytes.
 struct Cost {
   double scale = 1;
   double fixed = 0;
@@ -32,29 +32,29 @@ struct Cost {
   }
 };
 
-// What becomes of a call that held its thread. The last call of a group always keeps its wait: results are needed
-// in the end.
+// What a fix does to a call that blocked its thread. The last call of a group always keeps its wait, because the
+// program needs the results in the end.
 enum class Waiting : std::uint8_t {
   keep,
-  lag,   // It waits for what the group's previous call would have, as with two buffers used in turn.
+  lag,   // It waits only for the work of the group's previous call, as with double buffering.
   skip,  // It does not wait.
 };
 
-// What a fix does to each step of one group.
+// What a fix does to each node of one group.
 struct Edit {
   Cost call;  // The call's own time, without its waiting.
   Cost op;
   Waiting waiting = Waiting::keep;
-  bool removed = false;     // The call is gone with its operation, so that the GPU's latency for it goes too.
+  bool removed = false;     // The call and its operation are removed, and so is the GPU's latency for them.
   bool merged = false;      // The copy becomes part of the one before it, and has no latency of its own.
-  bool own_stream = false;  // The copy runs beside its stream's other work, a step ahead (HtoD) or behind (DtoH).
-  bool keep_first = false;  // The group's first step stays as it was.
-  Ns gap_saved = 0;         // Up to this much of the host's time before the call goes with it.
+  bool own_stream = false;  // The copy overlaps its stream's other work, one step early (HtoD) or late (DtoH).
+  bool keep_first = false;  // The group's first node is not edited.
+  Ns gap_saved = 0;         // Up to this much of the host's time before the call is saved too.
 };
 
 struct TimelineEdits {
   std::map<GroupId, Edit> edits;
-  Ns cost = 0;  // Paid once, on the critical path. Negative for time won outside any step.
+  Ns cost = 0;  // A one-time cost on the critical path. It is negative for time that is saved outside any node.
 };
 
 }  // namespace memtoll

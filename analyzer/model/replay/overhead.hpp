@@ -1,4 +1,4 @@
-// What recording adds to each call. The replay takes it out, or removing a call would seem to save it too.
+// The time that recording adds to each call. The replay subtracts it, or removing a call would seem to save it too.
 #pragma once
 #include "analyzer/model/timeline/group.hpp"
 
@@ -10,7 +10,7 @@ struct Overhead {
   Ns on_gpu = 0;       // Between one queued operation and the next.
 };
 
-// docs/savings.md gives the measurement.
+// docs/reference/performance.md gives the measurement, under "Cost of one call".
 constexpr Overhead overhead_of(const Group& group) {
   constexpr Ns kCallbacks = 300;
   if (!group.has_op) return {.in_call = 500, .before_call = kCallbacks};

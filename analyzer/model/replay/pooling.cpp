@@ -12,7 +12,8 @@
 namespace memtoll {
 namespace {
 
-constexpr double kSlight = 0.025;  // Of the activity, at stake.
+// A site is minor if less than this share of the run's CUDA activity is at stake there.
+constexpr double kMinorShare = 0.025;
 constexpr std::size_t kMostOnTheirOwn = 6;
 constexpr std::size_t kMostOtherSites = 16;
 
@@ -57,18 +58,18 @@ Proposal pooled(std::span<Proposal> members) {
 
 }  // namespace
 
-std::vector<Proposal> pool_slight_sites(std::vector<Proposal> proposals, Ns activity) {
+std::vector<Proposal> pool_minor_sites(std::vector<Proposal> proposals, Ns activity) {
   std::vector<Proposal> result;
-  // Proposals come rule by rule, and keep that order. Those with one fix can share a finding.
+  // Proposals arrive grouped by rule, and keep that order. Those of one rule that have the same fix can be pooled.
   for (auto first = proposals.begin(), last = first; first != proposals.end(); first = last) {
     last = std::find_if(first, proposals.end(),
                         [&](const Proposal& next) { return next.finding.rule != first->finding.rule; });
     std::stable_sort(first, last, [](const Proposal& a, const Proposal& b) { return a.at_stake > b.at_stake; });
     std::map<std::pair<std::string, bool>, std::vector<Proposal>> by_fix;
     for (auto next = first; next != last; ++next) {
-      const bool slight =
-          share(next->at_stake, activity) < kSlight || static_cast<std::size_t>(next - first) >= kMostOnTheirOwn;
-      auto& place = slight && can_be_pooled(*next) ? by_fix[{next->finding.fix, next->finding.suspected}] : result;
+      const bool is_minor =
+          share(next->at_stake, activity) < kMinorShare || static_cast<std::size_t>(next - first) >= kMostOnTheirOwn;
+      auto& place = is_minor && can_be_pooled(*next) ? by_fix[{next->finding.fix, next->finding.suspected}] : result;
       place.push_back(std::move(*next));
     }
     for (auto& [fix, members] : by_fix) result.push_back(pooled(members));

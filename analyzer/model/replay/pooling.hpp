@@ -1,4 +1,4 @@
-// The two ways in which several places become one finding.
+// Combines several call sites into one finding, by pooling minor sites or by joining fixes that need each other.
 #pragma once
 #include <vector>
 
@@ -6,11 +6,11 @@
 
 namespace memtoll {
 
-// A fault that is spread over many lines would be noise at each of them. This gives each rule one proposal for all its
-// slight sites. `activity` is the length of the process's CUDA work.
-std::vector<Proposal> pool_slight_sites(std::vector<Proposal> proposals, Ns activity);
+// A problem that is spread over many lines would count as noise at each of them. This merges a rule's minor sites that
+// have the same fix into one proposal. `activity` is the length of the process's CUDA work.
+std::vector<Proposal> pool_minor_sites(std::vector<Proposal> proposals, Ns activity);
 
-// For fixes that only pay together.
+// Adds `partner` to `lead`, for two fixes that save time only together.
 void add_partner(Finding& lead, const Finding& partner);
 
 }  // namespace memtoll

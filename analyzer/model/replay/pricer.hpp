@@ -1,3 +1,4 @@
+// Computes the savings of proposals by replaying the timeline with their edits.
 #pragma once
 #include <map>
 #include <optional>
@@ -9,21 +10,21 @@
 
 namespace memtoll {
 
-// Indexes of proposals. Where two edit one group, the later one counts.
+// Indexes of proposals. If two of them edit the same group, the later one wins.
 using Selection = std::vector<std::size_t>;
 
 Selection operator+(Selection first, const Selection& second);
 
-// Says what some proposals save together, and replays each combination only once.
+// Computes what a set of proposals saves together. It replays each combination only once.
 class SavingCalculator {
  public:
   SavingCalculator(const Timeline& timeline, const std::vector<Proposal>& proposals)
       : timeline_(timeline), proposals_(proposals) {}
 
-  // What `added` saves once `made` has been made.
+  // What the proposals in `added` save once those in `made` have been applied.
   Ns gain(const Selection& made, const Selection& added, Bound bound = Bound::expected);
 
-  // A hint: this will be asked for, so it should share the next pass over the timeline.
+  // Announces that gain() will need this selection, so that its replay can share the next pass over the timeline.
   void expect(const Selection& selection, Bound bound = Bound::expected);
 
  private:
@@ -35,7 +36,7 @@ class SavingCalculator {
 
   const Timeline& timeline_;
   const std::vector<Proposal>& proposals_;
-  std::map<Key, std::optional<Ns>> ends_;  // Absent while it is only expected.
+  std::map<Key, std::optional<Ns>> ends_;  // The replayed end time. It is empty until the replay has run.
   std::vector<Key> expected_;
 };
 

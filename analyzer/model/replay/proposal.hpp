@@ -4,17 +4,18 @@
 
 namespace memtoll {
 
-// A finding that has yet to be priced. The replay of its change gives its saving, and so decides whether it is
-// reported, named as not worth fixing, or dropped as noise.
+// A finding whose saving is not known yet. Replaying its edits gives the saving, which decides whether it is reported,
+// listed as not worth fixing, or dropped as noise.
 struct Proposal {
   Finding finding;  // Without its saving. run_rules() fills in its rule.
   Estimate<TimelineEdits> change;
-  Ns at_stake = 0;        // The time that makes it look bad. If that is long and the saving small, the report says so.
+  // The time that the problem appears to cost. If that is long but the saving is small, the report says so.
+  Ns at_stake = 0;
   Ns ceiling = kMaxTime;  // No fix of this kind can save more.
-  // Reported whatever it saves, for a symptom that is grave by the rule's own measure and whose cure the replay
-  // cannot price in full.
+  // Report it whatever it saves. This is for a symptom that the rule judges severe, and whose fix the replay cannot
+  // model in full.
   bool always_report = false;
-  bool always_name = false;  // If it is no finding, it is named as not worth fixing however little is at stake.
+  bool always_name = false;  // If it saves too little, list it as not worth fixing, however little is at stake.
 };
 
 }  // namespace memtoll

@@ -13,17 +13,19 @@
 namespace memtoll {
 namespace {
 
-// A saving is noise unless it reaches all of these. Start-up can be very long, so its say is limited.
+// A saving counts as noise unless it reaches all of these thresholds. The threshold that depends on the process's
+// lifetime is capped, so that a slow start-up cannot hide a real finding.
 constexpr Ns kSmallestSaving = kMillisecond;
 constexpr double kShareOfItsLoop = 0.015;
 constexpr double kShareOfTheActivity = 0.01;
 constexpr double kShareOfTheLifetime = 0.0025;
-constexpr Ns kMostThatTheLifetimeAsks = 20 * kMillisecond;
-// A wait of this share of the run is worth a word even when nothing can be won.
+constexpr Ns kMaxLifetimeThreshold = 20 * kMillisecond;
+// A wait that takes this share of the run is mentioned even if no fix would save time.
 constexpr double kLongWait = 0.05;
-// Each costs a few replays. The rest have less at stake than all of these.
+// Each proposal costs a few replays, so only this many are replayed: those with the most time at stake.
 constexpr std::size_t kMostProposals = 32;
-// Two runs of one program differ, so no saving is known more closely than this. docs/savings.md has the measurement.
+// Two runs of one program differ, so a saving's range is at least this wide on each side. docs/internals/replay.md
+// gives the measurement.
 constexpr double kSpreadOfGpuTime = 0.1;
 constexpr double kSpreadOfHostTime = 0.2;
 
@@ -32,10 +34,9 @@ class FindingSelector {
   FindingSelector(const Timeline& timeline, Ns lifetime, const std::vector<Proposal>& proposals)
       : timeline_(timeline),
         proposals_(proposals),
-        pricer_(timeline, proposals),
+        calculator_(timeline, proposals),
         noise_(std::max(to_ns(kShareOfTheActivity * timeline.timed_length(timeline.active)),
-                        std::clamp(to_ns(kShareOfTheLifetime * lifetime), kSmallestSaving, kMostThatTheLifetimeAsks))) {
-  }
+                        std::clamp(to_ns(kShareOfTheLifetime * lifetime), kSmallestSaving, kMaxLifetimeThreshold))) {}
 
   Ns noise() const { return noise_; }
 
@@ -43,36 +44,36 @@ class FindingSelector {
     Selection proven;
     Selection suspected;
     for (std::size_t at = 0; at < proposals_.size(); ++at) (finding(at).suspected ? suspected : proven).push_back(at);
-    for (const std::size_t at : proven) pricer_.expect({at});
-    std::ranges::stable_sort(proven, std::greater(), [&](std::size_t at) { return pricer_.gain({}, {at}); });
+    for (const std::size_t at : proven) calculator_.expect({at});
+    std::ranges::stable_sort(proven, std::greater(), [&](std::size_t at) { return calculator_.gain({}, {at}); });
     expect_in_turn(proven, suspected);
     for (const std::size_t at : proven) consider(at);
-    consider_leftovers_together();
+    consider_rejected_together();
 
     Selection made;
     for (const Selection& bundle : bundles_) {
-      for (const Bound bound : kBounds) pricer_.expect(made + bundle, bound);
+      for (const Bound bound : kBounds) calculator_.expect(made + bundle, bound);
       made = made + bundle;
     }
-    for (const std::size_t at : suspected) pricer_.expect(made + Selection{at});
+    for (const std::size_t at : suspected) calculator_.expect(made + Selection{at});
     return priced_in_turn(suspected);
   }
 
  private:
-  // What pays alone mostly pays after the others too.
+  // Queues the replays that will probably be needed. A fix that saves time alone usually still does after the others.
   void expect_in_turn(const Selection& ranked, const Selection& suspected) {
     Selection made;
     for (const std::size_t at : ranked) {
-      if (clashes(made, at)) continue;
-      pricer_.expect(made + Selection{at});
-      if (!matters({at}, pricer_.gain({}, {at}))) continue;
+      if (conflicts(made, at)) continue;
+      calculator_.expect(made + Selection{at});
+      if (!exceeds_noise({at}, calculator_.gain({}, {at}))) continue;
       for (const Bound bound : kBounds) {
-        pricer_.expect(made, bound);
-        pricer_.expect(made + Selection{at}, bound);
+        calculator_.expect(made, bound);
+        calculator_.expect(made + Selection{at}, bound);
       }
       made.push_back(at);
     }
-    for (const std::size_t at : suspected) pricer_.expect(made + Selection{at});
+    for (const std::size_t at : suspected) calculator_.expect(made + Selection{at});
   }
 
   SelectedFindings priced_in_turn(const Selection& suspected) {
@@ -85,14 +86,14 @@ class FindingSelector {
       selected.saving += selected.findings.back().saving;
     }
     for (const std::size_t at : suspected) {
-      if (!proposals_[at].always_report && !matters({at}, pricer_.gain(made, {at}))) continue;
+      if (!proposals_[at].always_report && !exceeds_noise({at}, calculator_.gain(made, {at}))) continue;
       selected.findings.push_back(priced(made, {at}));
       selected.evidence.push_back(groups_of({at}));
     }
     Selection named = made;
-    for (const std::size_t at : leftovers_) {
+    for (const std::size_t at : rejected_) {
       const Ns long_wait = std::max(noise_, to_ns(kLongWait * timeline_.timed_length(timeline_.active)));
-      if ((proposals_[at].at_stake < long_wait && !proposals_[at].always_name) || clashes(named, at)) continue;
+      if ((proposals_[at].at_stake < long_wait && !proposals_[at].always_name) || conflicts(named, at)) continue;
       selected.not_worth_fixing.push_back(priced(made, {at}));
       selected.evidence.push_back(groups_of({at}));
       named.push_back(at);
@@ -118,8 +119,8 @@ class FindingSelector {
     return all;
   }
 
-  // Two rules can see the same calls. Only the one that saves more is heard.
-  bool clashes(const Selection& selection, std::size_t at) const {
+  // Two rules can match the same calls. Only the one that saves more is then reported.
+  bool conflicts(const Selection& selection, std::size_t at) const {
     return std::ranges::any_of(selection, [&](std::size_t other) {
       return std::ranges::any_of(proposals_[at].change.high.edits, [&](const auto& edit) {
         return proposals_[other].change.high.edits.contains(edit.first);
@@ -127,25 +128,26 @@ class FindingSelector {
     });
   }
 
-  bool matters(const Selection& bundle, Ns gain) const {
+  bool exceeds_noise(const Selection& bundle, Ns gain) const {
     return gain >= std::max(noise_, to_ns(kShareOfItsLoop * timeline_.timed_length(finding(bundle.front()).span)));
   }
 
   void consider(std::size_t at) {
-    if (clashes(chosen(), at)) return;
-    if (proposals_[at].always_report || matters({at}, pricer_.gain(chosen(), {at}))) {
+    if (conflicts(chosen(), at)) return;
+    if (proposals_[at].always_report || exceeds_noise({at}, calculator_.gain(chosen(), {at}))) {
       choose({at});
     } else {
-      leftovers_.push_back(at);
+      rejected_.push_back(at);
     }
   }
 
-  // Joins the bundle to an earlier one if most of what the two save needs both.
+  // Accepts the bundle. It is joined to an earlier one if most of what the two save needs both.
   void choose(const Selection& bundle) {
-    if (pricer_.gain(chosen(), bundle) > 2 * pricer_.gain({}, bundle)) {
+    if (calculator_.gain(chosen(), bundle) > 2 * calculator_.gain({}, bundle)) {
       for (Selection& earlier : bundles_) {
         const Selection rest = chosen(&earlier);
-        if (pricer_.gain(rest, earlier + bundle) > 2 * (pricer_.gain(rest, earlier) + pricer_.gain(rest, bundle))) {
+        if (calculator_.gain(rest, earlier + bundle) >
+            2 * (calculator_.gain(rest, earlier) + calculator_.gain(rest, bundle))) {
           earlier = earlier + bundle;
           return;
         }
@@ -154,31 +156,32 @@ class FindingSelector {
     bundles_.push_back(bundle);
   }
 
-  // With two waits in a loop, removing either wins nothing, and removing both wins much.
-  void consider_leftovers_together() {
+  // Tries the rejected proposals as one bundle. With two waits in a loop, removing either one may save nothing, while
+  // removing both saves a lot.
+  void consider_rejected_together() {
     const Selection made = chosen();
     Selection bundle;
     Ns apart = 0;
-    for (const std::size_t at : leftovers_) {
+    for (const std::size_t at : rejected_) {
       if (proposals_[at].change.expected.edits.empty() || proposals_[at].change.expected.cost > 0) continue;
-      if (clashes(made + bundle, at)) continue;
+      if (conflicts(made + bundle, at)) continue;
       bundle.push_back(at);
-      apart += std::max<Ns>(0, pricer_.gain(made, {at}));
+      apart += std::max<Ns>(0, calculator_.gain(made, {at}));
     }
     if (bundle.empty()) return;
-    const Ns together = pricer_.gain(made, bundle);
+    const Ns together = calculator_.gain(made, bundle);
     if (together < kSmallestSaving || together <= 2 * apart) return;
     for (const std::size_t at : Selection(bundle)) {
       Selection without = bundle;
       std::erase(without, at);
-      if (pricer_.gain(made, without) >= together - together / 10) bundle = without;
+      if (calculator_.gain(made, without) >= together - together / 10) bundle = without;
     }
-    if (matters(bundle, pricer_.gain(made, bundle))) choose(bundle);
+    if (exceeds_noise(bundle, calculator_.gain(made, bundle))) choose(bundle);
   }
 
   Finding priced(const Selection& made, const Selection& bundle) {
     const std::size_t lead = *std::ranges::max_element(bundle, {}, [&](std::size_t at) {
-      return std::pair(finding(at).bytes > 0, proposals_[at].at_stake);  // A copy says more than a bare wait.
+      return std::pair(finding(at).bytes > 0, proposals_[at].at_stake);  // A copy explains more than a bare wait.
     });
     Finding result = finding(lead);
     for (const std::size_t at : bundle) {
@@ -187,25 +190,25 @@ class FindingSelector {
 
     const Ns most = std::min(length(timeline_.active), proposals_[lead].ceiling);
     for (const Bound bound : kBounds) {
-      pricer_.expect(made, bound);
-      pricer_.expect(made + bundle, bound);
+      calculator_.expect(made, bound);
+      calculator_.expect(made + bundle, bound);
     }
-    const auto gain = [&](Bound bound) { return std::clamp<Ns>(pricer_.gain(made, bundle, bound), 0, most); };
+    const auto gain = [&](Bound bound) { return std::clamp<Ns>(calculator_.gain(made, bundle, bound), 0, most); };
     const Ns expected = gain(Bound::expected);
     const auto [low, high] = std::minmax({gain(Bound::low), expected, gain(Bound::high)});
     const double on_host = std::min(1.0, share(result.blocked, expected));
     const Ns spread = to_ns(std::lerp(kSpreadOfGpuTime, kSpreadOfHostTime, on_host) * expected);
     result.saving = {std::min(low, expected - spread), expected, std::min(most, std::max(high, expected + spread))};
-    result.needs_earlier = expected >= kSmallestSaving && expected > 2 * pricer_.gain({}, bundle);
+    result.needs_earlier = expected >= kSmallestSaving && expected > 2 * calculator_.gain({}, bundle);
     return result;
   }
 
   const Timeline& timeline_;
   const std::vector<Proposal>& proposals_;
-  SavingCalculator pricer_;
+  SavingCalculator calculator_;
   Ns noise_;
   std::vector<Selection> bundles_;
-  Selection leftovers_;
+  Selection rejected_;
 };
 
 NotSeen unpriced_sites(std::size_t count, Ns at_stake) {
@@ -220,7 +223,7 @@ NotSeen unpriced_sites(std::size_t count, Ns at_stake) {
 }  // namespace
 
 SelectedFindings select_findings(const Timeline& timeline, Ns lifetime, std::vector<Proposal> proposals) {
-  proposals = pool_slight_sites(std::move(proposals), timeline.timed_length(timeline.active));
+  proposals = pool_minor_sites(std::move(proposals), timeline.timed_length(timeline.active));
   const std::size_t left_out = proposals.size() - std::min(proposals.size(), kMostProposals);
   Ns at_stake = 0;
   if (left_out > 0) {
@@ -229,9 +232,9 @@ SelectedFindings select_findings(const Timeline& timeline, Ns lifetime, std::vec
     });
     for (; proposals.size() > kMostProposals; proposals.pop_back()) accumulate(at_stake, proposals.back().at_stake);
   }
-  FindingSelector select_findings(timeline, lifetime, proposals);
-  SelectedFindings selected = select_findings.decide();
-  if (at_stake >= select_findings.noise()) selected.unpriced = unpriced_sites(left_out, at_stake);
+  FindingSelector selector(timeline, lifetime, proposals);
+  SelectedFindings selected = selector.decide();
+  if (at_stake >= selector.noise()) selected.unpriced = unpriced_sites(left_out, at_stake);
   return selected;
 }
 

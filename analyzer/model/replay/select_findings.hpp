@@ -1,4 +1,4 @@
-// Decides which proposals become findings, and shares the saving out among them.
+// Decides which proposals become findings, and divides the total saving among them.
 #pragma once
 #include <vector>
 
@@ -11,9 +11,10 @@ namespace memtoll {
 struct SelectedFindings {
   std::vector<Finding> findings;  // Each saves what it adds to those before it, so no time is claimed twice.
   std::vector<Finding> not_worth_fixing;
-  Saving saving;                               // Of the findings that are not merely suspected.
-  std::vector<std::vector<GroupId>> evidence;  // See Evidence in report/analyze.hpp.
-  std::optional<NotSeen> unpriced;             // The proposals beyond the limit, if together they could matter.
+  Saving saving;  // The total, without the suspected findings.
+  // The groups behind each entry of `findings`, and then of `not_worth_fixing`.
+  std::vector<std::vector<GroupId>> evidence;
+  std::optional<NotSeen> unpriced;  // The proposals that were too many to replay, if together they could matter.
 };
 
 // `lifetime` is that of the whole process.

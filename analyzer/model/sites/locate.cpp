@@ -19,7 +19,7 @@ namespace {
 
 using sites::Owner;
 
-// How well a frame serves as the site. The innermost of the best rank is taken.
+// How suitable a frame is as the call site. The innermost frame of the highest rank is chosen.
 enum class Rank : std::uint8_t { none, library_code, generated, framework_line, user_code, package_line, user_line };
 
 Rank rank_of(const Frame& frame, Owner owner) {
@@ -39,8 +39,8 @@ Rank rank_of(const Frame& frame, Owner owner) {
   return Rank::none;
 }
 
-// Where there are only libraries, the innermost frame would be one helper for all calls. The outermost operation,
-// such as ToCopyBackward0 or MPI_Send, tells them apart.
+// Chooses the frame of the call site. If all frames are in libraries, the innermost one would be the same helper for
+// every call. So the outermost operation is chosen, such as ToCopyBackward0 or MPI_Send, which tells the calls apart.
 std::optional<std::size_t> choose(const Stack& stack, std::span<const Owner> owners) {
   std::optional<std::size_t> best;
   Rank best_rank = Rank::none;
@@ -64,7 +64,8 @@ bool is_kernel(const Trace& trace, const std::string& name) {
   return false;
 }
 
-// With neither lines nor nvcc's stub to go by, only its name shows a frame to be the host half of a kernel.
+// Marks a kernel's host-side launch function as a system frame. Without line numbers or nvcc's stub, it can be
+// recognised only by having the name of a kernel.
 void fold_kernels(const Trace& trace, const Stack& stack, std::span<Owner> owners) {
   for (std::size_t index = 0; index < stack.size(); ++index) {
     if (owners[index] == Owner::system) continue;
@@ -79,8 +80,9 @@ Frame shortened(Frame frame) {
   return frame;
 }
 
-// Beneath the site, only the line of a package that made the call is kept. Above it, a run of library frames shows as
-// its outermost one. The system's frames are left out.
+// Shortens a stack for display. Of the frames that the site calls, only the line of the package that made the call is
+// kept. Among the site's callers, each run of library frames is folded into its outermost one. System frames are
+// dropped.
 Stack folded(const Stack& stack, std::span<const Owner> owners, std::size_t site) {
   Stack kept;
   for (std::size_t index = 0; index < site && kept.empty(); ++index) {
@@ -109,7 +111,7 @@ std::optional<Framework> framework_of_process(const Trace& trace) {
   return std::nullopt;
 }
 
-// With no stack to go by, the names of a process's kernels tell what made them.
+// Without a stack, the names of a process's kernels still show which framework launched them.
 std::optional<Framework> framework_of_kernels(const Trace& trace) {
   for (ShapeId shape = 0; shape < trace.shape_count(); ++shape) {
     const std::string& kernel = trace.name(trace.shape(shape).name);
@@ -120,7 +122,8 @@ std::optional<Framework> framework_of_kernels(const Trace& trace) {
   return std::nullopt;
 }
 
-// A fix is made at the site, so only what lies beneath it counts: an extension that calls CUDA is CUDA code.
+// A fix is made at the site, so only the frames from there down to CUDA decide its framework. For example, a PyTorch
+// extension that calls CUDA itself gets advice in CUDA's terms.
 std::optional<Framework> framework_in(std::span<const Frame> frames) {
   for (const Frame& frame : frames) {
     if (const std::optional<Framework> framework = sites::framework_of(frame)) return framework;

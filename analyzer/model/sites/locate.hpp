@@ -1,4 +1,4 @@
-// Tells the user's own code from the libraries under it.
+// Finds the call site in a stack, by telling the user's own code from the libraries that it calls.
 #pragma once
 #include <array>
 #include <cstdint>
@@ -8,7 +8,7 @@
 
 namespace memtoll {
 
-// Whose idiom a fix is written in.
+// The library in whose terms a fix is written.
 enum class Framework : std::uint8_t { runtime, driver, pytorch, cupy, jax, numba, julia };
 constexpr auto words_of(Framework /*tag*/) {
   return std::array{"cuda-runtime", "cuda-driver", "pytorch", "cupy", "jax", "numba", "julia"};
@@ -18,7 +18,7 @@ struct Location {
   Site site;
   Framework framework = Framework::runtime;
   bool through_mpi = false;   // An MPI library made the CUDA call.
-  bool through_nccl = false;  // NCCL did.
+  bool through_nccl = false;  // NCCL made the CUDA call.
 };
 
 // Where a call of `api` with this stack comes from. With no stack, the site's note says why there is none.

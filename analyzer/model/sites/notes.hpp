@@ -1,4 +1,4 @@
-// Why a site is not a line of the user's, and how to get one.
+// Notes that say why a site is not a line of the user's code, and how to get one.
 #pragma once
 #include <string>
 
@@ -6,10 +6,10 @@
 
 namespace memtoll::sites {
 
-// `frame` is the one that was chosen from `stack`. Empty if it needs no excuse.
+// `frame` is the one that was chosen from `stack`. Returns an empty string if the site needs no note.
 std::string note_on(const Stack& stack, const Frame& frame, Owner owner, Framework framework);
 
-// For a call with no stack, or with no frame that could serve.
+// The note for a call that has no stack, or no frame that could be the site.
 std::string note_on_no_stack(const Trace& trace, StackId stack);
 
 }  // namespace memtoll::sites

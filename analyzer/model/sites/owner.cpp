@@ -26,7 +26,7 @@ bool in_standard_library(std::string_view file) {
          starts_with_any(file, {"threading.py", "runpy.py", "contextlib.py", "multiprocessing/", "concurrent/"});
 }
 
-// Python gives a name in angle brackets to code that has no file. Only what a user types in is the user's.
+// Python names code that has no file in angle brackets. Such code is the user's only if it was typed in.
 bool is_made_up(std::string_view file) {
   return file.starts_with('<') && !starts_with_any(file, {"<string>", "<stdin", "<ipython-", "<python-input-"});
 }
@@ -91,7 +91,7 @@ bool is_interpreter(const Frame& frame, std::string_view name) {
                                      contains_any(frame.file, {"/cpython", "/Python-3"}));
 }
 
-// Such code is compiled or linked into the user's own binary.
+// Recognises system code that is compiled or linked into the user's own binary.
 bool is_system_source(const Frame& frame, std::string_view name) {
   return is_cuda_function(name) || name == "_start" || starts_with_any(name, {"std::", "__gnu_cxx::", "__libc_"}) ||
          contains_any(frame.file, {"/include/c++/", "/include/crt/", "/cuda_runtime.h", "/cuda_runtime_api.h",
@@ -130,7 +130,7 @@ bool is_kernel_of(const Frame& frame, const Frame& stub) {
          stub_name.ends_with(std::string("_stub__").append(last));
 }
 
-// Its headers put much of PyTorch into the binaries of C++ programs.
+// PyTorch's headers compile much of it into the binaries of C++ programs, so this goes by name.
 bool is_torch_function(std::string_view function) {
   const Patterns scopes{"at::", "c10::", "torch::"};
   return contains_any(function, scopes) && starts_with_any(short_name(function), scopes);
@@ -149,7 +149,8 @@ std::vector<Owner> owners_of(const Stack& stack, bool runtime_api) {
   for (const Frame& frame : stack) {
     Owner owner = frame.language == Language::python ? python_owner(frame) : native_owner(frame);
     if (!owners.empty() && is_kernel_of(frame, stack[owners.size() - 1])) owner = Owner::system;
-    // A stripped program has the runtime linked into it without names: it is then the first frame above the driver.
+    // In a stripped program, the statically linked CUDA runtime has no names. It is then the first frame above the
+    // driver.
     if (runtime_missing && owner == Owner::user && frame.function.empty() && !owners.empty()) {
       owner = Owner::system;
       runtime_missing = false;

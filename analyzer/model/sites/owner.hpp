@@ -1,4 +1,4 @@
-// Whose code each frame of a stack is, judged by its paths and names.
+// Decides from paths and names whose code each frame of a stack is.
 #pragma once
 #include <cstdint>
 #include <optional>
@@ -11,12 +11,12 @@ namespace memtoll::sites {
 enum class Owner : std::uint8_t {
   user,
   generated,  // Native code that was made at run time, and has no names.
-  package,    // An installed library that is none of the next two, such as vLLM or cuBLAS.
+  package,    // An installed library that is neither a framework nor system code, such as vLLM or cuBLAS.
   framework,  // PyTorch, CuPy, JAX or Numba, and what comes with them.
   system,     // CUDA itself, the agent, and the run-time libraries of C, C++, Python and Julia.
 };
 
-// One for each frame. `runtime_api` says that the call went through the CUDA runtime.
+// Returns the owner of each frame. `runtime_api` says that the call went through the CUDA runtime.
 std::vector<Owner> owners_of(const Stack& stack, bool runtime_api);
 
 std::optional<Framework> framework_of(const Frame& frame);

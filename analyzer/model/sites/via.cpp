@@ -27,7 +27,7 @@ std::string_view without_overload(std::string_view name) {
   return name;
 }
 
-// The bindings of Python's own operations on a tensor have names that no user writes.
+// Maps the internal name of a tensor's Python operator to what a user writes.
 std::string_view as_written(std::string_view binding) {
   if (binding == "float_scalar") return "float()";
   if (binding == "integral_scalar" || binding == "index_scalar") return "int()";
@@ -61,10 +61,11 @@ bool is_operation(const Frame& frame) {
 }
 
 std::string operation_of(std::span<const Frame> beneath, std::span<const Owner> owners) {
-  std::string known;                                              // An operation of PyTorch, MPI or NCCL.
-  std::string python;                                             // A library's Python function.
-  std::string library;                                            // A library's native function.
-  for (std::size_t index = 0; index < beneath.size(); ++index) {  // The outermost of each kind is what was written.
+  std::string known;    // An operation of PyTorch, MPI or NCCL.
+  std::string python;   // A library's Python function.
+  std::string library;  // A library's native function.
+  // The outermost frame of each kind is the one that the user called.
+  for (std::size_t index = 0; index < beneath.size(); ++index) {
     const Frame& frame = beneath[index];
     if (owners[index] == Owner::system || frame.function.empty()) continue;
     if (frame.language == Language::python) {

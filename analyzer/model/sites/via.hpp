@@ -1,3 +1,4 @@
+// Names the library operation through which a call site reached CUDA.
 #pragma once
 #include <span>
 #include <string>
@@ -9,8 +10,8 @@ namespace memtoll::sites {
 // Whether the frame is an operation of PyTorch, MPI or NCCL that users know by name.
 bool is_operation(const Frame& frame);
 
-// What a site asked of the libraries, in the user's words, such as "clone" or "MPI_Send". `beneath` is the frames
-// from CUDA up to the site. Empty where the site called CUDA itself.
+// The library operation that a site called, as a user would name it, such as "clone" or "MPI_Send". `beneath` holds the
+// frames from CUDA up to the site. Returns an empty string if the site called CUDA directly.
 std::string operation_of(std::span<const Frame> beneath, std::span<const Owner> owners);
 
 }  // namespace memtoll::sites

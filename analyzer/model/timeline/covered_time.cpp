@@ -23,7 +23,7 @@ void CoveredTime::add(Interval span) {
   if (pieces_.size() > kMostPieces) merge_neighbours();
 }
 
-// Any two neighbours that remain span `longest_merged_` together, so at most half of the pieces do remain.
+// Afterwards, any two neighbours span at least `longest_merged_` together, so at most half of the pieces remain.
 void CoveredTime::merge_neighbours() {
   longest_merged_ = (pieces_.back().end - pieces_.front().start) / static_cast<Ns>(kMostPieces / 4) + 1;
   auto kept = pieces_.begin();

@@ -28,7 +28,8 @@ class CoveredTime {
   void merge_neighbours();
 
   std::vector<Piece> pieces_;
-  Ns longest_merged_ = 0;  // A piece takes in the next interval, gap included, while it stays shorter than this.
+  // A piece absorbs the next interval, with the gap before it, as long as it stays shorter than this.
+  Ns longest_merged_ = 0;
 };
 
 }  // namespace memtoll

@@ -13,7 +13,7 @@ constexpr Ns kClockSlack = 20 * kMicrosecond;
 constexpr Ns kStartLatency = 20 * kMicrosecond;
 // A call that only queues work returns within this time.
 constexpr Ns kQueuingCall = 10 * kMicrosecond;
-// Behind this many operations, a slow call is taken to wait for room in the driver's queue.
+// If this many operations are pending, a slow call is assumed to wait for room in the driver's queue.
 constexpr std::size_t kDeepQueue = 256;
 // The driver stages a pageable copy up to this size without waiting for the stream.
 constexpr std::uint64_t kStagedAtOnce = 1 << 20;
@@ -73,14 +73,16 @@ void DependencyBuilder::link_op(TimelineNode& node, const Shape& shape) {
   if (engine.done - node.shared <= node.op_start)
     node.after_engine = follow(node, {engine.index, engine.done - node.shared});
 
-  // A late start that nothing above explains: the legacy default stream, or an event that the capture lacks.
+  // If none of the above explains a late start, the cause is the legacy default stream or an event that the capture
+  // lacks.
   const Ns free_from = std::max(node.ready, node.start);
   if (node.op_start > free_from + kStartLatency) {
     const Mark other = last_ended_by(node.op_start);
     if (other.done > free_from) node.after_other = follow(node, other);
   }
 
-  // The capture does not say which context was told to wait, so an operation that started sooner is of another one.
+  // The capture does not say which context was told to wait for the event. An operation that started before the event
+  // completed must belong to another context.
   if (node.after_other == 0 && gpu.awaited.index > tail.index && gpu.awaited.done <= node.op_start)
     node.after_other = follow(node, gpu.awaited);
 
@@ -118,8 +120,8 @@ void DependencyBuilder::link_wait(TimelineNode& node, const Call& call, ApiRole 
   }
 
   const bool fits = named != nullptr && named->done <= node.end + kClockSlack;
-  if (is_poll(role) && named != nullptr && !fits) return;  // It gave up.
-  // The legacy default stream also waits for other streams, so what is named may not explain the time.
+  if (is_poll(role) && named != nullptr && !fits) return;  // The poll returned before the work had ended.
+  // The legacy default stream also waits for other streams, so the named stream or event may not explain the wait.
   const Mark seen = last_ended_by(node.end + (fits ? 0 : kClockSlack / 4));
   const bool explains =
       fits && (node.end - std::max(named->done, node.start) < 5 * kClockSlack || seen.done <= named->done);

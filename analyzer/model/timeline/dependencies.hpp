@@ -1,3 +1,4 @@
+// Finds the dependencies between the nodes of a timeline.
 #pragma once
 #include <array>
 #include <cstdint>
@@ -13,23 +14,23 @@ namespace memtoll {
 // Whether CUDA promises that a call returns only after the earlier work of its operation's stream has ended.
 bool blocks_by_contract(ApiTraits api, const Shape& shape, std::uint64_t bytes);
 
-// Whether a call that is not named as a wait may wait for all of its GPU's work.
+// Whether a call other than a synchronization may wait for all of its GPU's work.
 constexpr bool waits_implicitly(ApiTraits api) {
   return (api.role == ApiRole::free && !api.async) || api.role == ApiRole::unpin;
 }
 
-// Works out what each step had to follow and how long its call waited. It goes by CUDA's ordering rules where the
-// capture names the stream or event, and by the recorded times where it does not.
+// Works out which earlier nodes each node depends on, and how long its call waited. It uses CUDA's ordering rules where
+// the capture names the stream or event, and the recorded times where it does not.
 class DependencyBuilder {
  public:
-  // Steps come in order, with their times and thread set. `shape` is that of the operation, with or without times, or
-  // null.
+  // Nodes must come in order, with their times and thread set. `shape` describes the node's operation, even one without
+  // times. It is null if there is no operation.
   void link(TimelineNode& node, const Call& call, ApiTraits api, const Shape* shape);
 
  private:
-  // A step, and when it and all before it in its stream were done.
+  // A node, and the time at which it and all earlier nodes of its stream had ended.
   struct Mark {
-    std::uint64_t index = 0;  // From 1. 0 is no step.
+    std::uint64_t index = 0;  // Counts from 1. 0 means no node.
     Ns done = -kMaxTime;
   };
   enum Engine : std::uint8_t { inbound, outbound, compute, kEngines };
@@ -53,7 +54,7 @@ class DependencyBuilder {
   std::unordered_map<std::uint64_t, Mark> events_;
   std::array<Gpu, kMaxGpus> gpus_;
   std::array<std::uint8_t, kMaxThreads> gpu_of_thread_{};
-  std::deque<Mark> pending_;  // Operations that have not ended yet, by their end.
+  std::deque<Mark> pending_;  // Operations that have not ended yet, sorted by their end.
 };
 
 }  // namespace memtoll

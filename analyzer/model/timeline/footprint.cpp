@@ -13,7 +13,7 @@ constexpr std::size_t kMaxRanges = 4096;
 void Footprint::add(std::uint64_t address, std::uint64_t bytes) {
   if (address == 0) {
     guessed_ = true;
-    address = bytes * 0x9E3779B97F4A7C15U >> 1U;  // Spreads the sizes far apart.
+    address = bytes * 0x9E3779B97F4A7C15U >> 1U;  // Gives each size a made-up address, far from those of other sizes.
   }
   address = std::min(address, ~bytes);
   cover(address, address + bytes);
@@ -31,7 +31,7 @@ void Footprint::cover(std::uint64_t start, std::uint64_t end) {
   const bool touches = next != ranges_.end() && next->first <= end;
   if (touches && next->first <= start && end <= next->second) return;
   if (!touches && ranges_.size() >= kMaxRanges) {
-    untracked_ += end - start;  // Counted as new every time, which errs towards a costlier fix.
+    untracked_ += end - start;  // Counted as new memory each time, so the fix's cost is overestimated.
     return;
   }
   for (; next != ranges_.end() && next->first <= end; next = ranges_.erase(next)) {

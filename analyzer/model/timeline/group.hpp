@@ -1,3 +1,4 @@
+// A group is a set of timeline nodes that are alike. Rules inspect and edit whole groups.
 #pragma once
 #include <cstdint>
 #include <limits>
@@ -14,13 +15,14 @@ inline constexpr GroupId kNoGroup = std::numeric_limits<GroupId>::max();
 // Up to this size, a PCIe copy's fixed cost of a few microseconds is about as large as its transfer, or larger.
 inline constexpr std::uint64_t kSmallCopy = 256 << 10;
 
-// What makes steps alike: one fix changes all of them in the same way.
+// Nodes with the same key form a group. One fix changes all of them in the same way.
 struct GroupKey {
   std::uint32_t location = 0;
   NameId api = 0;
   NameId kernel = 0;
   std::int32_t device = 0;
-  GroupId follows = kNoGroup;  // For a wait straight after a copy, or the first after a download: that copy.
+  // For a wait straight after a copy, or the first wait after a download: the group of that copy.
+  GroupId follows = kNoGroup;
   OpKind kind = OpKind::kernel;
   bool has_op = false;
   Direction direction = Direction::unknown;
@@ -50,18 +52,18 @@ struct PagingSums {
 };
 
 struct Sums {
-  std::uint64_t count = 0;  // Steps.
+  std::uint64_t count = 0;  // The number of nodes.
   std::uint64_t calls = 0;
-  std::uint64_t holds = 0;  // Calls that held their thread.
-  std::uint64_t lags = 0;   // Those of them that left later kernels running.
+  std::uint64_t holds = 0;  // Calls that blocked their thread.
+  std::uint64_t lags = 0;   // Blocking calls that returned while later kernels were still running.
   std::uint64_t bytes = 0;
   std::uint64_t largest = 0;
   Ns own = 0;
   Ns waited = 0;
   Ns gpu = 0;
-  Ns computing = 0;         // The part of `gpu` in which no earlier kernel still ran. Its sum counts no moment twice.
+  Ns computing = 0;  // The part of `gpu` in which no earlier kernel was still running, so that no moment counts twice.
   Ns beside_kernels = 0;    // The part of a copy's GPU time in which a kernel ran too.
-  Ns beside_other_way = 0;  // Likewise, a copy in the other direction.
+  Ns beside_other_way = 0;  // The part in which a copy ran in the other direction.
   Interval span;
   PagingSums paging;
 
@@ -72,11 +74,12 @@ struct Sums {
 struct Group : GroupKey {
   ApiTraits traits;
   Sums sums;
-  // Of all groups with its site, function and kernel. A wait gets a group for each kind of copy that it follows.
+  // The calls of all groups with the same site, function and kernel. This can exceed `sums.calls`, because a wait gets
+  // a separate group for each kind of copy that it follows.
   std::uint64_t calls_alike = 0;
   std::uint32_t stream = 0;       // Of its first operation.
-  NameId range = 0;               // The one that most of its calls lie in.
-  GroupId owner = kNoGroup;       // For a wait that only serves a copy, before or after it: that copy's group.
+  NameId range = 0;               // The NVTX range that most of its calls lie in.
+  GroupId owner = kNoGroup;       // For a wait that only serves a copy before or after it: the group of that copy.
   bool awaited_in_place = false;  // The line that makes this copy also waits for it, as frameworks do.
   Footprint footprint;            // The host memory of a copy.
 };

@@ -6,7 +6,7 @@
 namespace memtoll {
 namespace {
 
-// Two calls this close have no host work of note between them, even in Python.
+// Two calls this close together have no significant host work between them, even in Python.
 constexpr Ns kBackToBack = 100 * kMicrosecond;
 constexpr std::size_t kLongestChainOfWaits = 8;
 
@@ -36,7 +36,7 @@ std::size_t Grouper::KeyHash::operator()(const GroupKey& key) const {
 }
 
 void Grouper::place(TimelineNode& node, const Event& event, ApiTraits api, const HostPaging* paging) {
-  if (event.background()) api = {};  // So no rule takes it for its own.
+  if (event.background()) api = {};  // Without a role, it matches no rule.
   const GroupKey key = event.background() ? GroupKey{.location = location_of({}), .has_op = node.has_op()}
                                           : key_of(node, event, api, paging);
   const auto [entry, added] = groups_.try_emplace(key, static_cast<GroupId>(timeline_.groups.size()));
@@ -104,10 +104,10 @@ void Grouper::add_to_sums(Group& group, const TimelineNode& node, const HostPagi
            .waited = node.waited,
            .gpu = node.op_duration(),
            .span = {node.start, std::max(node.end, node.op_end)}};
-  // The time that a wait spends on the copy before it is that copy's, not earlier work's.
+  // Time spent waiting for the preceding copy counts as that copy's cost, not as a wait for earlier work.
   if (group.follows != kNoGroup)
     one.waited = std::clamp<Ns>(threads_[node.thread].copy_ready - node.start, 0, one.waited);
-  // Before its operation began, such a call was waiting for the work that has no times.
+  // Until its operation began, an unpriced blocking call was waiting for the work that has no times.
   if (node.unpriced && node.has_op() && node.hold != BlockKind::none)
     one.waited = std::clamp<Ns>(node.op_start - node.start, one.waited, node.end - node.start);
   one.own = node.end - node.start - one.waited;
@@ -167,7 +167,7 @@ void Grouper::finish() {
       if (group.sums.count * 2 > copy.sums.count && here.file == there.file && here.line == there.line)
         copy.awaited_in_place = true;
     }
-    // Only a readback needs the wait before it. One before an upload ends the step before.
+    // A wait before a download serves that download. A wait before an upload does not: it ends the previous step.
     const GroupId next = votes.next_copy.lead * 2 > group.sums.count ? votes.next_copy.value : kNoGroup;
     if (next != kNoGroup && timeline_.groups[next].direction == Direction::dtoh) group.owner = next;
     if (group.unpriced) group.owner = kNoGroup;

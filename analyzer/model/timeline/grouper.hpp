@@ -10,12 +10,12 @@
 
 namespace memtoll {
 
-// Puts each step in its group, and keeps the groups' sums.
+// Puts each node in its group, and keeps the groups' sums.
 class Grouper {
  public:
   Grouper(const Trace& trace, Timeline& timeline) : trace_(trace), timeline_(timeline) {}
 
-  // `step` is linked already. `paging` is null where the thread's counters were not read.
+  // `node` must have its dependencies already. `paging` is null if the thread's counters were not read.
   void place(TimelineNode& node, const Event& event, ApiTraits api, const HostPaging* paging);
   void finish();
 
@@ -31,8 +31,8 @@ class Grouper {
     Vote next_copy;
   };
   struct Thread {
-    GroupId copy = kNoGroup;                // Of its last call that was not a wait, if that was a copy.
-    GroupId unawaited_download = kNoGroup;  // The next wait is needed to read it.
+    GroupId copy = kNoGroup;                // The group of its last call other than a wait, if that call was a copy.
+    GroupId unawaited_download = kNoGroup;  // A download that the host cannot read until the next wait.
     Ns copy_ready = 0;
     Ns last_end = 0;
   };
@@ -52,7 +52,7 @@ class Grouper {
   std::unordered_map<std::string, std::uint32_t> locations_by_site_;
   std::vector<Votes> votes_;
   std::array<Thread, kMaxThreads> threads_;
-  std::vector<GroupId> recent_waits_;  // Of any thread, since the last step that was not a wait.
+  std::vector<GroupId> recent_waits_;  // The waits of all threads since the last node that was not a wait.
   Ns recent_waits_end_ = 0;
 };
 

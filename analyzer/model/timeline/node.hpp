@@ -1,3 +1,4 @@
+// The element of a timeline.
 #pragma once
 #include <cstdint>
 
@@ -7,51 +8,53 @@ namespace memtoll {
 
 using GroupId = std::uint32_t;
 
-// How many steps earlier something lies. 0 means that there is no such step.
+// The distance back to an earlier node, counted in nodes. 0 means that there is no such node.
 using NodeOffset = std::uint32_t;
 
-// Links reach no further. Work so long ago is taken as finished.
+// Dependencies reach no further back than this. Older work is assumed to have finished.
 inline constexpr NodeOffset kMaxNodeOffset = (1U << 17) - 1;
 
 // Beyond these, threads and GPUs share an index.
 inline constexpr std::uint32_t kMaxThreads = 512;
 inline constexpr std::uint32_t kMaxGpus = 64;
 
-// How a call held its thread.
+// How a call blocked its thread.
 enum class BlockKind : std::uint8_t {
-  none,    // It queued its work, or needs no GPU.
-  stream,  // Until the steps that it follows were done, and then for its own work.
-  device,  // Until all the GPU's work was done.
+  none,    // It did not block: it only queued its work, or needed no GPU.
+  stream,  // It blocked until the nodes that it depends on were done, and then for its own work.
+  device,  // It blocked until all of the GPU's work was done.
 };
 
-// One call, one GPU operation, or both, with what it had to follow.
+// One call, one GPU operation, or both, with the earlier nodes that it depends on.
 struct TimelineNode {
-  Ns start = 0;  // Of the call. Without one, both are the operation's start.
+  Ns start = 0;  // The call's start and end. Without a call, both are the operation's start.
   Ns end = 0;
   Ns op_start = 0;
   Ns op_end = 0;
-  Ns ready = 0;   // When the GPU work that it follows had ended.
+  Ns ready = 0;   // When the GPU work that it depends on had ended.
   Ns waited = 0;  // The part of the call spent waiting for earlier GPU work, or for room in a full queue.
   Ns gap = 0;     // Host time since the thread's last call.
-  Ns shared = 0;  // How long its kernel ran beside the one of `after_engine`. The replay lets them share no longer.
+  // How long its kernel overlapped the kernel of `after_engine`. The replay allows no more overlap than this.
+  Ns shared = 0;
   std::uint64_t address = 0;
   std::uint64_t bytes = 0;
   GroupId group = 0;
   ShapeId shape = 0;  // 0 without an operation.
   NameId range = 0;
   std::uint32_t thread = 0;     // A dense index below kMaxThreads.
-  NodeOffset after_stream = 0;  // The step before it in its stream, or the one that a wait is for.
+  NodeOffset after_stream = 0;  // The previous node in its stream, or the node that a wait is for.
   NodeOffset after_engine = 0;  // The last user of its copy engine or of the multiprocessors.
-  NodeOffset after_other = 0;   // A step of another stream, by an event or an implicit wait.
+  NodeOffset after_other = 0;   // A node of another stream that it depends on, through an event or an implicit wait.
   std::uint8_t gpu = 0;         // A dense index.
   BlockKind hold = BlockKind::none;
-  bool has_call : 1 = false;        // False also for the second and later operations of one call.
-  bool continues : 1 = false;       // It is such a later operation.
-  bool lags : 1 = false;            // A wait for earlier work only, with later kernels still running, as in a pipeline.
-  bool woken : 1 = false;           // Its thread seems to have waited for other threads.
-  bool queues_untimed : 1 = false;  // Its operation has no usable time. It follows all that its GPU had been given.
-  bool after_untimed : 1 = false;   // Such an operation may still have been running when this step began.
-  bool unpriced : 1 = false;        // Its duration may depend on work that has no times. See UntimedWork.
+  bool has_call : 1 = false;   // False also for the second and later operations of one call.
+  bool continues : 1 = false;  // It is such a later operation.
+  bool lags : 1 = false;       // A wait for earlier work only, with later kernels still running, as in a pipeline.
+  bool woken : 1 = false;      // Its thread seems to have waited for other threads.
+  // Its operation has no usable time, and is assumed to follow all earlier work of its GPU.
+  bool queues_untimed : 1 = false;
+  bool after_untimed : 1 = false;  // Such an operation may still have been running when this node began.
+  bool unpriced : 1 = false;       // Its duration may depend on work that has no times. See UntimedWork.
 
   bool has_op() const { return shape != 0; }
   Ns own() const { return end - start - waited; }

@@ -19,7 +19,7 @@ void Occupancy::add_untimed(Interval span) {
 void Occupancy::finish(Timeline& timeline) {
   struct Gpu {
     Ns kernels_until = -kMaxTime;
-    std::array<Use, 2> copies{};  // The latest each way: a direction's engine runs one at a time.
+    std::array<Use, 2> copies{};  // The latest copy in each direction. Each copy engine runs one at a time.
   };
   std::array<Gpu, kMaxGpus> gpus;
   const auto credit = [&](const Use& copy, Interval other, Ns Sums::*beside) {

@@ -11,19 +11,19 @@
 namespace memtoll {
 namespace {
 
-constexpr std::uint64_t kTellingCopy = 1 << 20;  // Smaller copies show latency more than bandwidth.
+constexpr std::uint64_t kMinCopyForRate = 1 << 20;  // Smaller copies show latency more than bandwidth.
 
 // The first pageable copies also set up the driver's buffers.
 constexpr std::uint64_t kWarmedUp = 8;
 // Packet headers and flow control leave this share of a PCIe link to the payload.
 constexpr Estimate<double> kLinkEfficiency{0.70, 0.82, 0.88};
-// With nothing to go by: PCIe 3, 4 and 5 at 16 lanes.
+// If the link is unknown, the bounds are the rates of PCIe 3, 4 and 5 with 16 lanes.
 constexpr Estimate<double> kAnyLink{12e9, 24e9, 50e9};
 // Half to four fifths of NVLink-C2C's 450 GB/s each way.
 constexpr Estimate<double> kChipToChip{225e9, 300e9, 360e9};
 // One core's memcpy, which is how the driver stages pageable memory.
 constexpr Estimate<double> kOneCore{6e9, 10e9, 16e9};
-// The kernel finds, zeroes and locks each page, and the driver maps it for the GPU.
+// To pin memory, Linux finds, zeroes and locks each page, and the driver maps it for the GPU.
 constexpr Estimate<double> kPinning{1.5e9, 2.5e9, 6e9};
 
 Rate measured(double rate, const char* source, double spread = 0.05) {
@@ -57,7 +57,7 @@ bool shows_the_links_speed(const Group& group) {
 BestRates best_rates(const std::vector<Group>& groups) {
   BestRates rates;
   for (const Group& group : groups) {
-    if (group.sums.mean_bytes() < kTellingCopy) continue;
+    if (group.sums.mean_bytes() < kMinCopyForRate) continue;
     const auto raise = [&](double& best, Ns time) { best = std::max(best, bytes_a_second(group.sums.bytes, time)); };
     if (shows_the_links_speed(group)) raise(rates.pinned[{group.device, group.direction}], group.sums.gpu);
     const bool fault_free = !group.faulted && group.sums.paging.calls >= kWarmedUp;

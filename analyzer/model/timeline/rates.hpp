@@ -1,4 +1,4 @@
-// How fast a fixed program could move its data, and how that is known.
+// Estimates how fast a program could move its data after a fix, and says where each rate comes from.
 #pragma once
 #include <cstdint>
 #include <optional>
@@ -9,7 +9,7 @@
 
 namespace memtoll {
 
-// Bytes a second. `low` is the slowest, and so gives the lowest saving.
+// In bytes per second. `low` is the slowest, and so gives the lowest saving.
 struct Rate : Estimate<double> {
   std::string source;     // Completes "Pinned copies reach 51 GB/s ...", as in "in this run".
   bool measured = false;  // In this run or by `memtoll doctor`, and not from a data sheet.
@@ -20,19 +20,20 @@ bool shows_the_links_speed(const Group& group);
 
 BestRates best_rates(const std::vector<Group>& groups);
 
-// Of pinned copies on `device`: from the capture, else from `memtoll doctor`, else from the link's nominal speed.
+// The rate of pinned copies on `device`. It comes from the capture, or else from `memtoll doctor`, or else from the
+// link's nominal speed.
 Rate pinned_rate(const Trace& trace, const Timeline& timeline, std::int32_t device, Direction direction);
 
-// Of pageable copies whose pages are already in memory.
+// The rate of pageable copies whose pages are already in memory.
 Rate resident_rate(const Trace& trace, const Timeline& timeline, std::int32_t device, Direction direction);
 
-// Of allocating pinned memory.
+// The rate at which pinned memory can be allocated.
 Rate pinning_rate(const Trace& trace, const Timeline& timeline, std::int32_t device);
 
-// What a PCIe link carries one way, less its line coding.
+// The bytes per second that a PCIe link carries in one direction, after line coding.
 double pcie_rate(std::int64_t generation, std::int64_t width);
 
-// What large pinned copies should reach on such a link. 0 for a link that does not exist.
+// The rate that large pinned copies should reach on such a link. 0 for a link that does not exist.
 Rate nominal_pcie_rate(std::int64_t generation, std::int64_t width);
 
 }  // namespace memtoll

@@ -7,7 +7,7 @@ namespace {
 
 constexpr Ns kShortestSleep = 50 * kMicrosecond;
 constexpr Ns kWakeUp = 200 * kMicrosecond;
-// A thread that lets others make this many calls between two of its own is paced by them.
+// If other threads make this many calls between two calls of a thread, that thread is assumed to wait for them.
 constexpr std::uint64_t kCallsThatSetThePace = 16;
 
 }  // namespace
@@ -26,14 +26,14 @@ void Threads::enter(TimelineNode& node, std::uint32_t system_id) {
 }
 
 bool Threads::waited_for_others(const Thread& self, Ns now) const {
-  const Ns silence = now - self.end;
-  if (silence < kShortestSleep) return false;
+  const Ns idle = now - self.end;
+  if (idle < kShortestSleep) return false;
   Ns latest = -kMaxTime;
   for (const Thread& other : threads_) {
     if (other.start > self.end) latest = std::max(latest, other.end);
   }
   if (latest > now) return calls_ - self.call >= kCallsThatSetThePace;
-  return now - latest <= std::max(kWakeUp, silence / 4);
+  return now - latest <= std::max(kWakeUp, idle / 4);
 }
 
 }  // namespace memtoll

@@ -7,11 +7,11 @@
 
 namespace memtoll {
 
-// Follows the host's threads. A capture does not show joins, queues or locks, so a thread that was silent while
-// others worked, and that speaks again just as they stop, is taken to have waited for them.
+// Infers when host threads wait for each other. A capture does not show joins, queues or locks. So a thread that makes
+// no calls while others work, and resumes just as they stop, is assumed to have waited for them.
 class Threads {
  public:
-  // Sets the thread, gap and `woken` of a step that has a call.
+  // Sets `thread`, `gap` and `woken` of a node that has a call.
   void enter(TimelineNode& node, std::uint32_t system_id);
 
  private:

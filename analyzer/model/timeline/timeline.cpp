@@ -66,8 +66,8 @@ TimelineNode node_of(const Event& event, bool with_op) {
   return node;
 }
 
-// A batch's address is that of its first piece, and so describes only a batch of one. An operation that stands for
-// several copies has an unknown memory kind.
+// A batch call records the address of its first copy, so the address is right only for a batch of one. An operation
+// that stands for several copies has an unknown memory kind.
 bool is_one_piece(const Event& event, const Shape& shape) {
   return event.op.bytes == event.call.amount && shape.src != MemoryKind::unknown && shape.dst != MemoryKind::unknown;
 }
@@ -83,7 +83,7 @@ class Builder {
     const ApiTraits api = traits_of(event.call.api);
     const Shape* shape = event.has_op() ? &trace_.shape(event.op.shape) : nullptr;
     if (event.continues && !with_op) return untimed_.add_to_last_call(event.call, *shape);
-    // A thread that only asks now and then, such as a watchdog, neither waits nor sets the program's pace.
+    // A thread that polls only now and then, such as a watchdog, is not waiting and does not limit the program's speed.
     if (!with_op && (!event.has_call() || (is_poll(api.role) && event.call.amount < kPollsInAWait))) return;
 
     TimelineNode node = node_of(event, with_op);
@@ -148,8 +148,8 @@ Ns Timeline::timed_length(Interval span) const {
 }
 
 BusyShare Timeline::busy_share(Interval span) const {
-  // The span of a loop's waits begins in the middle of its first step. The GPU's work for that step belongs to it too,
-  // but a long run of work before the loop does not.
+  // The span of a loop's waits begins in the middle of the first step. Extend it back over that step's GPU work, but by
+  // a tenth at most, so that a long run of work before the loop stays out.
   span.start = std::max(gpu_busy.covered_since(span.start), span.start - length(span) / 10);
   const Ns recorded = recorded_length(span);
   const Ns busy = gpu_busy.within(span);

@@ -1,4 +1,5 @@
-// Events turned into facts: what each call waited for, what each GPU operation had to follow, and sums by call site.
+// The model of one process that rules read and the replay runs: what each call waited for, what each GPU operation
+// depends on, and sums by call site.
 #pragma once
 #include <cstdint>
 #include <map>
@@ -15,7 +16,7 @@ namespace memtoll {
 // The best rates that large transfers reached in this run, in bytes a second. The rules ask for them at every site.
 struct BestRates {
   std::map<std::pair<std::int32_t, Direction>, double> pinned;  // By GPU.
-  std::map<Direction, double> resident;                         // Of pageable copies that met no page fault.
+  std::map<Direction, double> resident;                         // Pageable copies without page faults.
   double pinning = 0;
 };
 
@@ -33,16 +34,17 @@ struct Timeline {
   std::vector<Group> groups;
   std::vector<Location> locations;
   BestRates best_rates;
-  Totals totals;                  // Without unified memory.
-  Interval active;                // From the first step to the end of the last.
-  CoveredTime gpu_busy;           // While any GPU is known to have run anything.
-  CoveredTime gpu_maybe_busy;     // That, and while work without times may have run. Empty if there is no such work.
+  Totals totals;               // Without unified memory.
+  Interval active;             // From the start of the first node to the end of the last.
+  CoveredTime gpu_busy;        // When any GPU is known to have been busy.
+  CoveredTime gpu_maybe_busy;  // `gpu_busy`, plus when work without times may have run. Empty if there is no such work.
   std::vector<Interval> windows;  // When the recorder was on. Empty unless it paused in between.
 
   const Location& location(const Group& group) const { return locations[group.location]; }
-  // Without the pauses, so that a share of it means the same for windows that lie hours apart.
+  // The span's length without the pauses in recording, which could otherwise dwarf the recorded time.
   Ns recorded_length(Interval span) const;
-  // That, less the time in which only work without times may have run. Savings come from this time alone.
+  // The recorded length, less the time in which only work without times may have run. Savings come from this time
+  // alone.
   Ns timed_length(Interval span) const;
   BusyShare busy_share(Interval span) const;
 };

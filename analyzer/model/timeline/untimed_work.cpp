@@ -7,12 +7,13 @@
 namespace memtoll {
 namespace {
 
-// Any step may depend on an operation without times, through an event or the legacy default stream. Only this many are
-// taken to, or one such operation in a stream that is never used again would leave the rest of the run unpriced.
-constexpr std::uint64_t kStepsInDoubt = 16;
+// Any later node may depend on an operation without times, through an event or the legacy default stream. Only this
+// many nodes are assumed to. Otherwise, one such operation in a stream that is never used again would leave the rest of
+// the run unpriced.
+constexpr std::uint64_t kNodesInDoubt = 16;
 // A stall that delays a wait or an operation by less than this is like the usual latency, and changes no saving.
 constexpr Ns kNotableStall = 100 * kMicrosecond;
-// Bounds the time and memory for each step. Further streams are taken to be busy to the end of the run.
+// Bounds the time and memory spent on each node. Further streams are assumed to be busy until the end of the run.
 constexpr std::size_t kMostStreams = 1024;
 
 std::uint8_t gpu_of(const Shape& shape) { return static_cast<std::uint32_t>(shape.device) % kMaxGpus; }
@@ -25,7 +26,7 @@ void UntimedWork::mark(TimelineNode& node, const Call& call, ApiTraits api, cons
   node.unpriced = node.queues_untimed || (thread.after_unpriced_copy && is_wait(api.role));
   if (!unfinished_.empty()) {
     node.after_untimed = true;
-    if (++nodes_since_queued_ <= kStepsInDoubt || may_wait_for_operations(node, api, stream)) node.unpriced = true;
+    if (++nodes_since_queued_ <= kNodesInDoubt || may_wait_for_operations(node, api, stream)) node.unpriced = true;
     close_what_has_ended(node, api, stream);
   }
   if (!stalled_.empty() && waited_for_stall(node, api, stream)) node.unpriced = true;

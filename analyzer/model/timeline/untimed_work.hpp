@@ -8,26 +8,28 @@
 
 namespace memtoll {
 
-// Follows the work in a stream whose duration the capture does not give: operations without usable times, and stalls
-// such as host functions. Whatever waited behind that work looks slow for no reason, so it is marked as unpriced.
+// Tracks work in a stream whose duration the capture does not give: operations without usable times, and stalls such as
+// host functions. A node that waited behind such work looks slow for no reason. It is marked as unpriced, which keeps
+// it out of all savings.
 class UntimedWork {
  public:
   explicit UntimedWork(Occupancy& occupancy) : occupancy_(occupancy) {}
 
-  // Sets `after_untimed` and `unpriced` of a step that is linked already. `shape` is as for DependencyBuilder::link().
+  // Sets `after_untimed` and `unpriced`. Call it after DependencyBuilder::link(), with the same `shape`.
   void mark(TimelineNode& node, const Call& call, ApiTraits api, const Shape* shape);
-  // For the second and later operations of a call that have no times, and so get no step.
+  // Records an operation without times that is not the first of its call. Such an operation gets no node.
   void add_to_last_call(const Call& call, const Shape& shape) { open(shape, call.start); }
   void finish(Ns end);
 
  private:
   // The operations without times in one stream that are not yet known to have ended.
   struct Unfinished {
-    Ns queued = 0;  // When the first of them was.
+    Ns queued = 0;  // When the first of them was queued.
     std::uint8_t gpu = 0;
   };
   struct Thread {
-    std::uint32_t stream = 0;  // Of its latest operation. A call that names no stream is taken to mean this one.
+    // The stream of its latest operation. A call that names no stream is assumed to mean this one.
+    std::uint32_t stream = 0;
     bool after_unpriced_copy = false;
   };
 

@@ -8,7 +8,7 @@
 namespace memtoll::um {
 namespace {
 
-constexpr std::uint64_t kTellingMigration = 512 << 10;  // Smaller ones show latency more than bandwidth.
+constexpr std::uint64_t kMinMigrationForRate = 512 << 10;  // Smaller ones show latency more than bandwidth.
 
 }  // namespace
 
@@ -16,27 +16,27 @@ Activity study(const Trace& trace, const Timeline& timeline) {
   Activity activity;
   if (trace.um.empty()) return activity;
 
-  PageEvents touches;
+  PageEvents page_events;
   Buffers buffers(trace);
   Blame blame(trace, timeline, activity);
   double large_bytes = 0;
   Ns large_time = 0;
   trace.um.for_each([&](const UmEvent& event) {
-    std::optional<PageEvent> touch = decode(event);
-    if (!touch) return;
-    buffers.place(*touch);
-    blame.assign(event, *touch);
-    touches.push(*touch);
-    if (touch->moves() && event.kind != UmKind::dtod && touch->bytes >= kTellingMigration) {
-      large_bytes += touch->bytes;
-      accumulate(large_time, length(touch->time));
+    std::optional<PageEvent> page_event = decode(event);
+    if (!page_event) return;
+    buffers.place(*page_event);
+    blame.assign(event, *page_event);
+    page_events.push(*page_event);
+    if (page_event->moves() && event.kind != UmKind::dtod && page_event->bytes >= kMinMigrationForRate) {
+      large_bytes += page_event->bytes;
+      accumulate(large_time, length(page_event->time));
     }
   });
-  touches.seal();
+  page_events.seal();
   blame.finish();
   activity.migration_rate = bytes_a_second(large_bytes, large_time);
 
-  survey(touches, activity);
+  survey(page_events, activity);
   buffers.finish(activity);
   locate_buffers(trace, activity);
   return activity;

@@ -1,4 +1,4 @@
-// What unified memory did in one process: who stalled, on which addresses, and in what pattern.
+// What unified memory did in one process: which code stalled, on which addresses, and in what pattern.
 #pragma once
 #include <algorithm>
 #include <cstdint>
@@ -22,18 +22,18 @@ constexpr Processors processor(std::int32_t device) {
   return Processors{1} << (device < 0 ? kCpuBit : std::min(device, kCpuBit - 1));
 }
 
-// Whoever waits for pages: a group of GPU operations, or a piece of host code.
+// An accessor is code that waits for pages: a group of GPU operations, or a piece of host code.
 using AccessorId = std::uint32_t;
 struct Accessor {
   std::int32_t device = kCpu;
   // On a GPU, the operations that were running. For the host, the wait or launch that its code follows.
   GroupId group = kNoGroup;
   std::optional<Location> code;  // The faulting instruction, where the capture names it.
-  std::uint64_t passes = 0;      // The launches, or the stretches of host code between launches, that touched pages.
-  // The time that it really lost, over the time that its faults took. Other warps can run during a fault, and a
-  // fault delays more than its own handling.
+  std::uint64_t passes = 0;      // How many launches, or stretches of host code between launches, touched pages.
+  // The time that it really lost, divided by the time that its faults took. The ratio can be below 1, because other
+  // warps run during a fault, or above 1, because a fault delays more than its own handling.
   double weight = 1;
-  bool compared = false;  // The weight comes from launches that did not fault.
+  bool compared = false;  // The weight comes from a comparison with launches that did not fault.
 };
 
 // A managed allocation. `bytes` is 0 where none is known.
@@ -56,7 +56,7 @@ struct Tally {
   Ns transfer = 0;
   std::uint64_t migrations = 0;
   std::uint64_t bytes = 0;
-  std::uint64_t reloaded = 0;  // Of these, the bytes that had been evicted.
+  std::uint64_t reloaded = 0;  // The part of `bytes` that had been evicted earlier.
   std::uint64_t distinct = 0;  // Bytes of the pages touched, each counted once.
   std::uint64_t gpu_faults = 0;
   std::uint64_t cpu_faults = 0;
@@ -93,22 +93,22 @@ struct Extents {
   void add(const Extents& others);
 };
 
-// What one GPU had to give up.
+// What one GPU had to evict.
 struct Pressure {
   Extents evicted;                      // Its remote maps are those made for lack of room.
-  std::map<AccessorId, Ns> evicting;    // How long evictions took, by who was running.
-  std::uint64_t peak_device_bytes = 0;  // Of ordinary allocations, which cannot be evicted.
+  std::map<AccessorId, Ns> evicting;    // How long evictions took, by the accessor that was running.
+  std::uint64_t peak_device_bytes = 0;  // The peak of ordinary allocations, which cannot be evicted.
 };
 
 struct Activity {
   std::vector<Accessor> accessors;
   std::map<std::pair<AccessorId, Pattern>, Extents> stalls;
-  Extents thrashing;  // Of all actors together.
+  Extents thrashing;  // For all accessors together.
   std::map<std::int32_t, Pressure> pressure;
   std::map<CallId, Site> allocation_sites;  // Of the buffers in the extents above.
   std::uint64_t peak_managed_bytes = 0;     // 0 where allocations are unknown.
   std::uint64_t touched_bytes = 0;
-  double migration_rate = 0;  // Bytes a second, of large migrations over the host link. 0 without any.
+  double migration_rate = 0;  // Bytes per second of large migrations over the host link. 0 if there were none.
 };
 
 // Reads the records once in the order of time and twice in the order of addresses, in bounded memory.

@@ -8,16 +8,16 @@
 
 namespace memtoll::um {
 
-// Works out who waited for each record, and for how long. Records carry no thread, stream or correlation id, so it
-// goes by time.
+// Works out which accessor waited for each unified-memory record, and for how long. Records carry no thread, stream or
+// correlation id, so they are matched by time.
 class Blame {
  public:
   Blame(const Trace& trace, const Timeline& timeline, Activity& activity);
 
-  // Sets the actor, pass and stall of a touch. Touches come in the order of time.
-  void assign(const UmEvent& event, PageEvent& touch);
+  // Sets the accessor, pass and stall of a page event. Events must come in time order.
+  void assign(const UmEvent& event, PageEvent& page_event);
 
-  // Sets the actors' weights.
+  // Sets the accessors' weights.
   void finish();
 
  private:
@@ -33,7 +33,7 @@ class Blame {
   };
   using Schedule = Sorter<Work, By<&Work::start>>;
 
-  struct Lane {
+  struct ProcessorState {
     std::vector<Work> running;
     Estimate<Ns> counted_until{-kMaxTime, -kMaxTime, -kMaxTime};
   };
@@ -49,30 +49,30 @@ class Blame {
 
   static Schedule schedule_of(const Timeline& timeline);
   void advance_to(Ns time);
-  void retire(Lane& lane, Ns now);
-  Work* running_on(Lane& lane, Ns now);
+  void retire(ProcessorState& state, Ns now);
+  Work* running_on(ProcessorState& state, Ns now);
   bool any_gpu_busy(Ns now) const { return busy_until_ > now; }
-  AccessorId actor_of(std::int32_t device, GroupId group);
-  AccessorId host_actor(const UmEvent& event);
+  AccessorId accessor_of(std::int32_t device, GroupId group);
+  AccessorId host_accessor(const UmEvent& event);
   AccessorId add(Accessor accessor);
-  void count_pass(PageEvent& touch, std::uint64_t serial);
-  void count_stall(PageEvent& touch, Lane& lane, Interval within) const;
+  void count_pass(PageEvent& page_event, std::uint64_t serial);
+  void count_stall(PageEvent& page_event, ProcessorState& state, Interval within) const;
 
   const Trace& trace_;
   const Timeline& timeline_;
   Activity& activity_;
   const Schedule schedule_;
   Schedule::Cursor next_;
-  std::map<std::int32_t, Lane> lanes_;
+  std::map<std::int32_t, ProcessorState> states_;
   std::map<std::pair<GroupId, ShapeId>, Launches> launches_;
   std::map<std::pair<std::int32_t, GroupId>, AccessorId> by_group_;
   std::map<StackId, AccessorId> by_code_;
   std::map<std::string, AccessorId> by_site_;
-  std::vector<std::uint64_t> last_serials_;  // By actor.
+  std::vector<std::uint64_t> last_serials_;  // By accessor.
   std::uint64_t serial_ = 0;                 // Of the latest operation.
   Ns busy_until_ = -kMaxTime;
-  GroupId anchor_ = kNoGroup;  // The latest operation or wait.
-  StackId code_ = 0;           // Of the latest CPU fault since then.
+  GroupId latest_group_ = kNoGroup;  // The group of the latest operation or wait.
+  StackId code_ = 0;                 // The code of the latest CPU fault since that operation or wait.
 };
 
 }  // namespace memtoll::um

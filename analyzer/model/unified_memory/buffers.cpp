@@ -30,17 +30,18 @@ void Buffers::advance_to(Ns time) {
   }
 }
 
-void Buffers::place(PageEvent& touch) {
-  advance_to(touch.time.start);
-  auto found = live_.upper_bound(touch.address);
-  const auto holds = [&](const Buffer& buffer) { return touch.address - buffer.base < buffer.bytes; };
+void Buffers::place(PageEvent& page_event) {
+  advance_to(page_event.time.start);
+  auto found = live_.upper_bound(page_event.address);
+  const auto holds = [&](const Buffer& buffer) { return page_event.address - buffer.base < buffer.bytes; };
   if (found != live_.begin() && holds(std::prev(found)->second.buffer)) {
     --found;
-  } else if (found == live_.end() || found->first - touch.address >= kPage) {  // A small one can start inside a page.
+    // A small buffer can start inside a page.
+  } else if (found == live_.end() || found->first - page_event.address >= kPage) {
     return;
   }
-  touch.buffer = found->second.buffer;
-  touch.lifetime = found->second.lifetime;
+  page_event.buffer = found->second.buffer;
+  page_event.lifetime = found->second.lifetime;
 }
 
 void Buffers::finish(Activity& activity) {

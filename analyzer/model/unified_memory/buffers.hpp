@@ -11,8 +11,8 @@ class Buffers {
  public:
   explicit Buffers(const Trace& trace) : next_(trace.allocations) {}
 
-  // Sets the buffer and lifetime of a touch. Touches come in the order of time.
-  void place(PageEvent& touch);
+  // Sets the buffer and lifetime of a page event. Events must come in time order.
+  void place(PageEvent& page_event);
 
   // Sets the peaks of managed and device memory.
   void finish(Activity& activity);

@@ -29,52 +29,53 @@ MigrationCause cause_of(const UmEvent& migration) {
 }
 
 std::optional<PageEvent> decode(const UmEvent& event) {
-  PageEvent touch{.time = {event.start, std::max(event.start, event.end)},
-                  .address = std::min(event.address, kHighestAddress),
-                  .bytes = std::clamp<std::uint64_t>(event.value, 1, kMaxBytes)};
+  PageEvent page_event{.time = {event.start, std::max(event.start, event.end)},
+                       .address = std::min(event.address, kHighestAddress),
+                       .bytes = std::clamp<std::uint64_t>(event.value, 1, kMaxBytes)};
   const std::int32_t src_gpu = std::max(event.src, 0);
   const bool cpu_flag = (event.flags & kCpuTookPart) != 0;
   switch (event.kind) {
     case UmKind::htod:
     case UmKind::dtoh:
     case UmKind::dtod:
-      touch.action = action_of(cause_of(event));
-      touch.from = event.kind == UmKind::htod ? kCpu : src_gpu;
-      touch.to = event.kind == UmKind::dtoh ? kCpu : std::max(event.dst, 0);
-      touch.processors = processor(touch.from);
-      if (touch.action == Action::eviction && touch.from == kCpu) touch.action = Action::planned;  // Only GPUs evict.
+      page_event.action = action_of(cause_of(event));
+      page_event.from = event.kind == UmKind::htod ? kCpu : src_gpu;
+      page_event.to = event.kind == UmKind::dtoh ? kCpu : std::max(event.dst, 0);
+      page_event.processors = processor(page_event.from);
+      if (page_event.action == Action::eviction && page_event.from == kCpu)
+        page_event.action = Action::planned;  // Only GPUs evict.
       break;
     case UmKind::cpu_fault:
     case UmKind::gpu_fault:
-      touch.bytes = 1;
-      touch.faults = event.kind == UmKind::cpu_fault ? 1 : std::min(event.value, kMaxBytes);
-      touch.to = event.kind == UmKind::cpu_fault ? kCpu : src_gpu;
-      touch.only_reads = event.flags == kAccessRead || event.flags == kAccessPrefetch;
+      page_event.bytes = 1;
+      page_event.faults = event.kind == UmKind::cpu_fault ? 1 : std::min(event.value, kMaxBytes);
+      page_event.to = event.kind == UmKind::cpu_fault ? kCpu : src_gpu;
+      page_event.only_reads = event.flags == kAccessRead || event.flags == kAccessPrefetch;
       break;
     case UmKind::thrashing:
-      touch.action = Action::flagged;
-      touch.processors = static_cast<std::uint32_t>(event.src);
-      touch.to = touch.processors == 0 ? kCpu : std::countr_zero(touch.processors);
-      if (cpu_flag) touch.processors |= processor(kCpu);
+      page_event.action = Action::flagged;
+      page_event.processors = static_cast<std::uint32_t>(event.src);
+      page_event.to = page_event.processors == 0 ? kCpu : std::countr_zero(page_event.processors);
+      if (cpu_flag) page_event.processors |= processor(kCpu);
       break;
     case UmKind::throttling:
-      touch.action = Action::throttle;
-      touch.bytes = 1;
-      touch.to = cpu_flag ? kCpu : std::max(event.src, kCpu);
+      page_event.action = Action::throttle;
+      page_event.bytes = 1;
+      page_event.to = cpu_flag ? kCpu : std::max(event.src, kCpu);
       break;
     case UmKind::remote_map: {
       const bool full = event.flags == kMappedOutOfMemory || event.flags == kMappedAfterEviction;
       if (!full && event.flags != kMappedForThrashing) return std::nullopt;
-      touch.action = full ? Action::no_room : Action::pinned;
-      touch.to = std::max({event.src, event.dst, 0});
-      touch.processors = processor(event.src) | processor(event.dst);
+      page_event.action = full ? Action::no_room : Action::pinned;
+      page_event.to = std::max({event.src, event.dst, 0});
+      page_event.processors = processor(event.src) | processor(event.dst);
       break;
     }
     default:
       return std::nullopt;
   }
-  touch.processors |= processor(touch.to);
-  return touch;
+  page_event.processors |= processor(page_event.to);
+  return page_event;
 }
 
 }  // namespace memtoll::um

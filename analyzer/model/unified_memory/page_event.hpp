@@ -1,4 +1,4 @@
-// Unified-memory records, with CUPTI's overloaded fields taken apart.
+// Decodes CUPTI's unified-memory records, whose fields mean different things for each kind of record.
 #pragma once
 #include <cstdint>
 #include <optional>
@@ -14,9 +14,9 @@ enum class Action : std::uint8_t {
   planned,   // A migration that no fault waits for: the program's prefetch, or one by access counters.
   eviction,  // A migration to make room.
   flagged,   // The driver found the pages thrashing.
-  throttle,  // It held a processor back for that.
-  pinned,    // It mapped the pages remotely for that.
-  no_room,   // It mapped them remotely because the GPU was full.
+  throttle,  // The driver held a processor back because of thrashing.
+  pinned,    // The driver mapped the pages remotely because of thrashing.
+  no_room,   // The driver mapped the pages remotely because the GPU was full.
 };
 
 struct PageEvent {
@@ -26,29 +26,31 @@ struct PageEvent {
   std::uint64_t faults = 0;  // Of a fault record.
   Processors processors = 0;
   std::int32_t from = kCpu;  // Of a migration.
-  std::int32_t to = kCpu;    // Who wanted the pages. For an eviction, the CPU.
+  std::int32_t to = kCpu;    // The processor that wanted the pages. For an eviction, the CPU.
   Action action = Action::fault;
   bool only_reads = false;  // Of a fault.
 
   Buffer buffer;
-  std::uint64_t lifetime = 0;  // Tells apart the allocations that have had one address.
+  std::uint64_t lifetime = 0;  // Tells apart allocations that had the same address at different times.
   AccessorId accessor = 0;
-  std::uint64_t pass = 0;  // Counts that actor's passes from 1.
-  Estimate<Ns> stall;      // What this record adds to its actor's stall.
+  std::uint64_t pass = 0;  // Counts that accessor's passes from 1.
+  Estimate<Ns> stall;      // What this record adds to its accessor's stall.
   bool beside_kernel = false;
 
   bool moves() const { return action == Action::demand || action == Action::planned || action == Action::eviction; }
 };
 
-// Touches in one cell share their pages' history.
-struct Cell {
-  auto operator()(const PageEvent& touch) const { return std::pair(touch.address / kBlock, touch.lifetime); }
+// Sorts page events by block and allocation. Events with the same key share their pages' history.
+struct BlockKey {
+  auto operator()(const PageEvent& page_event) const {
+    return std::pair(page_event.address / kBlock, page_event.lifetime);
+  }
 };
-using PageEvents = Sorter<PageEvent, Cell>;
+using PageEvents = Sorter<PageEvent, BlockKey>;
 
 MigrationCause cause_of(const UmEvent& migration);
 
-// Sets the fields up to `only_reads`. Empty for a record that tells of no trouble, such as a mapping made on advice.
+// Sets the fields up to `only_reads`. Returns nothing for a harmless record, such as a mapping made on advice.
 std::optional<PageEvent> decode(const UmEvent& event);
 
 }  // namespace memtoll::um

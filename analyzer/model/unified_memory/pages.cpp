@@ -6,53 +6,54 @@ namespace memtoll::um {
 namespace {
 
 constexpr std::uint32_t kRepeated = 3;
-constexpr std::uint32_t kThrashingHops = 5;  // Three round trips. The very first move is no hop.
+constexpr std::uint32_t kThrashingHops = 5;  // Three round trips. A page's first move does not count as a hop.
 
 }  // namespace
 
-PageSpan::PageSpan(const PageEvent& touch) : first(touch.address % kBlock / kPage) {
-  const std::uint64_t end = touch.address % kBlock + touch.bytes;
+PageSpan::PageSpan(const PageEvent& page_event) : first(page_event.address % kBlock / kPage) {
+  const std::uint64_t end = page_event.address % kBlock + page_event.bytes;
   count = (std::min(end, kBlock) + kPage - 1) / kPage - first;
   bytes_beyond = end - std::min(end, kBlock);
 }
 
-void PageHistory::add(const PageEvent& touch) {
-  const PageSpan span(touch);
+void PageHistory::add(const PageEvent& page_event) {
+  const PageSpan span(page_event);
   bytes_beyond_ = std::max(bytes_beyond_, span.bytes_beyond);
-  const bool demand = touch.action == Action::demand;
-  const bool moves = touch.moves();
+  const bool demand = page_event.action == Action::demand;
+  const bool moves = page_event.moves();
   for (Page& page : std::span(pages_).subspan(span.first, span.count)) {
     page.touched = true;
     if (moves) {
       ++page.moves;
-      if (demand) ++page.fetches[touch.to == kCpu ? 1 : 0];
-      if (demand && page.fetched && page.holder == touch.from) ++page.hops;
-      page.holder = touch.to;
+      if (demand) ++page.fetches[page_event.to == kCpu ? 1 : 0];
+      if (demand && page.fetched && page.holder == page_event.from) ++page.hops;
+      page.holder = page_event.to;
       page.fetched = demand;
-    } else if (touch.action == Action::fault) {
-      const std::pair fault(touch.accessor, touch.pass);
-      if (touch.to != kCpu && std::exchange(page.last_fault, fault) != fault) ++page.faulting_passes;
-    } else if (touch.action != Action::no_room) {
+    } else if (page_event.action == Action::fault) {
+      const std::pair fault(page_event.accessor, page_event.pass);
+      if (page_event.to != kCpu && std::exchange(page.last_fault, fault) != fault) ++page.faulting_passes;
+    } else if (page_event.action != Action::no_room) {
       page.flagged = true;
     }
   }
 }
 
-PageHistory::Judgement PageHistory::judge(const PageEvent& touch) const {
-  const PageSpan span(touch);
-  const bool host = touch.to == kCpu;
-  Judgement judgement;
+PageHistory::Classification PageHistory::classify(const PageEvent& page_event) const {
+  const PageSpan span(page_event);
+  const bool host = page_event.to == kCpu;
+  Classification result;
   std::size_t thrashing = 0;
   std::size_t repeated = 0;
   for (const Page& page : std::span(pages_).subspan(span.first, span.count)) {
-    judgement.most_moves = std::max<std::uint64_t>(judgement.most_moves, page.moves);
+    result.most_moves = std::max<std::uint64_t>(result.most_moves, page.moves);
     if (page.flagged || page.hops >= kThrashingHops) ++thrashing;
     if (page.fetches[host ? 1 : 0] >= kRepeated || (!host && page.faulting_passes >= kRepeated)) ++repeated;
   }
-  // Most of its pages decide: one busy flag does not make the first load of a whole block thrashing.
-  if (2 * repeated >= span.count) judgement.pattern = Pattern::repeated;
-  if (2 * thrashing >= span.count) judgement.pattern = Pattern::thrashing;
-  return judgement;
+  // The majority of the event's pages decides, so that one busy flag cannot make a whole block's first load count as
+  // thrashing.
+  if (2 * repeated >= span.count) result.pattern = Pattern::repeated;
+  if (2 * thrashing >= span.count) result.pattern = Pattern::thrashing;
+  return result;
 }
 
 std::uint64_t PageHistory::touched_bytes() const {

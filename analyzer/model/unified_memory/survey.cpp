@@ -14,41 +14,41 @@ using PageSet = std::bitset<kPagesInBlock>;
 
 PageSet pages_of(const PageSpan& span) { return ~PageSet() >> (kPagesInBlock - span.count) << span.first; }
 
-Tally tally_of(const PageEvent& touch) {
-  Tally tally{.span = touch.time, .stall = touch.stall, .processors = touch.processors};
-  if (touch.beside_kernel) tally.stall_beside_kernels = touch.stall.expected;
-  if (touch.pass != 0) tally.first_pass = tally.last_pass = touch.pass;
-  if (touch.moves()) {
-    tally.transfer = length(touch.time);
+Tally tally_of(const PageEvent& page_event) {
+  Tally tally{.span = page_event.time, .stall = page_event.stall, .processors = page_event.processors};
+  if (page_event.beside_kernel) tally.stall_beside_kernels = page_event.stall.expected;
+  if (page_event.pass != 0) tally.first_pass = tally.last_pass = page_event.pass;
+  if (page_event.moves()) {
+    tally.transfer = length(page_event.time);
     tally.migrations = 1;
-    tally.bytes = touch.bytes;
-  } else if (touch.action == Action::fault) {
-    (touch.to == kCpu ? tally.cpu_faults : tally.gpu_faults) = touch.faults;
-    tally.writes = touch.only_reads ? 0 : 1;
-  } else if (touch.action == Action::throttle) {
+    tally.bytes = page_event.bytes;
+  } else if (page_event.action == Action::fault) {
+    (page_event.to == kCpu ? tally.cpu_faults : tally.gpu_faults) = page_event.faults;
+    tally.writes = page_event.only_reads ? 0 : 1;
+  } else if (page_event.action == Action::throttle) {
     tally.throttles = 1;
-    tally.throttled = length(touch.time);
+    tally.throttled = length(page_event.time);
   } else {
-    (touch.action == Action::flagged ? tally.flagged : tally.remote_maps) = 1;
+    (page_event.action == Action::flagged ? tally.flagged : tally.remote_maps) = 1;
   }
   return tally;
 }
 
-// The part of an extent that lies in one cell.
+// The part of an extent that lies in one block.
 struct Piece {
   Extent extent;
   PageSet pages;
   std::uint64_t bytes_beyond = 0;
   std::pair<AccessorId, std::uint64_t> visitor;
 
-  void add(const PageEvent& touch, const Tally& tally) {
-    const PageSpan span(touch);
-    const std::uint64_t begin = touch.address / kPage * kPage;
+  void add(const PageEvent& page_event, const Tally& tally) {
+    const PageSpan span(page_event);
+    const std::uint64_t begin = page_event.address / kPage * kPage;
     extent.begin = pages.none() ? begin : std::min(extent.begin, begin);
     extent.end = std::max(extent.end, begin + span.count * kPage + span.bytes_beyond);
-    extent.buffer = touch.buffer;
+    extent.buffer = page_event.buffer;
     extent.tally += tally;
-    const std::pair now(touch.accessor, touch.pass);
+    const std::pair now(page_event.accessor, page_event.pass);
     if (std::exchange(visitor, now) != now) ++extent.tally.visits;
     pages |= pages_of(span);
     bytes_beyond = std::max(bytes_beyond, span.bytes_beyond);
@@ -59,10 +59,12 @@ class Survey {
  public:
   explicit Survey(Activity& activity) : activity_(activity) {}
 
-  // Both cursors stand at the start of a cell, and end at the start of the next.
-  void read_cell(PageEvents::Cursor& ahead, PageEvents::Cursor& behind) {
+  // Both cursors must be at the start of a block's events. They end at the start of the next block's.
+  void read_block(PageEvents::Cursor& ahead, PageEvents::Cursor& behind) {
     const PageEvent first = ahead.peek();
-    const auto inside = [&](const PageEvents::Cursor& at) { return !at.done() && Cell{}(at.peek()) == Cell{}(first); };
+    const auto inside = [&](const PageEvents::Cursor& at) {
+      return !at.done() && BlockKey{}(at.peek()) == BlockKey{}(first);
+    };
     history_ = {};
     evicted_.reset();
     for (; inside(ahead); ahead.advance()) history_.add(ahead.peek());
@@ -83,26 +85,26 @@ class Survey {
   }
 
  private:
-  void gather(const PageEvent& touch) {
-    const PageSpan span(touch);
+  void gather(const PageEvent& page_event) {
+    const PageSpan span(page_event);
     const PageSet pages = pages_of(span);
-    const auto [pattern, most_moves] = history_.judge(touch);
-    Tally tally = tally_of(touch);
+    const auto [pattern, most_moves] = history_.classify(page_event);
+    Tally tally = tally_of(page_event);
     tally.most_moves = most_moves;
-    if (touch.action == Action::eviction || touch.action == Action::no_room) {
-      evicted_from_ = touch.moves() ? touch.from : touch.to;
-      pieces_[&activity_.pressure[evicted_from_].evicted].add(touch, tally);
-      if (touch.moves()) evicted_ |= pages;
+    if (page_event.action == Action::eviction || page_event.action == Action::no_room) {
+      evicted_from_ = page_event.moves() ? page_event.from : page_event.to;
+      pieces_[&activity_.pressure[evicted_from_].evicted].add(page_event, tally);
+      if (page_event.moves()) evicted_ |= pages;
       return;
     }
-    if (touch.moves() && evicted_.any()) {
-      tally.reloaded = touch.bytes * (evicted_ & pages).count() / span.count;
+    if (page_event.moves() && evicted_.any()) {
+      tally.reloaded = page_event.bytes * (evicted_ & pages).count() / span.count;
       evicted_ &= ~pages;
       pieces_[&activity_.pressure[evicted_from_].evicted].extent.tally.reloaded += tally.reloaded;
     }
-    if (touch.action == Action::planned) return;
-    pieces_[&activity_.stalls[{touch.accessor, pattern}]].add(touch, tally);
-    if (pattern == Pattern::thrashing) pieces_[&activity_.thrashing].add(touch, tally);
+    if (page_event.action == Action::planned) return;
+    pieces_[&activity_.stalls[{page_event.accessor, pattern}]].add(page_event, tally);
+    if (pattern == Pattern::thrashing) pieces_[&activity_.thrashing].add(page_event, tally);
   }
 
   // A fault record names one page of the many that the driver then maps, so gaps within a block are bridged.
@@ -124,7 +126,7 @@ class Survey {
 
   Activity& activity_;
   PageHistory history_;
-  PageSet evicted_;  // Pages of this cell that have not come back yet.
+  PageSet evicted_;  // Evicted pages of this block that have not come back yet.
   std::int32_t evicted_from_ = 0;
   std::map<Extents*, Piece> pieces_;
   std::map<Extents*, Extent> open_;
@@ -132,9 +134,9 @@ class Survey {
 
 }  // namespace
 
-void survey(const PageEvents& touches, Activity& activity) {
+void survey(const PageEvents& page_events, Activity& activity) {
   Survey survey(activity);
-  for (PageEvents::Cursor ahead(touches), behind(touches); !ahead.done();) survey.read_cell(ahead, behind);
+  for (PageEvents::Cursor ahead(page_events), behind(page_events); !ahead.done();) survey.read_block(ahead, behind);
   survey.finish();
 }
 

@@ -3,7 +3,7 @@
 
 namespace memtoll::um {
 
-// Walks the address space block by block, and gathers the touches into the activity's extents.
-void survey(const PageEvents& touches, Activity& activity);
+// Walks the address space block by block, and gathers the page events into the activity's extents.
+void survey(const PageEvents& page_events, Activity& activity);
 
 }  // namespace memtoll::um

@@ -1,3 +1,4 @@
+// Sums the unified-memory migrations and faults of a process.
 #pragma once
 #include "analyzer/findings/totals.hpp"
 #include "analyzer/trace/trace.hpp"
