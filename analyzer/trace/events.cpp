@@ -12,7 +12,7 @@ struct EventTime {
 };
 using EventSorter = Sorter<Event, EventTime>;
 
-// Answers which range is innermost on a thread, for times that never go back.
+// Finds the innermost NVTX range of a thread at a given time. The times must not decrease.
 class OpenRanges {
  public:
   explicit OpenRanges(const Trace& trace) : next_(trace.ranges), any_(!trace.ranges.empty()) {}
@@ -21,7 +21,8 @@ class OpenRanges {
     if (!any_) return 0;
     for (; !next_.done() && next_.peek().start <= time; next_.advance()) open(next_.peek());
     const NameId own = innermost(by_thread_[thread], time);
-    // A framework's worker threads, such as PyTorch's for the backward pass, serve the range of another thread.
+    // A framework's worker threads, such as PyTorch's for the backward pass, work for a range that another thread
+    // opened.
     return own != 0 ? own : innermost(anywhere_, time);
   }
 
@@ -45,24 +46,24 @@ class OpenRanges {
   std::vector<Range> anywhere_;
 };
 
-// Ids grow with time, but for calls that threads entered at the same moment. Those, and operations without a call, are
-// stragglers. The great majority need no sorting.
-enum class Which : std::uint8_t { stragglers, the_rest };
+// Call ids grow with time, except for calls that several threads entered at the same moment. Only those calls, and
+// operations without a call, are out of order and need sorting.
+enum class Which : std::uint8_t { out_of_order, in_order };
 
 // Gives the events in the order of their calls' ids.
 template <Which kWhich, class Take>
 void join(const Trace& trace, Take take) {
-  constexpr bool kStragglers = kWhich == Which::stragglers;
+  constexpr bool kOutOfOrder = kWhich == Which::out_of_order;
   decltype(Trace::ops)::Cursor ops(trace.ops);
   const auto pass_orphan = [&] {
-    if (kStragglers) take({.op = ops.peek()});
+    if (kOutOfOrder) take({.op = ops.peek()});
     ops.advance();
   };
   std::vector<GpuOp> own;
   Ns latest = -kMaxTime;
   trace.calls.for_each([&](const Call& call) {
     while (!ops.done() && ops.peek().call < call.id) pass_orphan();
-    const bool wanted = (call.start < latest) == kStragglers;
+    const bool wanted = (call.start < latest) == kOutOfOrder;
     latest = std::max(latest, call.start);
     own.clear();
     for (; !ops.done() && ops.peek().call == call.id; ops.advance()) {
@@ -82,7 +83,7 @@ void join(const Trace& trace, Take take) {
 
 void for_each_event(const Trace& trace, const std::function<void(const Event&)>& visit) {
   EventSorter late;
-  join<Which::stragglers>(trace, [&](const Event& event) { late.push(event); });
+  join<Which::out_of_order>(trace, [&](const Event& event) { late.push(event); });
   late.seal();
 
   OpenRanges ranges(trace);
@@ -91,7 +92,7 @@ void for_each_event(const Trace& trace, const std::function<void(const Event&)>&
     range == 0 ? visit(event) : visit({event.call, event.op, range, event.continues});
   };
   EventSorter::Cursor next(late);
-  join<Which::the_rest>(trace, [&](const Event& event) {
+  join<Which::in_order>(trace, [&](const Event& event) {
     for (; !next.done() && next.peek().time() < event.time(); next.advance()) emit(next.peek());
     emit(event);
   });

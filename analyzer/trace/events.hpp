@@ -1,4 +1,4 @@
-// The one place where calls meet their GPU work and their NVTX range, and where events are put in time order.
+// Joins each call with its GPU work and its NVTX range, and puts the resulting events in time order.
 #pragma once
 #include <cstdint>
 #include <functional>

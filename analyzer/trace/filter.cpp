@@ -11,7 +11,7 @@
 namespace memtoll {
 namespace {
 
-// In order and apart. Each holds its start but not its end.
+// Sorted and disjoint. Each span includes its start but not its end.
 using Spans = std::vector<Interval>;
 
 void extend(Spans& spans, Interval next) {
@@ -33,7 +33,7 @@ bool touches(const Spans& spans, Ns start, Ns last) {
   return next != spans.end() && next->start <= last;
 }
 
-// Not fnmatch: names of ranges often hold brackets, which must stand for themselves.
+// fnmatch() will not do, because range names often hold brackets, which must match literally.
 bool matches(std::string_view name, std::string_view pattern) {
   std::size_t star = pattern.find('*');
   if (star == std::string_view::npos) return name == pattern;
@@ -158,7 +158,7 @@ class Cut {
   bool any_kept_ = false;
 };
 
-// So that the report's wall time is that of the part which was kept.
+// Makes the report's wall time that of the part that was kept.
 void narrow_lifetime(Trace& trace, Spans spans) {
   const Ns first = trace.facts.number(fact::process_start_ns).value_or(0);
   const Ns last = std::max(first, trace.facts.number(fact::last_seen_ns).value_or(kMaxTime));
@@ -172,7 +172,8 @@ void narrow_lifetime(Trace& trace, Spans spans) {
   if (trace.windows.back().end < kMaxTime) trace.facts.set(fact::last_seen_ns, trace.windows.back().end);
 }
 
-// What stands for the process if nothing of it passes. It says what there was, so that nobody blames the program.
+// The trace that replaces a process if none of its events pass. It says what the capture held, so that the user sees
+// that the filter emptied it.
 Trace filtered_out(const Trace& whole) {
   std::uint64_t copies = 0, kernels = 0;
   whole.ops.for_each([&](const GpuOp& op) {
@@ -198,7 +199,7 @@ Filtered apply(const Filter& filter, Trace trace) {
   if (!listed(filter.pids, trace.facts.number(fact::pid).value_or(-1)))
     return {filtered_out(trace), "No process has that id."};
   const bool by_time = filter.from || filter.to || !filter.ranges.empty();
-  // Of a process that was not recorded, nobody knows whether it matches. It stays, so that the report names it.
+  // It is unknown whether a process that was not recorded matches the filter. It is kept, so that the report names it.
   const bool unrecorded =
       !trace.source(Source::copies).recorded() && trace.calls.empty() && trace.ops.empty() && trace.um.empty();
   if ((!by_time && filter.devices.empty()) || unrecorded) return {std::move(trace), ""};

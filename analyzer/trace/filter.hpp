@@ -1,4 +1,4 @@
-// Cuts a trace down to what the user asked for. What comes after sees an ordinary trace.
+// Filters a trace down to what the user asked for. Later stages see an ordinary trace.
 #pragma once
 #include <cstdint>
 #include <optional>
@@ -16,17 +16,18 @@ struct Filter {
   std::vector<std::int64_t> pids;
   std::vector<std::int64_t> devices;
   std::vector<std::string> ranges;  // Names of NVTX ranges, in which '*' stands for any text.
-  bool keep_background = false;     // Calls and GPU work that fail, but lie among those that pass, are only marked.
+  // Rejected calls and GPU work that lie between accepted ones are kept, and marked as background.
+  bool keep_background = false;
 };
 
 struct Filtered {
-  // Sealed. Its `windows` are the spans that passed. If nothing did, it has the whole process's facts and no events,
-  // and each of its sources says that it was filtered out.
+  // A sealed trace whose `windows` are the spans that passed. If nothing passed, it has the whole process's facts and
+  // no events, and each of its sources says that it was filtered out.
   Trace trace;
   std::string why_empty;  // For the user. Empty if anything passed.
 };
 
-// A call passes by its start, and takes its GPU work along, however late that ran.
+// A call is filtered by its start time. Its GPU work stays with it, however late that work ran.
 Filtered apply(const Filter& filter, Trace trace);
 
 }  // namespace memtoll

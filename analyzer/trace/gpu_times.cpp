@@ -17,17 +17,17 @@
 namespace memtoll {
 namespace {
 
-// GPU times are converted to the host's clock. A contradiction that is smaller than this is put down to that.
+// GPU times are converted to the host's clock. A contradiction smaller than this is put down to that conversion.
 constexpr Ns kWorstSkew = kMillisecond;
-// The agent notes that it is alive, and an idle GPU starts queued work, well within this time.
+// Well within this time, the agent records that the process is alive, and an idle GPU starts queued work.
 constexpr Ns kLongestUnseen = kSecond;
-// An operation may outlast another tool's last host event by this time, or by the length of the capture.
+// In another tool's capture, an operation may outlast the last host event by this time or by the capture's length.
 constexpr Ns kLongestOverhang = 10 * kSecond;
-// The only limit in a capture without calls.
+// In a capture without calls, this is the only limit that can be checked.
 constexpr Ns kLongestOperation = kSecond * 3600 * 24;
 // Some formats round to microseconds, so a copy or memset up to this size can truly have the duration 0.
 constexpr std::uint64_t kInstantBytes = 1 << 20;
-// In such a format, so can a kernel that takes no more than this at other times.
+// In such a format, a kernel can also have the duration 0 if its shortest other run takes no longer than this.
 constexpr Ns kBriefKernel = 5 * kMicrosecond;
 // The driver queues far fewer operations in one stream. Only a damaged capture reaches this bound on memory.
 constexpr std::size_t kDeepestQueue = 1 << 16;
@@ -118,7 +118,8 @@ class Checker {
     rounded_ = rounded_ && duration % kMicrosecond == 0;
   }
 
-  // No kernel takes no time. But old PyTorch traces round down to microseconds, and then many take just one.
+  // A kernel with the duration 0 is an error, except in old PyTorch traces, which round down to microseconds. Those are
+  // recognised by having only whole microseconds, and kernels that take exactly one.
   void check_instant_kernels() {
     instant_kernels_.seal();
     const bool has_brief_kernels = rounded_ && std::ranges::count(shortest_, kMicrosecond) > 0;
@@ -152,7 +153,8 @@ class Checker {
       if (one_context_ && named != queues_.end() && std::get<0>(named->first) == call.stream)
         expect_ended(named->second, call, call.end);
     }
-    // A capture does not say which context a wait is for. Only this function surely waits for more than a green one.
+    // A capture does not say which context a wait is for. Only a DeviceSynchronize call is sure to wait for more than
+    // one green context.
     if (role != ApiRole::device_wait || !one_context_ || !trace_.name(call.api).ends_with("DeviceSynchronize")) return;
     for (Queue* queue : std::exchange(used_queues_, {})) {
       expect_ended(*queue, call, call.end);
@@ -160,7 +162,7 @@ class Checker {
     }
   }
 
-  // Queued work can run on after the host's last call, but only one operation straight after the other.
+  // Queued work can continue after the host's last call, but only without long gaps between the operations.
   void check_ends_of_capture() {
     outliers_.seal();
     Interval seen = host_.value_or(Interval{-kMaxTime, kMaxTime});
@@ -191,14 +193,15 @@ class Checker {
   std::vector<Queue*> queue_of_shape_;
   std::vector<Queue*> used_queues_;  // Since the last wait for the whole GPU.
   bool one_context_ = true;
-  std::optional<Ns> last_seen_;   // Only the agent's is independent of the GPU's times.
+  std::optional<Ns> last_seen_;   // Set only for memtoll's captures, where it does not depend on GPU times.
   std::optional<Interval> host_;  // From the first call to the end of the latest.
   OpIndex next_index_ = 0;
   Sorter<Outlier, By<&Outlier::start>> outliers_;
   OpIndexes bad_;  // An operation can be here twice.
 };
 
-// Readers end the capture, and the ranges and windows that are still open, with the last event. That was `false_end`.
+// Readers extend the capture, and its open ranges and windows, to the end of the last event. If that was `false_end`,
+// the end of a discarded operation, this shortens them to the last valid event.
 void cut_back(Trace& trace, Ns false_end) {
   Ns end = -kMaxTime;
   const auto note = [&](Ns time) { end = time == false_end ? end : std::max(end, time); };

@@ -33,7 +33,7 @@ struct Call {
   bool background = false;   // A filter left it out. It is kept only for what it does to the timing of the rest.
 };
 
-// What many GPU operations share.
+// The properties that many GPU operations have in common. A trace stores each distinct set once.
 struct Shape {
   OpKind kind = OpKind::kernel;
   Direction direction = Direction::unknown;
@@ -79,7 +79,7 @@ struct Allocation {
   bool released = false;
 };
 
-// What the calling thread's counters gained during one copy call.
+// How much the calling thread's counters grew during one copy call.
 struct HostPaging {
   CallId call = 0;
   std::uint64_t minor_faults = 0;
@@ -113,7 +113,7 @@ struct UmEvent {
   UmKind kind = UmKind::htod;
 };
 
-// An NVTX range or mark, or its like in another format.
+// An NVTX range or mark, or its equivalent in another format.
 struct Range {
   Ns start = 0;
   Ns end = 0;

@@ -1,3 +1,4 @@
+// The in-memory form of one process's capture, whatever its file format.
 #pragma once
 #include <array>
 #include <cstdint>
@@ -69,12 +70,13 @@ class Trace {
   SourceStatus& source(Source which) { return sources_[static_cast<std::size_t>(which)]; }
   const SourceStatus& source(Source which) const { return sources_[static_cast<std::size_t>(which)]; }
 
-  // Adds to a loss from memtoll/losses.hpp. The first detail is kept.
+  // Counts data that was lost, under a name from memtoll/losses.hpp. Only the first detail is kept.
   void lose(std::string_view loss, std::optional<std::uint64_t> count, std::string_view detail = {});
 
   void seal();
 
-  bool has_host_addresses() const { return format == Format::memtoll; }  // Of copies. Other tools leave them out.
+  // Other tools do not record the host addresses of copies.
+  bool has_host_addresses() const { return format == Format::memtoll; }
   bool ended_cleanly() const;  // Another tool's capture does not tell, and counts as clean.
 
   std::string path;
@@ -86,7 +88,7 @@ class Trace {
   std::map<std::uint64_t, StackId> code;  // The code at a CPU fault's address.
   std::vector<Interval> windows;          // When the recorder was on. Empty means always.
   bool live = false;                      // The process is still writing it.
-  Ns unwritten_for = 0;                   // Since its last commit, if so.
+  Ns unwritten_for = 0;                   // If it is live, the time since its last commit.
   bool lacks_log = false;                 // Its database is in WAL mode, and no -wal file lies beside it.
   bool filtered = false;                  // A filter has removed events from it.
 

@@ -51,7 +51,7 @@ bool starts_as_json(std::string_view head) {
   return first != std::string_view::npos && (head[first] == '{' || head[first] == '[');
 }
 
-// A folder may hold other JSON, memtoll's own reports and timelines among it.
+// A folder may hold other JSON files, such as memtoll's own reports and timelines.
 bool resembles_trace(const std::filesystem::path& file) {
   const std::string head = unpacked_head(file, 256 << 10);
   const auto has = [&](const char* name) { return head.find(fmt::format("\"{}\"", name)) != std::string::npos; };

@@ -10,7 +10,7 @@ namespace memtoll::read {
 
 enum class Container : std::uint8_t { sqlite, json };
 
-// By the first bytes. Throws ReadError for anything else, with what to do about the kinds that it knows.
+// Decides by the first bytes. Throws ReadError for any other file, with advice if it recognises the kind of file.
 Container container_of(const std::filesystem::path& file);
 
 // The first bytes of a file's content, which may be packed with gzip or zstd. Of a damaged file, this gives what could
@@ -19,7 +19,7 @@ std::string unpacked_head(const std::filesystem::path& file, std::size_t bytes);
 
 std::optional<Format> format_of(Tables& tables);
 
-// Whether a file in a folder is meant as a capture. A damaged one is, so that it is not passed over in silence.
+// Whether a file in a folder is meant as a capture. It is true of a damaged capture, so that the damage is reported.
 bool is_capture(const std::filesystem::path& file);
 
 // Whether it lies in a folder of `memtoll run` and is named as the agent names captures. It opens nothing.

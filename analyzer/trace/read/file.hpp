@@ -8,7 +8,8 @@
 namespace memtoll::read {
 
 // A regular file, open for reading. Failures throw ReadError.
-// Closing it drops every POSIX lock that this process has on the file, so none may be open beside a connection.
+// Closing it drops every POSIX lock that this process has on the file. So never open one while an SQLite connection to
+// the same file is open.
 class File {
  public:
   explicit File(const std::filesystem::path& path);

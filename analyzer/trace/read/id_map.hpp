@@ -7,7 +7,8 @@
 
 namespace memtoll::read {
 
-// Finds things by the ids that a capture gives them: in an array while they count up, as they mostly do.
+// Maps a capture's ids to values. It uses an array while the ids count up, as they usually do, and a hash map
+// otherwise.
 template <class T>
 class IdMap {
  public:

@@ -1,4 +1,4 @@
-// Bounds on what a capture may make the analyzer hold or do. docs/importing.md states them.
+// Bounds on what a capture may make the analyzer hold or do. docs/reference/importing.md states them.
 #pragma once
 #include <cstddef>
 #include <cstdint>
@@ -15,6 +15,6 @@ inline constexpr std::size_t kProcesses = 4096;  // In one file.
 inline constexpr std::int64_t kDevices = 4096;
 inline constexpr std::size_t kJsonDepth = 256;
 inline constexpr std::uint64_t kGzipRatio = 250;           // Real traces shrink 10 to 40 times.
-inline constexpr std::uint64_t kGzipFreeBytes = 64 << 20;  // The ratio counts from here on.
+inline constexpr std::uint64_t kGzipFreeBytes = 64 << 20;  // The ratio is checked only beyond this many unpacked bytes.
 
 }  // namespace memtoll::limit

@@ -1,4 +1,4 @@
-// One function a format. Each throws ReadError, or sqlite::Error, for a file that it cannot read.
+// The reader of each format. Each throws ReadError or sqlite::Error for a file that it cannot read.
 #pragma once
 #include <filesystem>
 

@@ -6,7 +6,7 @@ namespace memtoll::read {
 
 bool add_if_valid(Trace& trace, GpuOp op) {
   if (op.shape == 0 || op.bytes > kMaxBytes) return false;
-  if (!sound(op.start, op.end)) {
+  if (!is_valid(op.start, op.end)) {
     op.start = op.end = 0;
     op.timed = false;
     trace.lose(loss::bad_gpu_times, 1);
@@ -16,19 +16,19 @@ bool add_if_valid(Trace& trace, GpuOp op) {
 }
 
 bool add_if_valid(Trace& trace, const Call& call) {
-  if (call.id == 0 || call.api == 0 || call.amount > kMaxBytes || !sound(call.start, call.end)) return false;
+  if (call.id == 0 || call.api == 0 || call.amount > kMaxBytes || !is_valid(call.start, call.end)) return false;
   trace.calls.push(call);
   return true;
 }
 
 bool add_if_valid(Trace& trace, const Range& range) {
-  if (!sound(range.start, range.end)) return false;
+  if (!is_valid(range.start, range.end)) return false;
   trace.ranges.push(range);
   return true;
 }
 
 bool add_if_valid(Trace& trace, const Allocation& allocation) {
-  if (!sound(allocation.time) || allocation.bytes > kMaxBytes) return false;
+  if (!is_valid(allocation.time) || allocation.bytes > kMaxBytes) return false;
   trace.allocations.push(allocation);
   return true;
 }
@@ -39,20 +39,20 @@ bool add_if_valid(Trace& trace, UmEvent event) {
   if (kind < htod || kind > dtod) return false;
   if (!has_duration(kind)) event.end = event.start;
   if (kind == throttling) event.value = 0;  // CUPTI leaves it undefined.
-  if (!sound(event.start, event.end) || (kind != cpu_fault && event.value > kMaxBytes)) return false;
+  if (!is_valid(event.start, event.end) || (kind != cpu_fault && event.value > kMaxBytes)) return false;
   // CUPTI leaves junk in the fields that a kind does not use.
   if (kind == htod || kind == cpu_fault) event.src = kCpu;
   if (kind != htod && kind != dtod && kind != remote_map) event.dst = kCpu;
-  const auto processor = [](std::int32_t id) { return id == kCpu || sound_device(id); };
+  const auto processor = [](std::int32_t id) { return id == kCpu || is_valid_device(id); };
   if ((kind != thrashing && !processor(event.src)) || !processor(event.dst)) return false;
   if ((kind == htod || kind == dtoh || kind == dtod) && event.flags >= kCountOf<MigrationCause>) event.flags = 0;
   trace.um.push(event);
   return true;
 }
 
-bool sound(const Shape& shape) {
-  const auto side = [](std::int32_t id) { return id == kCpu || sound_device(id); };
-  return sound_device(shape.device) && side(shape.src_device) && side(shape.dst_device);
+bool is_valid(const Shape& shape) {
+  const auto side = [](std::int32_t id) { return id == kCpu || is_valid_device(id); };
+  return is_valid_device(shape.device) && side(shape.src_device) && side(shape.dst_device);
 }
 
 StackId StackBudget::add(Trace& trace, Stack stack) {

@@ -61,7 +61,7 @@ void ElfFile::index_functions() {
           {symbol.st_value, symbol.st_value + symbol.st_size, name, GELF_ST_BIND(symbol.st_info) != STB_LOCAL});
     }
   }
-  // Of several names for one function the last is used, and a public one tells more.
+  // If a function has several names, the last one is used. Global names sort last, because they say more.
   std::stable_sort(functions_.begin(), functions_.end(), [](const Function& left, const Function& right) {
     return left.start != right.start ? left.start < right.start : !left.global && right.global;
   });

@@ -23,7 +23,7 @@ class ElfFile {
   std::string build_id() const;                  // In hex. Empty if there is none.
   std::string debug_link() const;                // The name of its debug file, if it gives one.
 
-  // The mangled name of the function that holds the address, or null. Never that of a neighbour.
+  // The mangled name of the function that holds the address, or null. It never falls back on the nearest symbol.
   const char* function_at(std::uint64_t address);
 
  private:

@@ -17,7 +17,7 @@
 namespace memtoll {
 namespace {
 
-// Each holds one or two descriptors, and a capture can name any number of them.
+// Each open binary holds one or two descriptors, and a capture can name any number of binaries.
 constexpr std::size_t kMaxOpenBinaries = 128;
 
 // The templates of PyTorch have names of kilobytes, and they are in every one of its thousands of stacks.
@@ -90,7 +90,7 @@ class Binary {
   }
 
   std::vector<std::unique_ptr<ElfFile>> files_;
-  std::optional<DebugInfo> debug_info_;  // It points into a file, so it must go first.
+  std::optional<DebugInfo> debug_info_;  // It points into one of `files_`, so it must be destroyed first.
   std::map<std::uint64_t, std::vector<Frame>> frames_;
 };
 

@@ -7,7 +7,7 @@
 namespace memtoll::read {
 namespace {
 
-// What every table of GPU work has. Its own columns follow, from kOwn on.
+// The columns that every table of GPU work has. A table's own columns follow, from kOwn on.
 constexpr std::string_view kOpColumns =
     "start end deviceId contextId? streamId correlationId globalPid? graphId? graphNodeId?";
 enum OpColumn : std::uint8_t { kStart, kEnd, kDevice, kContext, kStream, kCall, kProcess, kGraph, kGraphNode, kOwn };
@@ -51,7 +51,7 @@ CuptiTables::CuptiTables(Tables& tables, Import& import, Format format)
     : tables_(tables), import_(import), nsys_(format == Format::nsys) {
   tables.scan(nsys_ ? "StringIds" : "StringTable", nsys_ ? "id value" : "_id_ value", [&](Row& row) {
     strings_.set(row.u64(0), std::string(row.text(1)));
-    return row.sound();
+    return row.valid();
   });
 }
 
@@ -96,13 +96,13 @@ void CuptiTables::read_ops(std::string_view table, OpKind kind, std::string_view
     }
     const ProcessKey process = process_of(row.u64(kProcess));
     Shape shape{.kind = kind, .device = row.i32(kDevice), .context = row.u32(kContext), .stream = row.u32(kStream)};
-    // A node's id holds its graph's in the upper half.
+    // The upper 32 bits of a graph node's id are the id of its graph.
     shape.graph = row.u32(kGraph) != 0 ? row.u32(kGraph) : static_cast<std::uint32_t>(row.u64(kGraphNode) >> 32U);
     GpuOp op{.call = row.u32(kCall), .start = row.time(kStart), .end = row.time(kEnd)};
-    if (!row.sound()) return false;
+    if (!row.valid()) return false;
     Trace& trace = import_.trace(process);
     describe(row, trace, shape, op);
-    if (!row.sound() || !sound(shape) || op.bytes > kMaxBytes) return false;
+    if (!row.valid() || !is_valid(shape) || op.bytes > kMaxBytes) return false;
     op.shape = trace.intern(shape);
     import_.add(process, op);
     return true;
@@ -151,7 +151,7 @@ bool CuptiTables::add_migration(Row& row) {
                               : kind == kMigrationToHost ? UmKind::dtoh
                                                          : UmKind::dtod};
   const ProcessKey process = process_of(row.u64(kProcess));
-  if (!row.sound()) return false;
+  if (!row.valid()) return false;
   import_.add(process, event);
   saw_migrations_ = true;
   return true;
@@ -164,8 +164,8 @@ void CuptiTables::read_waits(std::string_view table) {
     CallDetail detail{.call = row.u32(0), .stream = row.u32(3) == kNone ? 0 : row.u32(3)};
     if (!row.is_null(event) && row.u32(event) != kNone) detail.address = row.u64(2) << 32U | row.u32(event);
     const ProcessKey process = process_of(row.u64(1));
-    if (row.sound()) import_.add(process, detail);
-    return row.sound();
+    if (row.valid()) import_.add(process, detail);
+    return row.valid();
   });
 }
 

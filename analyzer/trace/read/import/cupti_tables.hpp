@@ -8,7 +8,7 @@
 
 namespace memtoll::read {
 
-// Nsight Systems packs a machine, a process and a thread into one number. nvprof has one process, which is 0.
+// Nsight Systems packs a machine, a process and a thread into one number. nvprof has only one process, with the key 0.
 inline ProcessKey process_of(std::uint64_t global_id) { return global_id >> 24U; }
 inline std::uint32_t low_id(std::uint64_t global_id) { return global_id & 0xFFFFFFU; }
 

@@ -121,7 +121,7 @@ class Import::Delivery {
   bool shift(Ns& start, Ns& end) {
     start = shifted(start);
     end = shifted(end);
-    if (!sound(start, end)) return false;
+    if (!is_valid(start, end)) return false;
     latest_ = std::max(latest_, end);
     return true;
   }
@@ -143,7 +143,7 @@ class Import::Delivery {
     Nesting::Owners owners(nesting);
     drain(ops_, [&](GpuOp op) {
       op.call = owners.of(op.call);
-      if (op.start == 0 && op.end == 0) op.start = kNoTime;  // How CUPTI says that it has no time.
+      if (op.start == 0 && op.end == 0) op.start = kNoTime;  // This is how CUPTI marks an operation without times.
       shift(op.start, op.end);
       return add_if_valid(trace, op);
     });
@@ -160,8 +160,8 @@ class Import::Delivery {
     });
     const Ns last_event = latest_;
     drain(ranges_, [&](Range range) {
-      // A range may have been open when the recording began, or still be so when it ended.
-      if (origin_ == 0 && sound(range.start) && range.end >= 0) range.start = std::max<Ns>(range.start, 0);
+      // A range may have been open before the recording began, or still be open when it ended.
+      if (origin_ == 0 && is_valid(range.start) && range.end >= 0) range.start = std::max<Ns>(range.start, 0);
       if (range.end == kNoTime) range.end = std::max(range.start, origin_ + last_event);
       return shift(range.start, range.end) && add_if_valid(trace, range);
     });

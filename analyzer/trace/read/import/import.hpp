@@ -12,7 +12,7 @@ namespace memtoll::read {
 
 using ProcessKey = std::uint64_t;
 
-// What another record says about a call. Fields are those of Call, and 0 leaves one as it is.
+// Extra data about a call that comes from another record. The fields are those of Call, and 0 means "no change".
 struct CallDetail {
   CallId call = 0;
   std::uint64_t address = 0;
@@ -20,7 +20,7 @@ struct CallDetail {
   std::uint32_t stream = 0;
 };
 
-// Finds where a capture begins on a clock without a useful zero, so that a few wild times do not move it.
+// Finds where a capture begins, on a clock without a useful zero. It ignores a few outliers that lie far too early.
 class FirstTime {
  public:
   void see(Ns time);
@@ -34,7 +34,8 @@ class FirstTime {
   Ns first_ = 0;
 };
 
-// All processes share its sorters, and one trace at a time is filled, so memory does not grow with their number.
+// All processes share one set of sorters, and traces are filled one at a time, so memory does not grow with their
+// number.
 class Import {
  public:
   // Times count from the first record of each process, unless the format has a zero of its own.
@@ -57,7 +58,7 @@ class Import {
   // When the tool's clock read zero, in nanoseconds since 1970.
   void set_epoch(Ns epoch) { epoch_ = epoch; }
 
-  // Gives each trace away, not yet sealed.
+  // Passes each trace to `sink`, not yet sealed.
   void deliver(const TraceSink& sink);
 
  private:

@@ -7,7 +7,7 @@ CallId Nesting::Owners::of(CallId id) {
   return !next_.done() && next_.peek().inner == id ? next_.peek().outer : id;
 }
 
-// Time alone does not decide: where times are whole microseconds, a short call seems to lie inside its neighbour.
+// Times alone cannot decide this: if they are whole microseconds, a short call can seem to lie inside its neighbour.
 bool Nesting::inside(const Call& inner, const Call& outer) const {
   if (inner.id == outer.id && inner.id != 0) return inner.start <= outer.end;
   const auto runtime = [&](const Call& call) { return trace_.name(call.api).starts_with("cuda"); };
@@ -24,8 +24,8 @@ void Nesting::add(Call call) {
     return;
   }
   if (outer.stack == 0) outer.stack = call.stack;
-  // The row that holds the stack may lack the result. A driver call's failure is not that of the runtime call around
-  // it.
+  // The row that holds the stack may lack the result, so take it from another row of the same function. A failed driver
+  // call does not mean that the runtime call around it failed.
   if (outer.result == 0 && outer.api == call.api) outer.result = call.result;
   if (outer.id == 0) outer.id = call.id;
   if (call.id != outer.id && call.id != 0) aliases_.push({call.id, outer.id});

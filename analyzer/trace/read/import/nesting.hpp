@@ -16,7 +16,7 @@ class Nesting {
   using Aliases = Sorter<Alias, By<&Alias::inner>>;
 
  public:
-  // Says which call owns a correlation id, for ids that never go back.
+  // Finds the outermost call for a correlation id. The ids must not decrease.
   class Owners {
    public:
     explicit Owners(const Nesting& nesting) : next_(nesting.aliases_) {}
@@ -28,11 +28,11 @@ class Nesting {
 
   explicit Nesting(const Trace& trace) : trace_(trace) {}
 
-  // Calls come by their start, the longer one first.
+  // Calls must come in the order of their start. If two start together, the longer one comes first.
   void add(Call call);
   void seal();
 
-  // By id. A call whose id is 0, or is that of an earlier call, gets a new one.
+  // Visits the calls in the order of their ids. A call whose id is 0, or repeats an earlier one, gets a new id.
   void for_each_call(const std::function<void(const Call&)>& visit) const;
 
  private:

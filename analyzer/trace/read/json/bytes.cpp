@@ -33,7 +33,7 @@ ReadError corrupt(std::string_view packing) {
   return ReadError(fmt::format("is damaged: its {} data is corrupt. Copy or export it again.", packing));
 }
 
-// zlib passes on a file that is not gzip as it is.
+// zlib reads a file that is not gzip unchanged.
 class GzipOrPlain : public Bytes::Source {
  public:
   explicit GzipOrPlain(const std::filesystem::path& file) : file_(gzopen(file.c_str(), "rbe"), gzclose) {

@@ -1,3 +1,4 @@
+// Reads a file that may be compressed.
 #pragma once
 #include <cstddef>
 #include <cstdint>

@@ -46,9 +46,9 @@ Scanner::Scanner(const std::filesystem::path& file) : bytes_(file), window_(kWin
   if (std::string_view(at_, end_).starts_with("\xEF\xBB\xBF")) at_ += 3;
 }
 
-void Scanner::starve() const {
+void Scanner::need_more_input() const {
   if (exhausted_) throw ReadError("is cut short: its JSON does not end. Copy or export it again.");
-  throw Starved();
+  throw NeedMoreInput();
 }
 
 void Scanner::refill() {
@@ -77,10 +77,10 @@ std::string_view Scanner::raw_string(bool& escaped) {
   const char* begin = at_ + 1;
   const char* stop = find_quote_or_escape(begin);
   for (; *stop == '\\'; stop = find_quote_or_escape(stop + 2)) {
-    if (stop + 1 == end_) starve();
+    if (stop + 1 == end_) need_more_input();
     escaped = true;
   }
-  if (stop == end_) starve();
+  if (stop == end_) need_more_input();
   at_ = stop + 1;
   return {begin, stop};
 }
@@ -96,7 +96,7 @@ std::string_view Scanner::unescaped(std::string_view text) { return unescaped_.e
 std::string_view Scanner::take_text(std::optional<std::size_t> (*length_of)(std::string_view)) {
   peek();
   const std::optional<std::size_t> length = length_of({at_, end_});
-  if (!length) starve();
+  if (!length) need_more_input();
   at_ += *length;
   return {at_ - *length, at_};
 }
@@ -105,13 +105,14 @@ std::string_view Scanner::bare_word(bool with_commas) {
   const char* begin = at_;
   const char* stop = begin;
   while (kInWord[static_cast<unsigned char>(*stop)] || (*stop == ',' && with_commas && is_digit(stop[1]))) ++stop;
-  if (stop == end_ || (*stop == ',' && stop + 1 == end_)) starve();
+  if (stop == end_ || (*stop == ',' && stop + 1 == end_)) need_more_input();
   if (stop == begin) fail("expected a value");
   at_ = stop;
   return {begin, stop};
 }
 
-// Passes a scalar, or inside brackets all up to and including the next string or bracket. Returns the new depth.
+// Skips one scalar or, inside brackets, everything up to and including the next string or bracket. Returns the new
+// depth.
 std::size_t Scanner::skip_token(std::size_t depth) {
   const char* next = at_;
   while (depth > 0 && !kStructural[static_cast<unsigned char>(*next)]) ++next;
@@ -145,7 +146,7 @@ void Scanner::skip() {
 
 void Scanner::skip_any_size() {
   std::size_t depth = 0;
-  do step([&] { depth = skip_token(depth); });
+  do with_refill([&] { depth = skip_token(depth); });
   while (depth > 0);
 }
 
@@ -160,7 +161,7 @@ bool Scanner::skip_to_key(std::span<const std::string_view> keys) {
       return true;
     }
     if (exhausted_) {
-      if (!text.substr(0, text.find_last_not_of(" \t\r\n") + 1).ends_with('}')) starve();
+      if (!text.substr(0, text.find_last_not_of(" \t\r\n") + 1).ends_with('}')) need_more_input();
       at_ = end_;
       return false;
     }
@@ -169,13 +170,13 @@ bool Scanner::skip_to_key(std::span<const std::string_view> keys) {
 }
 
 void Scanner::expect_end() {
-  step([&] {
+  with_refill([&] {
     while (is_space(*at_)) ++at_;
     if (*at_ == '{' || *at_ == '[') {
       throw ReadError("holds several JSON documents in a row. Give memtoll each trace in a file of its own.");
     }
     if (at_ != end_) fail("more follows the trace");
-    if (!exhausted_) starve();
+    if (!exhausted_) need_more_input();
   });
 }
 

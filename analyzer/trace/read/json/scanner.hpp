@@ -29,16 +29,16 @@ class Scanner {
  public:
   explicit Scanner(const std::filesystem::path& file);
 
-  // Every other call must be inside one of these. If `step` runs past the window, it is run again with more of the
-  // file, so it must not act on what it reads. The text that it read stays valid until the next step.
+  // Every other call must be made inside `run`. If `run` reads past the window, it is run again with more of the file,
+  // so it must not act on what it reads. The text that it read stays valid until the next with_refill().
   template <class Run>
-  void step(const Run& run) {
+  void with_refill(const Run& run) {
     for (start_ = at_;; refill()) {
       if (!unescaped_.empty()) unescaped_.clear();
       try {
         run();
         return;
-      } catch (const Starved&) {
+      } catch (const NeedMoreInput&) {
         continue;
       }
     }
@@ -47,7 +47,7 @@ class Scanner {
   // The first character of the next token.
   char peek() {
     while (is_space(*at_)) ++at_;
-    if (at_ == end_) starve();
+    if (at_ == end_) need_more_input();
     return *at_;
   }
 
@@ -106,30 +106,30 @@ class Scanner {
 
   void skip();
 
-  // Goes back to where the step began, to read the same text in another way.
+  // Goes back to where with_refill() began, to read the same text in another way.
   void rewind() { at_ = start_; }
 
-  // Passes text that need not be JSON. `length_of` gets all that the window holds from the next token on, and returns
-  // nothing if the end is not in there.
+  // Consumes text that need not be JSON. `length_of` receives the rest of the window from the next token on, and
+  // returns the text's length, or nothing if its end is not in the window.
   std::string_view take_text(std::optional<std::size_t> (*length_of)(std::string_view));
 
   // The inside of a string, with its escapes resolved.
   std::string_view unescaped(std::string_view text);
 
-  // The next three take their own steps.
+  // The next three call with_refill() themselves.
   void skip_any_size();
-  // Passes any text up to the first of these quoted keys. Returns false if the file's closing brace comes first.
+  // Skips any text up to the first of these quoted keys. Returns false if the file's closing brace comes first.
   bool skip_to_key(std::span<const std::string_view> keys);
   void expect_end();
 
   [[noreturn]] void fail(const std::string& problem) const;
 
  private:
-  struct Starved {};
+  struct NeedMoreInput {};
 
   static bool is_space(char c) { return c == ' ' || c == '\n' || c == '\r' || c == '\t'; }
 
-  [[noreturn]] void starve() const;
+  [[noreturn]] void need_more_input() const;
   void refill();
   std::string_view raw_string(bool& escaped);
   std::string_view string();
@@ -138,12 +138,12 @@ class Scanner {
 
   Bytes bytes_;
   std::vector<char> window_;
-  const char* start_ = nullptr;  // Of the step.
+  const char* start_ = nullptr;  // Where the current with_refill() began.
   const char* at_ = nullptr;
   const char* end_ = nullptr;  // A quote lies here, which stops every scan.
   std::uint64_t passed_ = 0;   // Bytes of the file before the window.
   bool exhausted_ = false;
-  bool in_array_ = false;  // Elsewhere a comma between digits is part of a number, as some locales write it.
+  bool in_array_ = false;  // Outside an array, a comma between digits is part of a number, as some locales write it.
   std::deque<std::string> unescaped_;
 };
 

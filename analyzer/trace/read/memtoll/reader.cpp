@@ -35,7 +35,7 @@ class CaptureReader {
     read_coverage();
     tables_.scan("raw_string", "id text", [&](Row& row) {
       strings_.set(row.u64(0), trace_.intern(row.text(1)));
-      return row.sound();
+      return row.valid();
     });
     read_origins();
     read_shapes();
@@ -53,16 +53,16 @@ class CaptureReader {
       return true;
     });
     tables_.scan("raw_device", "device key value", [&](Row& row) {
-      if (!sound_device(row.integer(0)) || !row.sound()) return false;
+      if (!is_valid_device(row.integer(0)) || !row.valid()) return false;
       if (!row.is_null(2)) trace_.devices[row.i32(0)].set(row.text(1), row.text(2));
       return true;
     });
     tables_.scan("raw_thread", "thread name", [&](Row& row) {
       trace_.thread_names[row.u32(0)] = row.text(1);
-      return row.sound();
+      return row.valid();
     });
     for (const std::string_view key : {fact::process_start_ns, fact::last_seen_ns}) {
-      if (!sound(trace_.facts.number(key).value_or(0))) trace_.facts.values.erase(std::string(key));
+      if (!is_valid(trace_.facts.number(key).value_or(0))) trace_.facts.values.erase(std::string(key));
     }
     trace_.live = tables_.live() && trace_.facts.text(fact::ending).empty();
     trace_.lacks_log = tables_.lacks_log();
@@ -83,7 +83,7 @@ class CaptureReader {
       return true;
     });
     tables_.scan("raw_loss", "name count detail", [&](Row& row) {
-      if (row.integer(1) < 0 || !row.sound()) return false;
+      if (row.integer(1) < 0 || !row.valid()) return false;
       trace_.lose(row.text(0), row.is_null(1) ? std::nullopt : std::optional(row.u64(1)), row.text(2));
       return true;
     });
@@ -98,8 +98,8 @@ class CaptureReader {
                         .stack = stacks.get(row.u64(3)),
                         .stream = row.u32(4),
                         .result = row.i32(5)};
-      if (row.sound()) origins_.set(id, origin);
-      return row.sound();
+      if (row.valid()) origins_.set(id, origin);
+      return row.valid();
     });
   }
 
@@ -129,23 +129,24 @@ class CaptureReader {
                         .registers = row.u32(18),
                         .static_shared = row.u32(19),
                         .dynamic_shared = row.u32(20)};
-      if (!kind || !row.sound() || !sound(shape)) return false;
+      if (!kind || !row.valid() || !is_valid(shape)) return false;
       shapes_.set(id, trace_.intern(shape));
       return true;
     });
   }
 
-  // A hint's time and range are in its call's row, so hints wait, in the order of their calls, until those are read.
+  // A hint's time and address range are in its call's row. So hints are held here, sorted by call, until the calls are
+  // read.
   void read_hints() {
     tables_.scan("raw_managed_hint", "call advice device", [&](Row& row) {
       const ManagedHint hint{.call = row.u64(0), .advice = trace_.intern(row.text(1)), .device = row.i32(2)};
-      if (row.sound()) hints_.push(hint);
-      return row.sound();
+      if (row.valid()) hints_.push(hint);
+      return row.valid();
     });
     hints_.seal();
   }
 
-  // The two share nothing that they change.
+  // Calls and operations can be read in parallel, because the two scans write to no shared data.
   void read_events() {
     Ns last_call = 0;
     Ns last_op = 0;
@@ -167,7 +168,7 @@ class CaptureReader {
       call.address = row.u64(4);
       call.amount = row.u64(5);
       if (call.amount > kMaxBytes) call.amount = 0;  // A program may ask for any size, and be refused.
-      if (!row.sound() || !add_if_valid(trace_, call)) return false;
+      if (!row.valid() || !add_if_valid(trace_, call)) return false;
       latest = std::max(latest, call.end);
       for (; !hints.done() && hints.peek().call <= call.id; hints.advance()) {
         const ManagedHint& hint = hints.peek();
@@ -184,8 +185,8 @@ class CaptureReader {
     tables.scan("raw_op", "call start duration shape bytes", [&](Row& row) {
       const Ns start = row.time(1);
       const GpuOp op{row.u64(0), start, end_of(start, row.time(2)), row.u64(4), shapes_.get(row.u64(3))};
-      latest = std::max(latest, sound(op.end) ? op.end : 0);
-      return row.sound() && add_if_valid(trace_, op);
+      latest = std::max(latest, is_valid(op.end) ? op.end : 0);
+      return row.valid() && add_if_valid(trace_, op);
     });
     return latest;
   }
@@ -194,7 +195,7 @@ class CaptureReader {
     tables_.scan("raw_allocation", "time call address bytes device kind released", [&](Row& row) {
       const MemoryKind kind = from_word<MemoryKind>(row.text(5)).value_or(MemoryKind::unknown);
       const Allocation allocation{row.time(0), row.u64(1), row.u64(2), row.u64(3), row.i32(4), kind, row.u64(6) != 0};
-      return row.sound() && add_if_valid(trace_, allocation);
+      return row.valid() && add_if_valid(trace_, allocation);
     });
     tables_.scan("raw_host_paging", "call minor_faults major_faults cpu_ns system_ns disk_bytes file", [&](Row& row) {
       const HostPaging paging{row.u64(0),
@@ -206,7 +207,7 @@ class CaptureReader {
                               strings_.get(row.u64(6)),
                               row.integer(6, -1) == 0};
       const bool counts = std::max({paging.minor_faults, paging.major_faults, paging.disk_bytes}) <= kMaxBytes;
-      if (!row.sound() || !counts || !sound(0, paging.cpu) || !sound(0, paging.system)) return false;
+      if (!row.valid() || !counts || !is_valid(0, paging.cpu) || !is_valid(0, paging.system)) return false;
       trace_.paging.push(paging);
       return true;
     });
@@ -215,11 +216,11 @@ class CaptureReader {
       const UmEvent event{
           row.time(1), end_of(row.time(1), row.integer(2)), row.u64(3), row.u64(4), row.i32(5), row.i32(6), row.u32(7),
           kind};
-      return row.sound() && add_if_valid(trace_, event);
+      return row.valid() && add_if_valid(trace_, event);
     });
   }
 
-  // What never ended lasts as long as the capture.
+  // A range or window that never ended lasts until the end of the capture.
   void read_spans() {
     tables_.scan("raw_nvtx", "start duration thread name domain kind", [&](Row& row) {
       const std::optional<RangeKind> kind = from_word<RangeKind>(row.text(5));
@@ -232,11 +233,11 @@ class CaptureReader {
                         strings_.get(row.u64(3)),
                         strings_.get(row.u64(4)),
                         *kind};
-      return row.sound() && add_if_valid(trace_, range);
+      return row.valid() && add_if_valid(trace_, range);
     });
     tables_.scan("raw_window", "start end", [&](Row& row) {
       const Interval window{row.time(0), row.integer(1, std::max(row.time(0), latest_))};
-      if (!row.sound() || !sound(window.start, window.end)) return false;
+      if (!row.valid() || !is_valid(window.start, window.end)) return false;
       trace_.windows.push_back(window);
       return true;
     });

@@ -27,21 +27,21 @@ class Frames {
   Frames(Tables& tables, const Trace& trace, IdMap<NameId>& strings) : trace_(trace), symbolizer_(trace.facts) {
     tables.scan("raw_module", "id path build_id", [&](Row& row) {
       modules_.set(row.u64(0), {std::string(row.text(1)), std::string(row.text(2))});
-      return row.sound();
+      return row.valid();
     });
     tables.scan("raw_frame", "id language module address function file line", [&](Row& row) {
       const std::optional<Language> language = from_word<Language>(row.text(1));
       if (!language) return false;
       frames_.set(row.u64(0),
                   {*language, row.u64(2), row.u64(3), strings.get(row.u64(4)), strings.get(row.u64(5)), row.u32(6)});
-      return row.sound();
+      return row.valid();
     });
     tables.scan("raw_symbol", "frame depth function file line", [&](Row& row) {
       StoredFrame* frame = frames_.find(row.u64(0));
       if (frame == nullptr) return false;
       frame->symbols[row.integer(1)] = {
           .function = std::string(row.text(2)), .file = std::string(row.text(3)), .line = row.u32(4)};
-      return row.sound();
+      return row.valid();
     });
   }
 
@@ -90,7 +90,7 @@ IdMap<StackId> read_own_stacks(Tables& tables, Trace& trace, IdMap<NameId>& stri
     if (id != 0) stacks.set(id, budget.add(trace, std::move(stack)));
     stack.clear();
   };
-  tables.scan("raw_stack", "id frame", [&](Row& row) {  // Its key puts the rows in order.
+  tables.scan("raw_stack", "id frame", [&](Row& row) {  // The table's primary key puts the rows in order.
     if (row.u64(0) != id) close();
     id = row.u64(0);
     return budget.spent() || frames.append(row.u64(1), stack);

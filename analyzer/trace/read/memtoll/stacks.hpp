@@ -1,3 +1,4 @@
+// Reads the call stacks of memtoll's own captures.
 #pragma once
 #include "analyzer/trace/read/id_map.hpp"
 #include "analyzer/trace/read/sql/tables.hpp"

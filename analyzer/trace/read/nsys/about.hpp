@@ -1,3 +1,4 @@
+// Reads the metadata of an Nsight Systems export.
 #pragma once
 #include "analyzer/trace/read/import/cupti_tables.hpp"
 

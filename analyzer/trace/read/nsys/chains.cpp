@@ -14,8 +14,8 @@ Chains::Chains(Tables& tables, CuptiTables& cupti) : cupti_(cupti) {
   Sorter<Stored, InOrder> rows;
   tables.scan("CUDA_CALLCHAINS", "id stackDepth symbol module originalIP? unresolved?", [&](Row& row) {
     const Stored stored{row.u64(0), row.integer(1), {row.u64(2), row.u64(3), row.u64(4), row.u64(5) != 0}};
-    if (row.sound()) rows.push(stored);
-    return row.sound();
+    if (row.valid()) rows.push(stored);
+    return row.valid();
   });
   rows.seal();
   for (decltype(rows)::Cursor next(rows); !next.done();) {

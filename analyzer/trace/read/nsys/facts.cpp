@@ -32,7 +32,7 @@ Facts machine_facts(Tables& tables) {
   return facts;
 }
 
-// Whatever follows a '=' is left out, since `env NAME=value program` puts variables on a command line.
+// Whatever follows a '=' is left out, because `env NAME=value program` can put secrets on a command line.
 std::string launched_command(Tables& tables) {
   constexpr std::size_t kMostWords = 64;
   std::vector<std::string> words;
@@ -73,12 +73,13 @@ void read_gpus(Tables& tables, Import& import) {
                 Facts& facts = by_id[row.i32(6)] = gpu_facts(row);
                 const bool cuda = !row.text(1).empty();  // Windows lists display adapters too, without an address.
                 if (cuda && row.integer(8, 1) == 0) facts.set(fact::link, "integrated");
-                if (cuda && !row.is_null(7) && sound_device(row.i32(7))) by_cuda_id.try_emplace(row.i32(7), facts);
+                if (cuda && !row.is_null(7) && is_valid_device(row.i32(7))) by_cuda_id.try_emplace(row.i32(7), facts);
                 return true;
               });
-  // The oldest files give memory in other units.
+  // The oldest files give memory in other units, so those two columns are not read.
   tables.scan("TARGET_INFO_CUDA_GPU", "name? pciBusId? numMemcpyEngines? none? none? uuid? deviceId?", [&](Row& row) {
-    if (sound_device(row.i32(6)) && by_cuda_id.size() < kMostGpus) by_cuda_id.try_emplace(row.i32(6), gpu_facts(row));
+    if (is_valid_device(row.i32(6)) && by_cuda_id.size() < kMostGpus)
+      by_cuda_id.try_emplace(row.i32(6), gpu_facts(row));
     return true;
   });
   std::map<std::uint32_t, std::map<std::int32_t, std::int32_t>> numbering;

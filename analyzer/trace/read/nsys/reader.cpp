@@ -35,7 +35,7 @@ class NsysReader {
       call.result = row.i32(6);
       const std::string& name = cupti_.string(row.u64(4));
       const std::uint64_t chain = row.u64(5);
-      if (!row.sound() || name.empty()) return false;
+      if (!row.valid() || name.empty()) return false;
       Trace& trace = import_.trace(process);
       call.api = trace.intern(plain_api_name(name));
       if (!row.is_null(5)) call.stack = chains_.stack(trace, chain);
@@ -50,8 +50,8 @@ class NsysReader {
       const ProcessKey process = process_of(row.u64(2));
       const UmEvent fault{row.time(0), row.time(1), row.u64(3), row.u64(4),
                           row.i32(5),  kCpu,        row.u32(6), UmKind::gpu_fault};
-      if (row.sound()) import_.add(process, fault);
-      return row.sound();
+      if (row.valid()) import_.add(process, fault);
+      return row.valid();
     });
     constexpr std::string_view kCpuColumns =
         "start globalPid address originalFaultPc? CpuInstruction? module? unresolvedFaultPc?";
@@ -59,7 +59,7 @@ class NsysReader {
       const ProcessKey process = process_of(row.u64(1));
       const std::uint64_t code = row.u64(3) != 0 ? row.u64(3) : row.u64(4);  // The function, if the address is unknown.
       const UmEvent fault{.start = row.time(0), .address = row.u64(2), .value = code, .kind = UmKind::cpu_fault};
-      if (!row.sound()) return false;
+      if (!row.valid()) return false;
       import_.add(process, fault);
       Trace& trace = import_.trace(process);
       if (!row.is_null(4) && !trace.code.contains(code)) {
@@ -76,7 +76,7 @@ class NsysReader {
       const Allocation allocation{
           row.time(0), row.u32(1), row.u64(2), row.u64(3), row.i32(4), cupti_.memory_kind(row, 5), row.u64(6) == 1};
       const ProcessKey process = process_of(row.u64(7));
-      if (!row.sound()) return false;
+      if (!row.valid()) return false;
       import_.add(process, allocation);
       import_.add(process, CallDetail{allocation.call, allocation.address, allocation.bytes});
       return true;
@@ -96,12 +96,12 @@ class NsysReader {
     });
     tables_.scan("NVTX_EVENTS", kColumns, [&](Row& row) {
       const std::int64_t type = row.integer(0);
-      if (type != kMark && type != kPushPop && type != kStartEnd) return row.sound();
+      if (type != kMark && type != kPushPop && type != kStartEnd) return row.valid();
       const ProcessKey process = process_of(row.u64(1));
       const auto domain = domains.find({process, row.u64(2)});
       Range range{.start = row.time(5), .end = row.time(type == kMark ? 5 : 6), .thread = low_id(row.u64(1))};
       range.kind = type == kMark ? RangeKind::mark : type == kPushPop ? RangeKind::push_pop : RangeKind::start_end;
-      if (!row.sound()) return false;
+      if (!row.valid()) return false;
       Trace& trace = import_.trace(process);
       range.name = trace.intern(name(row));
       if (domain != domains.end()) range.domain = trace.intern(domain->second);

@@ -4,7 +4,7 @@
 
 namespace memtoll::read {
 
-// The call that CUPTI's callback id stands for. A rare call without bearing on memory is named by its number.
+// The name of the call that CUPTI's callback id stands for. Rare calls that do not affect memory are named by number.
 std::string runtime_call_name(std::uint32_t callback_id);
 std::string driver_call_name(std::uint32_t callback_id);
 

@@ -44,7 +44,7 @@ class NvprofReader {
       Call call{.id = row.u32(0), .start = row.time(1), .end = row.time(2), .thread = row.u32(3)};
       call.result = row.i32(6);
       const std::uint64_t id = row.u64(4);
-      if (!row.sound() || id >= kMostIds) return false;
+      if (!row.valid() || id >= kMostIds) return false;
       if (names.find(id) == nullptr) {
         const std::string name = name_of(row.u32(4));
         allocates_managed_ |= name.ends_with("Managed");
@@ -63,7 +63,7 @@ class NvprofReader {
       const auto kind = static_cast<UmKind>(std::min<std::uint64_t>(row.u64(7), UINT8_MAX));
       UmEvent event{row.time(0), row.time(1), row.u64(2), row.u64(3), row.i32(4), row.i32(5), row.u32(6), kind};
       if (!has_duration(kind)) event.end = event.start;
-      if (!row.sound()) return false;
+      if (!row.valid()) return false;
       counters_.insert(kind);
       import_.add(kOnlyProcess, event);
       return true;
@@ -74,7 +74,7 @@ class NvprofReader {
     tables_.scan("CUPTI_ACTIVITY_KIND_MEMORY", "start end address bytes deviceId memoryKind", [&](Row& row) {
       Allocation allocation{row.time(0), 0, row.u64(2), row.u64(3), row.i32(4), cupti_.memory_kind(row, 5)};
       const Ns freed = row.integer(1);
-      if (!row.sound()) return false;
+      if (!row.valid()) return false;
       import_.add(kOnlyProcess, allocation);
       allocation.time = freed;
       allocation.released = true;
@@ -92,7 +92,7 @@ class NvprofReader {
       const std::uint64_t id = row.u64(1);
       Range range{row.time(2), kNoTime, word_at(row.bytes(3), 1), trace_.intern(cupti_.string(row.u64(4))),
                   trace_.intern(cupti_.string(row.u64(5)))};
-      if (!row.sound() || (flags & (kInstant | kStart | kEnd)) == 0) return false;
+      if (!row.valid() || (flags & (kInstant | kStart | kEnd)) == 0) return false;
       if ((flags & kInstant) != 0) {
         import_.add(kOnlyProcess,
                     Range{range.start, range.start, range.thread, range.name, range.domain, RangeKind::mark});
@@ -116,7 +116,7 @@ class NvprofReader {
   void read_devices() {
     constexpr std::string_view kColumns = "id name? globalMemorySize? globalMemoryBandwidth? numMemcpyEngines?";
     tables_.scan("CUPTI_ACTIVITY_KIND_DEVICE", kColumns, [&](Row& row) {
-      if (!sound_device(row.integer(0)) || !row.sound()) return false;
+      if (!is_valid_device(row.integer(0)) || !row.valid()) return false;
       Facts& facts = trace_.devices[row.i32(0)];
       facts.set(fact::name, cupti_.string(row.u64(1)).substr(0, limit::kLabelBytes));
       facts.set(fact::memory_bytes, row.integer(2));
@@ -125,7 +125,8 @@ class NvprofReader {
       return true;
     });
     tables_.scan("CUPTI_ACTIVITY_KIND_DEVICE_ATTRIBUTE", "flags deviceId attribute value", [&](Row& row) {
-      enum Attribute : std::uint8_t { kLinkWidth = 8, kGeneration = 9 };  // CUPTI's. The flag 1 marks CUDA's instead.
+      // These are CUPTI's attribute numbers. A row with the flag 1 has CUDA's numbers instead.
+      enum Attribute : std::uint8_t { kLinkWidth = 8, kGeneration = 9 };
       const auto device = trace_.devices.find(row.i32(1));
       const std::uint32_t attribute = word_at(row.bytes(2), 0);
       const std::uint32_t value = word_at(row.bytes(3), 0);
@@ -139,8 +140,8 @@ class NvprofReader {
     });
   }
 
-  // The file does not say which options were on. An empty table is taken at its word where that is the default, and
-  // nothing else in the file speaks against it.
+  // The file does not say which options were on. An empty table means that nothing happened only if nvprof collects
+  // that table by default, and nothing else in the file contradicts it.
   void set_sources() {
     const auto has_rows = [&](const char* kind) {
       return tables_.has_rows(std::string("CUPTI_ACTIVITY_KIND_") + kind);

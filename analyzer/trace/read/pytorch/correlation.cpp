@@ -15,7 +15,7 @@ constexpr std::uint16_t bit(Category category) {
 // What is known of a group of GPU events: those with one pid in one part of the file.
 struct Group {
   std::map<ProcessIndex, std::uint64_t> votes;  // How many of its events were matched with each process.
-  bool shared = false;                          // It holds events of several processes with the same id.
+  bool shared = false;                          // Its events come from several processes, since it repeats an id.
   ProcessIndex owner = kNoProcess;
 
   // The clocks of host and GPU disagree a little, so a few matches may be wrong.
@@ -66,7 +66,7 @@ class Matcher {
     return calls_[process].call && (calls_[process].call->categories & bit(event.category)) != 0;
   }
 
-  // Leaves kNoProcess in the matches that several calls fit, or none.
+  // A match keeps kNoProcess if several calls fit its event, or if none does.
   void match() {
     for (Match& match : matches) {
       if (match.group == nullptr) {
@@ -85,7 +85,8 @@ class Matcher {
     }
   }
 
-  // Visits the processes whose call could have caused one of the events, and says whether it was given any.
+  // Visits each process whose call could have caused one of the events, and says whether that call was matched with
+  // any.
   template <class Visit>
   void for_each_caller(const Visit& visit) const {
     const std::uint16_t categories = event_categories();
@@ -135,7 +136,8 @@ class Matcher {
     calls_[process].taken_by = match.group;
   }
 
-  // GPU work cannot start before its call. That rules calls out, but is not asked of the only call for the only event.
+  // Assigns the event if exactly one call fits it. A call that starts after the event does not fit, unless it is the
+  // only call and this is the only event.
   bool match_only_call(Match& match, bool one_each) {
     const bool has_owner = match.group->owner != kNoProcess;
     const bool alone = matches.size() == 1 && callers_.size() == 1 && !has_owner;
@@ -217,7 +219,7 @@ void Correlation::finish(const Visit& visit) {
   events_.seal();
   refuse_repeated_ids(calls_, processes_);
   Matcher matcher(processes_);
-  // A first round finds the groups that belong to one process. That settles their events in the second.
+  // The first pass finds the groups that belong to one process. The second pass assigns their events to that process.
   if (processes_.merged()) {
     for_each_id(calls_, events_, matcher, [&] {
       for (const Matcher::Match& match : matcher.matches) {
@@ -226,7 +228,8 @@ void Correlation::finish(const Visit& visit) {
     });
     for (auto& [key, group] : matcher.groups) group.elect_owner();
   }
-  std::vector<std::int64_t> balance(processes_.count());  // Calls that were given events, less those that were not.
+  // For each process: its calls that got events, minus its calls that got none.
+  std::vector<std::int64_t> balance(processes_.count());
   for_each_id(calls_, events_, matcher, [&] {
     bool inferred = false;
     for (const Matcher::Match& match : matcher.matches) {
@@ -240,7 +243,7 @@ void Correlation::finish(const Visit& visit) {
     if (!processes_.merged()) return;
     matcher.for_each_caller([&](ProcessIndex process, bool taken) { balance[process] += taken ? 1 : -int{inferred}; });
   });
-  // If most calls of a process were left without events, another process has been given them.
+  // If most calls of a process have no events, their events must have been assigned to another process.
   if (std::ranges::min(balance) < 0) throw inseparable(kAmbiguous);
 }
 

@@ -1,5 +1,5 @@
-// Joins the GPU events of a PyTorch trace with the calls that have the same correlation id. In a merged trace that
-// tells which process an event belongs to, although each process counts its ids by itself.
+// Joins the GPU events of a PyTorch trace with the calls that have the same correlation id. In a merged trace, this
+// also decides which process an event belongs to, even though different processes use the same ids.
 #pragma once
 #include <functional>
 

@@ -78,7 +78,7 @@ TraceEvent scan_event(Scanner& json) {
     } else if (key != "args") {
       scan_into(json, event.field(key));
     } else if (event.category == Category::python) {
-      json.skip();  // Most of a large trace, and none of it is needed.
+      json.skip();  // These are most of a large trace, and their arguments are not needed.
     } else {
       scan_arguments(json, event.args);
     }

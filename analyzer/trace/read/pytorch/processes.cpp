@@ -10,7 +10,7 @@
 namespace memtoll::read {
 namespace {
 
-constexpr std::size_t kMostPids = 16 * limit::kProcesses;  // Each process brings those of its GPUs.
+constexpr std::size_t kMostPids = 16 * limit::kProcesses;  // Each process adds a pid for each of its GPUs.
 
 // What a merging tool has put before the number, as in "[TP03] 4711".
 std::string_view label_of(std::string_view pid) { return pid.substr(0, pid.find_last_not_of("0123456789") + 1); }
@@ -68,7 +68,7 @@ void Processes::add_session(Ns start, Ns end) {
 }
 
 void Processes::settle() {
-  // If the only pid that has calls has no operators, then those under another pid are its own.
+  // If only one pid has calls, and it has no operators, then the operators under other pids belong to the same process.
   const auto has_calls = [&](PidIndex pid) { return pids_[pid].has_calls; };
   if (std::ranges::count_if(hosts_, has_calls) == 1 && !pids_[*std::ranges::find_if(hosts_, has_calls)].has_operators) {
     hosts_.resize(1);
@@ -78,27 +78,28 @@ void Processes::settle() {
   }
   if (!merged()) return;
   for (ProcessIndex process = 0; process < count(); ++process) pids_[hosts_[process]].process = process;
-  find_namesakes();
+  find_named_processes();
   find_layout();
 }
 
 // Some tools give all events of a rank the same pid, and others put the same label before each of its pids.
-void Processes::find_namesakes() {
+void Processes::find_named_processes() {
   std::map<std::string_view, ProcessIndex> by_label;
   for (ProcessIndex process = 0; process < count(); ++process) {
     const auto [entry, added] = by_label.try_emplace(label_of(pid_of(process)->text), process);
     if (!added) entry->second = kNoProcess;
   }
-  has_namesakes_ = true;
+  pids_name_processes_ = true;
   for (Pid& pid : pids_) {
     const auto labelled = by_label.find(label_of(pid.text));
-    pid.namesake = pid.process != kNoProcess || labelled == by_label.end() ? pid.process : labelled->second;
-    // A GPU's number can equal a pid by chance, so the names count only if they explain the whole file.
-    if (pid.has_gpu_events && pid.namesake == kNoProcess) has_namesakes_ = false;
+    pid.named_process = pid.process != kNoProcess || labelled == by_label.end() ? pid.process : labelled->second;
+    // A GPU's number can equal a pid by chance, so pids are used for this only if they explain the whole file.
+    if (pid.has_gpu_events && pid.named_process == kNoProcess) pids_name_processes_ = false;
   }
   for (const PidIndex host : hosts_) {
-    const auto feeds = [&](const Pid& pid) { return pid.has_gpu_events && pid.namesake == pids_[host].process; };
-    if (has_namesakes_ && pids_[host].has_calls && std::ranges::none_of(pids_, feeds)) has_namesakes_ = false;
+    const auto feeds = [&](const Pid& pid) { return pid.has_gpu_events && pid.named_process == pids_[host].process; };
+    if (pids_name_processes_ && pids_[host].has_calls && std::ranges::none_of(pids_, feeds))
+      pids_name_processes_ = false;
   }
 }
 
@@ -118,7 +119,7 @@ void Processes::find_layout() {
 Processes::Candidates Processes::candidates(PidIndex pid, std::uint64_t position) const {
   const auto only = [](ProcessIndex process) { return Candidates{.first = process, .last = process}; };
   if (!merged()) return only(0);
-  if (has_namesakes_) return only(pids_[pid].namesake);
+  if (pids_name_processes_) return only(pids_[pid].named_process);
   Candidates any{.first = 0, .last = count() - 1, .group = pid};
   if (!in_sequence_) return any;
   const auto after =

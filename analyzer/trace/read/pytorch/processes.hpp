@@ -15,14 +15,15 @@
 
 namespace memtoll::read {
 
-using PidIndex = std::uint32_t;      // Counts the different values of "pid", which need not be numbers.
-using ProcessIndex = std::uint32_t;  // Counts the processes, in the order in which the file has them.
+using PidIndex = std::uint32_t;      // Numbers the distinct values of "pid", which need not be numbers themselves.
+using ProcessIndex = std::uint32_t;  // Numbers the processes in the order in which they appear in the file.
 inline constexpr ProcessIndex kNoProcess = std::numeric_limits<ProcessIndex>::max();
 
 // A key for a thread or any other id that is unique only within its process.
 inline std::uint64_t within(ProcessIndex process, std::uint32_t id) { return std::uint64_t{process} << 32U | id; }
 
-// The refusal of a merged trace. `why` is a clause, such as "they have the same pid".
+// The error for a merged trace whose processes cannot be told apart. `why` is a clause, such as "they have the same
+// pid".
 ReadError inseparable(std::string_view why);
 
 // Counts the calls of one pid that a single process could not have made.
@@ -49,15 +50,15 @@ class Processes {
     bool has_gpu_events = false;
     // How many events of any kind, and how many GPU events, came before its first and its last host event.
     std::uint64_t first = 0, last = 0, gpu_before_first = 0, gpu_before_last = 0;
-    ProcessIndex process = kNoProcess;   // Of its host events.
-    ProcessIndex namesake = kNoProcess;  // Of its GPU events, if the pid itself tells.
+    ProcessIndex process = kNoProcess;        // The process of its host events.
+    ProcessIndex named_process = kNoProcess;  // The process of its GPU events, if the pid's text identifies one.
   };
 
   // The processes that a GPU event can belong to, going by its pid and its position in the file.
   struct Candidates {
     ProcessIndex first = 0;
     ProcessIndex last = 0;
-    ProcessIndex likely = kNoProcess;  // For an event that nothing else tells about.
+    ProcessIndex likely = kNoProcess;  // The fallback, if nothing else identifies the process.
     std::uint64_t group = 0;           // The same for all events with this pid in this part of the file.
   };
 
@@ -81,7 +82,7 @@ class Processes {
 
  private:
   PidIndex index_of(std::string_view text);
-  void find_namesakes();
+  void find_named_processes();
   void find_layout();
 
   std::vector<Pid> pids_;
@@ -93,9 +94,9 @@ class Processes {
   std::uint64_t sessions_ = 0;
   Ns latest_session_start_ = 0;
   Ns earliest_session_end_ = std::numeric_limits<Ns>::max();
-  bool has_namesakes_ = false;     // Every pid with GPU events has one.
-  bool in_sequence_ = false;       // Each process's host events end before the next one's begin.
-  bool gpu_follows_host_ = false;  // Each process has GPU events among its host events or right after them.
+  bool pids_name_processes_ = false;  // Every pid with GPU events has a `named_process`.
+  bool in_sequence_ = false;          // Each process's host events end before the next one's begin.
+  bool gpu_follows_host_ = false;     // Each process has GPU events among its host events or right after them.
   bool gpu_precedes_host_ = false;
 };
 

@@ -22,7 +22,8 @@ ReadError stray_events() {
   return ReadError("has events outside its list \"traceEvents\". It is damaged, or was edited.");
 }
 
-// Where reading goes on after metadata that is not valid JSON. "ph" is here so that no event is skipped in silence.
+// After metadata that is not valid JSON, reading resumes at one of these keys. "ph" is among them so that no event is
+// skipped silently.
 constexpr std::string_view kNeededKeys[] = {
     "\"traceEvents\":",         "\"deviceProperties\":",    "\"distributedInfo\":", "\"baseTimeNanoseconds\":",
     "\"cuda_driver_version\":", "\"hip_runtime_version\":", "\"cupti_version\":",   "\"ph\":"};
@@ -33,7 +34,7 @@ class PytorchReader {
 
   void read() {
     char first = 0;
-    json_.step([&] { first = json_.peek(); });
+    json_.with_refill([&] { first = json_.peek(); });
     if (first != '[' && first != '{') throw not_a_trace();
     first == '[' ? read_events() : read_document();
     json_.expect_end();
@@ -45,9 +46,9 @@ class PytorchReader {
  private:
   void read_events() {
     has_events_ = true;
-    json_.step([&] { json_.expect('['); });
+    json_.with_refill([&] { json_.expect('['); });
     for (TraceEvent event; has_next_event();) {
-      json_.step([&] { event = next_event(); });
+      json_.with_refill([&] { event = next_event(); });
       records_.add(event);
     }
   }
@@ -55,7 +56,7 @@ class PytorchReader {
   // Commas between events may be missing or doubled.
   bool has_next_event() {
     bool ended = false;
-    json_.step([&] {
+    json_.with_refill([&] {
       while (json_.take(',')) continue;
       ended = json_.take(']');
     });
@@ -74,7 +75,7 @@ class PytorchReader {
 
   void read_document() {
     bool more = false;
-    json_.step([&] {
+    json_.with_refill([&] {
       json_.expect('{');
       more = !json_.take('}');
     });
@@ -82,10 +83,10 @@ class PytorchReader {
       bool in_events = false;
       try {
         std::string key;
-        json_.step([&] { key = json_.key(); });
+        json_.with_refill([&] { key = json_.key(); });
         in_events = key == "traceEvents";
         in_events ? read_events() : read_metadata(key);
-        json_.step([&] { more = json_.more('}'); });
+        json_.with_refill([&] { more = json_.more('}'); });
       } catch (const SyntaxError&) {
         // The profiler pastes log lines and the user's own metadata in unescaped. None of that is needed.
         if (in_events) throw;
@@ -100,15 +101,15 @@ class PytorchReader {
     if (key == "memtollExport") throw own_export();
     if (key == "ph") throw stray_events();
     if (key == "hip_runtime_version") records_.trace().facts.set(fact::platform, "rocm");
-    if (key == "deviceProperties") return json_.step([&] { json_.elements([&] { read_device(); }); });
-    if (key == "distributedInfo") return json_.step([&] { read_rank(); });
-    if (key == "baseTimeNanoseconds") return json_.step([&] { import_.set_epoch(number().value_or(0)); });
-    if (key == "cuda_driver_version") return json_.step([&] { read_fact(fact::cuda_driver_version); });
-    if (key == "cupti_version") return json_.step([&] { read_fact(fact::cupti_version); });
+    if (key == "deviceProperties") return json_.with_refill([&] { json_.elements([&] { read_device(); }); });
+    if (key == "distributedInfo") return json_.with_refill([&] { read_rank(); });
+    if (key == "baseTimeNanoseconds") return json_.with_refill([&] { import_.set_epoch(number().value_or(0)); });
+    if (key == "cuda_driver_version") return json_.with_refill([&] { read_fact(fact::cuda_driver_version); });
+    if (key == "cupti_version") return json_.with_refill([&] { read_fact(fact::cupti_version); });
     json_.skip_any_size();
   }
 
-  // Setting a fact twice does no harm, so these may run inside a step.
+  // with_refill() may run these twice, which is safe because setting a fact twice does no harm.
   void read_device() {
     std::int64_t id = -1;
     Facts facts;
@@ -118,7 +119,7 @@ class PytorchReader {
       if (key == "name") facts.set(fact::name, value);
       if (key == "totalGlobalMem") facts.set(fact::memory_bytes, scaled_integer(value).value_or(0));
     });
-    if (sound_device(id)) records_.trace().devices[static_cast<std::int32_t>(id)] = facts;
+    if (is_valid_device(id)) records_.trace().devices[static_cast<std::int32_t>(id)] = facts;
   }
 
   void read_rank() {

@@ -30,7 +30,7 @@ std::optional<std::int64_t> number(std::string_view text, int scale = 0) {
 std::uint32_t u32(std::string_view text) { return static_cast<std::uint32_t>(number(text).value_or(0)); }
 std::int32_t i32(std::string_view text) { return static_cast<std::int32_t>(u32(text)); }
 
-// -1 is "none" for these, whether signed or not.
+// Returns 0 for -1, which means "none" whether it is written signed or unsigned.
 std::uint32_t id_or_none(std::string_view text) { return u32(text) == UINT32_MAX ? 0 : u32(text); }
 
 // A merging tool may have turned the number of a thread or a stream into text. Different texts must stay different.
@@ -68,7 +68,8 @@ void Records::add(const TraceEvent& event) {
   recognised_ = true;
   if (event.category == Category::python && !is_python_frame(event.name)) return;
   const std::optional<Ns> start = number(event.start, kMicrosecondDigits);
-  // The profiler gives a negative duration to what had not ended when it stopped. Less than 1 us comes out as "0.-01".
+  // The profiler gives a negative duration to a span that had not ended when it stopped. It writes one that is shorter
+  // than 1 us like "0.-01".
   if (start && is_scope_or_range(event.category) &&
       (event.duration.starts_with('-') || contains(event.duration, ".-"))) {
     if (!is_annotation(event)) return;
@@ -78,7 +79,7 @@ void Records::add(const TraceEvent& event) {
   const std::optional<Ns> duration = number(event.duration, kMicrosecondDigits);
   Ns end = 0;
   const bool timed = start && duration && !__builtin_add_overflow(*start, *duration, &end);
-  // GPU work without times still ran, and whatever waited for it must not look needless.
+  // GPU work without times is kept, because a wait for it would otherwise look needless.
   const bool on_gpu =
       event.category == Category::copy || event.category == Category::memset || event.category == Category::kernel;
   if (timed ? !add_span(event, *start, end) : !on_gpu || !add_op(event, 0, 0)) ++bad_events_;
@@ -124,7 +125,7 @@ bool Records::add_op(const TraceEvent& event, Ns start, Ns end) {
     shape.dst_device = i32(args.to_device);
     if (contains(event.name, "(Host ->") || contains(event.name, "-> Host)")) trace_.facts.set(fact::platform, "rocm");
   }
-  if (!sound(shape) || (op.bytes > kMaxBytes && op.bytes != kNoSize)) return false;
+  if (!is_valid(shape) || (op.bytes > kMaxBytes && op.bytes != kNoSize)) return false;
   op.shape = trace_.intern(shape);
   op.position = processes_.gpu_events();
   op.pid = processes_.add_gpu_event(event);

@@ -12,9 +12,9 @@
 
 namespace memtoll::read {
 
-// Turns the events of a PyTorch trace into records. Only the end of the file tells how many processes it holds, so the
-// records wait until then. Their names and shapes are kept in one trace, which becomes that of the only process, or
-// else is copied from.
+// Turns the events of a PyTorch trace into records. Only the end of the file shows how many processes it holds, so the
+// records are held back until then. Their names and shapes are kept in one trace. With one process, that trace becomes
+// the result. With several, each process copies what it needs from it.
 class Records {
  public:
   explicit Records(Import& import) : import_(import), trace_(import.trace(kWholeFile)) {}

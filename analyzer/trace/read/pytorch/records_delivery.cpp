@@ -117,7 +117,7 @@ void Records::describe(ProcessIndex process) {
     if (processes_.merged()) {
       trace.facts = trace_.facts;
       trace.devices = trace_.devices;
-      trace.facts.values.erase(std::string(fact::rank));  // The file's own is that of whichever trace the tool kept.
+      trace.facts.values.erase(std::string(fact::rank));  // The file's rank is that of just one of the merged traces.
       for (const std::optional<std::int64_t> rank : {rank_in(name), rank_in(pid->text), pid->rank}) {
         if (rank) trace.facts.set(fact::rank, *rank);
       }
@@ -126,7 +126,8 @@ void Records::describe(ProcessIndex process) {
     if (!name.empty()) trace.facts.set(fact::executable, name);
     trace.thread_names = thread_names_[pid->text];
   }
-  // Calls without any GPU work mean that CUPTI gave the profiler none, as when another client holds it.
+  // If there are calls but no GPU work, CUPTI gave the profiler no activity records, as when another tool is using
+  // CUPTI.
   set_collected(trace, Source::copies, seen_[process].gpu);
   set_collected(trace, Source::kernels, seen_[process].gpu);
   set_collected(trace, Source::api_calls, seen_[process].calls);

@@ -87,7 +87,7 @@ class Repair {
                     });
     event_.category = category_of(category);
     if (arguments && event_.category != Category::python) read_arguments(arguments->after);
-    return sound_ ? event_ : TraceEvent{};
+    return valid_ ? event_ : TraceEvent{};
   }
 
  private:
@@ -100,7 +100,7 @@ class Repair {
   void read_arguments(std::string_view text) {
     const auto any = [](std::string_view) { return true; };
     for_each_member(text, any, [&](std::string_view key, std::string_view value) {
-      if (key == "ph") sound_ = false;  // The end of this event is missing, and another one follows.
+      if (key == "ph") valid_ = false;  // The end of this event is missing, and another one follows.
       if (std::string_view* field = event_.args.field(key); field != nullptr && field->empty()) set(*field, value);
       if (key != "grid" && key != "block") return;
       for (std::string_view& size : key == "grid" ? event_.args.grid : event_.args.block) {
@@ -112,15 +112,15 @@ class Repair {
   }
 
   void set(std::string_view& field, std::string_view value) {
-    sound_ &= field.empty();
+    valid_ &= field.empty();
     const bool quoted = value.size() > 1 && value.starts_with('"') && value.ends_with('"');
-    sound_ &= quoted || value.find('"') == kNowhere;
+    valid_ &= quoted || value.find('"') == kNowhere;
     field = quoted ? json_.unescaped(value.substr(1, value.size() - 2)) : value;
   }
 
   Scanner& json_;
   TraceEvent event_;
-  bool sound_ = true;
+  bool valid_ = true;
 };
 
 }  // namespace

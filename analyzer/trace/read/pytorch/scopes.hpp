@@ -1,4 +1,5 @@
-// A trace has no stacks as such. It has operators and Python functions that span the time of a call on its thread.
+// Rebuilds call stacks. A PyTorch trace has none, but its operators and Python functions enclose the calls of their
+// thread in time.
 #pragma once
 #include <functional>
 #include <map>

@@ -21,7 +21,7 @@ constexpr std::size_t kJournalModeAt = 18;
 constexpr std::uint64_t kSharedLockAt = 0x40000002;
 constexpr std::uint64_t kAttachedLockAt = 128;  // In the -shm file.
 
-constexpr int kPatienceMs = 3000;
+constexpr int kBusyTimeoutMs = 3000;
 
 // How to open a file. An ordinary read-only connection would create the -wal and -shm files, or rebuild the latter.
 enum class Access {
@@ -54,7 +54,7 @@ ReadError still_written() {
   return ReadError("is locked by the program that writes it. Try again when that program has ended.");
 }
 
-// Where locks do not work, only this tells. A writer commits five times a second.
+// On a file system without locks, only a changing log shows that a writer is active. It commits five times a second.
 bool keeps_changing(const fs::path& log) {
   using namespace std::chrono_literals;
   std::error_code gone;
@@ -96,11 +96,11 @@ void harden(sqlite3* database) {
   }
   sqlite3_drop_modules(database, nullptr);
   sqlite3_limit(database, SQLITE_LIMIT_LENGTH, limit::kTextBytes);
-  sqlite3_busy_timeout(database, kPatienceMs);
+  sqlite3_busy_timeout(database, kBusyTimeoutMs);
 }
 
-// Scans read each page once, so the pages that the cache missed tell how far they are.
-void meter(sqlite::Database& database) {
+// Scans read each page once, so the number of cache misses measures their progress.
+void track_progress(sqlite::Database& database) {
   constexpr int kInstructions = 100'000;
   static std::atomic<std::uint64_t> page_bytes;
   sqlite::Statement size = database.prepare("PRAGMA page_size");
@@ -121,7 +121,7 @@ sqlite::Database connect(const fs::path& path, Access access) {
   harden(database.get());
   if (alone) database.execute("PRAGMA locking_mode=EXCLUSIVE");
   database.execute("PRAGMA cell_size_check=ON; BEGIN; SELECT 1 FROM sqlite_master LIMIT 1");
-  meter(database);
+  track_progress(database);
   return database;
 }
 
@@ -138,11 +138,11 @@ Opened open_untouched(const fs::path& file) {
       if (!fs::exists(path.string() + "-wal")) opened.again = [path, state] { return connect(path, state.access); };
       return opened;
     } catch (const sqlite::Error& error) {
-      // A file system without locks.
+      // The file system may not support locks, so try without them.
       if (error.code() == SQLITE_IOERR && !state.live) {
         return {connect(path, fs::exists(path.string() + "-wal") ? Access::private_index : Access::immutable)};
       }
-      // A writer that ends at this moment takes its log away.
+      // A writer that exits at this moment deletes its log, so try again.
       if (!state.live || attempt == kAttempts) throw;
     }
   }

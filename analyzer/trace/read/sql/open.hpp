@@ -1,3 +1,4 @@
+// Opens an SQLite capture safely, even while its program is still writing it.
 #pragma once
 #include <filesystem>
 #include <functional>

@@ -9,18 +9,19 @@
 namespace memtoll::read {
 
 // One row of a scan. NULL, and a column that the table lacks, read as 0 or as no text.
-// A value of the wrong type reads so too, and makes the row unsound: check that after reading and before using it.
+// A value of the wrong type reads the same way, and makes valid() false. Check that after reading a row and before
+// using it.
 class Row {
  public:
   explicit Row(sqlite3_value** values) : values_(values) {}
 
-  bool sound() const { return sound_; }
+  bool valid() const { return valid_; }
   bool is_null(int column) const { return sqlite3_value_type(values_[column]) == SQLITE_NULL; }
 
   std::int64_t integer(int column, std::int64_t if_null = 0) {
     const int type = sqlite3_value_type(values_[column]);
     if (type == SQLITE_INTEGER) return sqlite3_value_int64(values_[column]);
-    sound_ &= type == SQLITE_NULL;
+    valid_ &= type == SQLITE_NULL;
     return if_null;
   }
   std::uint64_t u64(int column) { return static_cast<std::uint64_t>(integer(column)); }
@@ -42,7 +43,7 @@ class Row {
  private:
   sqlite3_value** values_;
   std::uint64_t text_bytes_ = 0;
-  bool sound_ = true;
+  bool valid_ = true;
 };
 
 }  // namespace memtoll::read

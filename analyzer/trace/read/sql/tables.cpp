@@ -68,7 +68,7 @@ std::string Tables::select_list(std::string_view table, std::string_view columns
   return list;
 }
 
-// Rows come as the arguments of an aggregate function, which spares leaving SQLite's loop for each of them.
+// Rows arrive as the arguments of an aggregate function, which is faster than returning from SQLite for each row.
 void Tables::take_row(sqlite3_context* context, int /*count*/, sqlite3_value** values) {
   constexpr std::int64_t kSmallestRow = 4;
   Scan& scan = *static_cast<Tables*>(sqlite3_user_data(context))->scan_;

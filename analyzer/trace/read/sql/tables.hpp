@@ -35,7 +35,8 @@ class Tables {
   // may be absent; any other that is absent is a ReadError.
   void scan(std::string_view table, std::string_view columns, const Visit& visit);
 
-  // Runs both, each with the Tables that it must scan: at once, if the file is large and can be opened twice.
+  // Runs both functions, and gives each the Tables to scan. They run in parallel if the file is large and can be opened
+  // twice.
   void side_by_side(const std::function<void(Tables&)>& first, const std::function<void(Tables&)>& second);
 
   // Counts the rows that scans rejected as a loss of this trace, and forgets them.
