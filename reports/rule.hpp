@@ -1,4 +1,4 @@
-// What a rule is. docs/architecture.md shows how to add one.
+// The interface of a rule, and the list of all rules. docs/internals/adding-a-rule.md shows how to add one.
 #pragma once
 #include <span>
 #include <string_view>
@@ -22,15 +22,15 @@ struct RuleInput {
 
 using Proposals = std::vector<Proposal>;
 
-// What `diff`, `check` and the merging of processes must know of a rule. They never name one.
+// What `diff`, `check` and the merging of processes need to know about a rule, so that they never test for its id.
 struct RuleTraits {
-  // Without these, the rule can miss a finding, and its silence proves nothing.
+  // Data that the rule needs. Without it the rule can miss a finding, so the lack of one proves nothing.
   bool needs_memory_kinds = false;
   bool needs_link = false;  // The type and speed of the GPU's link.
   bool needs_host_addresses = false;
   bool unified_memory = false;   // It needs the unified-memory counters, and its findings count faults.
-  bool pageable_memory = false;  // Its findings and those of other such rules are one fault, more or less severe.
-  bool both_directions = false;  // One finding covers uploads and downloads, and names whichever weighs more.
+  bool pageable_memory = false;  // All rules with this trait report the same problem, at different levels of severity.
+  bool both_directions = false;  // One finding covers uploads and downloads, and names the direction that takes longer.
   bool links_ranks = false;      // Under MPI, its fix shortens the wait of both ranks of an exchange.
 };
 
@@ -43,7 +43,7 @@ struct Rule {
 };
 
 std::span<const Rule> all_rules();
-RuleTraits traits_of_rule(std::string_view id);  // All false for a rule of a later release.
+RuleTraits traits_of_rule(std::string_view id);  // All false for an unknown id, such as one from a later release.
 
 // The text that `memtoll explain` prints. Empty for an unknown id.
 std::string_view explanation_of(std::string_view id);

@@ -1,4 +1,5 @@
-// Chooses a fix's words: those of the example for the program's library, else general ones that hold no code.
+// Chooses the wording of a fix. It comes from the example for the program's library, or else is general text without
+// code.
 #pragma once
 #include <string>
 #include <string_view>
@@ -8,12 +9,12 @@
 namespace memtoll {
 
 struct Advice {
-  std::string_view example;  // The name of the examples in examples/advice that show this fix.
+  std::string_view example;  // The name of this fix's examples in examples/advice.
   std::string_view fix;      // For a library that has no such example.
-  std::string_view trap;     // Likewise, and for an example that names no trap of its own.
+  std::string_view trap;     // For a library that has no such example, or whose example names no trap.
 };
 
-// Sets the finding's fix and trap, for the library that makes the cause's calls.
+// Sets the finding's fix and trap, for the library that makes these calls.
 void advise(const RuleInput& input, const SiteCalls& site_calls, const Advice& advice, Finding& finding);
 
 // The fix alone, as a sentence to append to others: it starts with a space, unless it is empty.

@@ -12,7 +12,8 @@
 namespace memtoll {
 namespace {
 
-// Many calls in a row set a program up or tear it down. Calls that come back after GPU work are part of its loop.
+// Keeps the groups whose calls recur after GPU work, and so are part of a loop. Many calls in a row only set a program
+// up or tear it down.
 std::vector<GroupId> recurring(const Timeline& timeline, std::vector<GroupId> groups) {
   if (groups.empty()) return groups;
   std::vector<std::uint64_t> returns(timeline.groups.size());
@@ -28,8 +29,8 @@ std::vector<GroupId> recurring(const Timeline& timeline, std::vector<GroupId> gr
 
 // The virtual-memory calls split an allocation and a free into several calls each.
 struct Part {
-  ApiRole role;        // Of the whole.
-  bool counts = true;  // It is the one call that stands for the whole.
+  ApiRole role;        // The role of the whole sequence: allocate or free.
+  bool counts = true;  // This is the one call of the sequence that is counted.
 };
 
 Part part_of(const Trace& trace, const Group& group) {
@@ -39,7 +40,7 @@ Part part_of(const Trace& trace, const Group& group) {
   return {frees ? ApiRole::free : ApiRole::allocate, name.ends_with("Release") || name.ends_with("Create")};
 }
 
-// A program's own virtual-memory calls from several threads are the matter of `vmm-contention`.
+// `vmm-contention` handles a program that makes its own virtual-memory calls from several threads.
 bool maps_from_several_threads(const Timeline& timeline) {
   const auto maps = [](const Group& group) { return group.traits.role == ApiRole::vmm; };
   if (std::ranges::none_of(timeline.groups, maps)) return false;
@@ -53,7 +54,7 @@ bool maps_from_several_threads(const Timeline& timeline) {
 // Unmapping does not wait for the GPU as a plain free does, so an allocator waits first, on the same line.
 void add_waits_before_unmapping(const Timeline& timeline, Churn& churn) {
   std::set<std::string> lines;
-  for (const GroupId id : churn.givers) {
+  for (const GroupId id : churn.releases) {
     const Group& group = timeline.groups[id];
     const Site& site = timeline.location(group).site;
     if (group.traits.role == ApiRole::vmm && site.line != 0) lines.insert(site_key(site));
@@ -67,16 +68,16 @@ void add_waits_before_unmapping(const Timeline& timeline, Churn& churn) {
   }
 }
 
-Churn churn_of(const RuleInput& input, std::vector<GroupId> groups, ApiRole take) {
+Churn churn_of(const RuleInput& input, std::vector<GroupId> groups, ApiRole acquire) {
   const Timeline& timeline = input.timeline;
   Churn churn{.site_calls = calls_of(timeline, std::move(groups))};
   for (const GroupId id : churn.site_calls.groups) {
     const Group& group = timeline.groups[id];
     const Part part = part_of(input.trace, group);
     if (!part.counts) continue;
-    (part.role == take ? churn.taken : churn.given_back) += group.sums;
-    if (part.role != take) churn.givers.push_back(id);
-    const Group*& top = part.role == take ? churn.top_taker : churn.top_giver;
+    (part.role == acquire ? churn.acquired : churn.released) += group.sums;
+    if (part.role != acquire) churn.releases.push_back(id);
+    const Group*& top = part.role == acquire ? churn.top_acquire : churn.top_release;
     if (top == nullptr || group.sums.own > top->sums.own) top = &group;
   }
   add_waits_before_unmapping(timeline, churn);
@@ -108,15 +109,15 @@ bool caches_memory(const Timeline& timeline, const Group& group) {
   return framework == Framework::pytorch || framework == Framework::cupy || framework == Framework::julia;
 }
 
-std::vector<Churn> find_churn(const RuleInput& input, ApiRole take, ApiRole give_back) {
+std::vector<Churn> find_churn(const RuleInput& input, ApiRole acquire, ApiRole release) {
   const Timeline& timeline = input.timeline;
-  const bool contended = take == ApiRole::allocate && maps_from_several_threads(timeline);
-  const auto takes_or_gives = [&](const Group& group) {
+  const bool contended = acquire == ApiRole::allocate && maps_from_several_threads(timeline);
+  const auto acquires_or_releases = [&](const Group& group) {
     if (group.traits.role == ApiRole::vmm && contended && !caches_memory(timeline, group)) return false;
     const ApiRole role = part_of(input.trace, group).role;
-    return (role == take || role == give_back) && !group.traits.async && group.sums.count >= kLoop;
+    return (role == acquire || role == release) && !group.traits.async && group.sums.count >= kLoop;
   };
-  std::vector<GroupId> groups = recurring(timeline, groups_where(timeline, takes_or_gives));
+  std::vector<GroupId> groups = recurring(timeline, groups_where(timeline, acquires_or_releases));
   std::ranges::sort(groups, {}, [&](GroupId id) { return timeline.groups[id].sums.span.start; });
   std::vector<Churn> churns;
   for (auto first = groups.begin(), last = first; first != groups.end(); first = last) {
@@ -124,22 +125,22 @@ std::vector<Churn> find_churn(const RuleInput& input, ApiRole take, ApiRole give
          last != groups.end() && timeline.groups[*last].sums.span.start <= until; ++last) {
       until = std::max(until, timeline.groups[*last].sums.span.end);
     }
-    Churn churn = churn_of(input, {first, last}, take);
-    if (churn.top_taker != nullptr) churns.push_back(std::move(churn));
+    Churn churn = churn_of(input, {first, last}, acquire);
+    if (churn.top_acquire != nullptr) churns.push_back(std::move(churn));
   }
   return churns;
 }
 
 Proposal proposal_to_keep(const RuleInput& input, const Churn& churn) {
   Proposal proposal = proposal_for(input, churn.site_calls);
-  proposal.finding.count = churn.taken.count;
-  proposal.finding.bytes = churn.taken.bytes;
+  proposal.finding.count = churn.acquired.count;
+  proposal.finding.bytes = churn.acquired.bytes;
   add_latencies(input, churn.site_calls, proposal.finding);
   for (const GroupId id : churn.site_calls.groups) {
-    const bool takes =
-        part_of(input.trace, input.timeline.groups[id]).role == part_of(input.trace, *churn.top_taker).role;
-    edit(proposal, {id}, {.waiting = Waiting::skip, .removed = true, .keep_first = takes});
-    // The wait hidden in giving memory back may be one that the program relies on.
+    const bool acquires =
+        part_of(input.trace, input.timeline.groups[id]).role == part_of(input.trace, *churn.top_acquire).role;
+    edit(proposal, {id}, {.waiting = Waiting::skip, .removed = true, .keep_first = acquires});
+    // Releasing memory waits for the GPU, and the program may rely on that wait.
     proposal.change.low.edits[id].waiting = Waiting::keep;
   }
   return proposal;

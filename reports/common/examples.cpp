@@ -11,7 +11,7 @@ namespace {
 
 constexpr std::string_view kPythonLibraries[] = {"pytorch", "cupy", "jax", "numba"};
 
-// Each function takes what it reads off the front of `text`.
+// Each take_ function removes what it reads from the front of `text`.
 std::string_view take_line(std::string_view& text) {
   const std::string_view line = text.substr(0, text.find('\n'));
   text.remove_prefix(std::min(text.size(), line.size() + 1));

@@ -1,4 +1,4 @@
-// Running pinned copies beside kernels, which `sync-copy` and `no-overlap` both propose.
+// The fix that overlaps pinned copies with kernels, which `sync-copy` and `no-overlap` both propose.
 #pragma once
 #include "reports/common/site_calls.hpp"
 

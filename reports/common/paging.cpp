@@ -8,9 +8,9 @@
 namespace memtoll {
 namespace {
 
-// Faults or the disk set the speed once they take this share of the calls' time.
+// Faults or the disk count as the bottleneck once they take this share of the calls' time.
 constexpr double kSetsTheSpeed = 0.3;
-// No minor fault takes longer than clearing a huge page. More system time than that is not the faults' doing.
+// No minor fault takes longer than clearing a huge page. System time beyond that has another cause.
 constexpr double kSlowestFault = 500 * kMicrosecond;
 // A fault on one small page takes at most this long.
 constexpr double kSmallFault = 4 * kMicrosecond;
@@ -26,8 +26,9 @@ PagingTime paging_time(const RuleInput& input, const SiteCalls& site_calls) {
   PagingTime time;
   if (paging.disk_bytes > 0 || paging.major_faults > 0) time.disk = paging.off_cpu;
 
-  // Two witnesses. The kernel's own time shows huge pages being cleared, but in a virtual machine it can miss most of
-  // the cost of small ones. The slowdown against resident pages shows that, as far as the count can explain it.
+  // The faults' time is the larger of two estimates. System time shows huge pages being cleared, but in a virtual
+  // machine it can miss most of the cost of small pages. The slowdown against copies of resident pages shows that cost,
+  // and is capped at what the number of faults can explain.
   const auto faults = static_cast<double>(paging.minor_faults + paging.major_faults);
   const Rate resident = resident_rate(input.trace, input.timeline, site_calls.lead->device, site_calls.lead->direction);
   const Ns on_cpu = faulted.own - time.disk;

@@ -14,7 +14,7 @@ struct PagingTime {
 
 PagingTime paging_time(const RuleInput& input, const SiteCalls& site_calls);
 
-// The causes that `pageable-copy` and `demand-paged-copy` share out between them.
+// The call sites that `pageable-copy` and `demand-paged-copy` divide between them.
 std::vector<SiteCalls> large_pageable_copies(const Timeline& timeline);
 
 }  // namespace memtoll

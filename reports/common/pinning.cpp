@@ -19,7 +19,8 @@ constexpr double kTransferStart = 1.5 * kMicrosecond;
 constexpr std::uint64_t kBatchesInFlight = 4;  // With two workers and PyTorch's default prefetch.
 constexpr std::int64_t kStagingThreads = 4;
 constexpr std::uint64_t kStagingPiece = 16 << 20;  // Larger copies are staged in pieces.
-// Threads that stage share the memory's bandwidth and wait for their own copies, so they fall short of their number.
+// Staging threads share the memory's bandwidth and wait for their own copies, so N threads are less than N times as
+// fast.
 constexpr Estimate<double> kStagingEfficiency{0.5, 0.75, 1.0};
 
 constexpr Advice kPinUploads{.example = "pin_uploads",
@@ -114,7 +115,7 @@ bool feeds_a_training_loop(const RuleInput& input, const SiteCalls& site_calls) 
   if (framework_of(input, site_calls) != Framework::pytorch || site_calls.lead->direction != Direction::htod)
     return false;
   if (site_calls.sums.count < kLoop || comes_from_a_file(input, site_calls)) return false;
-  // Loading a model can also run a kernel a tensor, to convert it, but on the line that copies.
+  // Loading a model can also run one kernel per tensor, to convert it. But that kernel comes from the line that copies.
   return std::ranges::any_of(input.timeline.groups, [&](const Group& group) {
     return group.has_op && group.kind == OpKind::kernel && group.location != site_calls.lead->location &&
            group.sums.count >= kLoop &&

@@ -1,15 +1,15 @@
-// The ways to get pageable copies onto pinned memory, what each changes, and how to say it.
+// The ways to move pageable copies to pinned memory, with the timeline edits and the advice for each.
 #pragma once
 #include "reports/common/site_calls.hpp"
 
 namespace memtoll {
 
-// What a call costs that only queues a pinned copy.
+// The duration of a call that only queues a pinned copy.
 inline constexpr double kAsyncCall = 3 * kMicrosecond;
 
 enum class Pinning : std::uint8_t {
   in_place,    // The program's buffers are allocated pinned.
-  one_buffer,  // Buffers that are made anew for each copy give way to one pinned buffer.
+  one_buffer,  // One pinned buffer replaces buffers that are allocated anew for each copy.
   by_loader,   // PyTorch's DataLoader pins each batch on a thread of its own.
   staged,      // Data that is sent only once goes through a few pinned buffers, filled by several threads.
 };
@@ -20,7 +20,7 @@ bool feeds_a_training_loop(const RuleInput& input, const SiteCalls& site_calls);
 // True where the host side maps a real file, and not shared memory.
 bool comes_from_a_file(const RuleInput& input, const SiteCalls& site_calls);
 
-// The way that suits data that is in memory already.
+// Chooses how to pin data that is already in memory.
 Pinning pinning_for_resident_data(const RuleInput& input, const SiteCalls& site_calls);
 
 // Sets the proposal's change, and its fix, price, trap and basis.

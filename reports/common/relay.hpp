@@ -1,4 +1,4 @@
-// Data that comes down to the host and goes straight back up, which `staged-peer-copy` and `repeated-copy` look for.
+// Finds data that is downloaded and then uploaded again at once, for `staged-peer-copy` and `repeated-copy`.
 #pragma once
 #include <cstdint>
 #include <vector>

@@ -10,12 +10,14 @@ namespace memtoll {
 namespace {
 
 constexpr std::size_t kMostOtherSites = 8;
-constexpr std::size_t kMostSites = 128;  // Each costs a rule a few walks over all groups.
+constexpr std::size_t kMostSites = 128;  // Each site costs a rule a few passes over all groups.
 
 Ns weight(const Group& group) { return group.sums.own + group.sums.gpu; }
 
-// A site may run many times a step. The rarest call that spans the same time, and that keeps a whole ratio to the
-// site's calls, marks the steps. A hiccup splits a burst, so bursts keep no ratio, and mark no steps by themselves.
+// Estimates how many steps the loop around these calls has. A site may run many times in each step, so this takes the
+// count of the rarest call that spans the same time and divides the site's count evenly. Bursts of small copies are an
+// exception: any brief delay splits a burst, so their count need not divide evenly, and is never taken as the step
+// count.
 std::uint64_t steps_of(const Timeline& timeline, const SiteCalls& site_calls) {
   std::uint64_t calls = 0;
   for (const GroupId id : site_calls.groups) {

@@ -8,12 +8,12 @@
 
 namespace memtoll {
 
-// Fewer calls than this are no loop. A fix that overlaps one step with the next has nothing to work on.
+// Fewer calls than this do not count as a loop, so a fix cannot overlap one step with the next.
 inline constexpr std::uint64_t kLoop = 4;
 
 struct SiteCalls {
   std::vector<GroupId> groups;
-  std::vector<GroupId> waits;   // Those that only serve these groups' copies.
+  std::vector<GroupId> waits;   // The groups of the waits that only serve these groups' copies.
   const Group* lead = nullptr;  // The group that takes the most time. Its site is the finding's.
   Sums sums;
   Sums wait_sums;
@@ -24,20 +24,21 @@ struct SiteCalls {
 
 using GroupFilter = std::function<bool(const Group&)>;
 
-// One cause for each site and direction among the groups that pass. Of very many, the slightest share one.
+// Gathers the groups that pass the filter by site and direction. If there are very many sites, the least costly ones
+// are merged into one entry for each direction.
 std::vector<SiteCalls> calls_by_site(const Timeline& timeline, const GroupFilter& passes);
 
-// One cause of exactly these groups. There must be at least one.
+// Gathers exactly these groups. There must be at least one.
 SiteCalls calls_of(const Timeline& timeline, std::vector<GroupId> groups);
 std::vector<GroupId> groups_where(const Timeline& timeline, const GroupFilter& passes);
 
-// A copy between host and GPU that the program's own code can change: one outside a graph and outside MPI.
+// A copy between host and GPU that the program's own code can change: one that no graph, MPI or NCCL made.
 bool is_own_link_copy(const Timeline& timeline, const Group& group);
 
-// A proposal with the cause's figures, sites, range and loop filled in.
+// A proposal with the figures, sites, NVTX range and step count of these calls filled in.
 Proposal proposal_for(const RuleInput& input, const SiteCalls& site_calls);
 
-// Gives the groups one edit, in one outlook or in all.
+// Applies the same edit to all these groups, for one bound or for all three.
 void edit(TimelineEdits& change, const std::vector<GroupId>& groups, const Edit& how);
 void edit(Proposal& proposal, const std::vector<GroupId>& groups, const Edit& how);
 

@@ -1,4 +1,4 @@
-// Small copies are a matter of calls and waits, not of bytes. Three rules share them out.
+// Classifies small copies, whose cost lies in calls and waits rather than in bytes. Each kind has its own rule.
 #pragma once
 #include "reports/common/site_calls.hpp"
 
@@ -7,12 +7,12 @@ namespace memtoll {
 enum class SmallCopy : std::uint8_t {
   burst,     // Many in a row: `small-copies`.
   readback,  // A value that the host waits for: `sync-readback`.
-  upload,    // A lone one to the GPU: `needless-sync`, if the host waits for it.
+  upload,    // A single upload: `needless-sync`, if the host waits for it.
 };
 
 std::vector<SiteCalls> small_copies_of_kind(const Timeline& timeline, SmallCopy kind);
 
-// What a framework spends on its way to one CUDA call. It goes when the call goes.
+// The host time that a framework spends to issue one CUDA call. Removing the call saves this time too.
 Estimate<Ns> dispatch_time(Framework framework);
 
 }  // namespace memtoll

@@ -13,29 +13,29 @@
 namespace memtoll::um {
 namespace {
 
-// Beside its transfer, a prefetch costs this for each block that it visits, and this for unmapping and mapping a
-// whole block's pages. docs/unified-memory.md gives the measurement.
+// Besides its transfer, a prefetch costs kVisit for each block that it visits, and kRemapping to unmap and map a whole
+// block's pages. docs/reference/unified-memory.md gives the measurement.
 constexpr Estimate<double> kVisit{15e3, 10e3, 5e3};
 constexpr Estimate<double> kRemapping{45e3, 30e3, 10e3};
 // The share of a fault's time that its kernel loses. Some warps run on while others wait for a page.
 constexpr Estimate<double> kExposed{0.7, 0.85, 1};
 
-// What held the actor up, of its faults' time.
-double felt(const Accessor& accessor, const Tally& tally, Bound bound) {
+// The part of the faults' time that really delayed the accessor.
+double exposed_stall(const Accessor& accessor, const Tally& tally, Bound bound) {
   const auto stall = static_cast<double>(tally.stall[bound]);
   if (accessor.device == kCpu) return stall;
   if (!accessor.compared || bound == Bound::low) return stall * accessor.weight * kExposed[bound];
   return std::max(bound == Bound::high ? stall : 0, accessor.weight * tally.stall.expected);
 }
 
-TimelineEdits change_in(const RuleInput& input, const StallReduction& relief, Bound bound) {
+TimelineEdits change_in(const RuleInput& input, const StallReduction& reduction, Bound bound) {
   TimelineEdits change;
-  for (const auto& [id, won] : relief) {
+  for (const auto& [id, saved] : reduction) {
     const Accessor& accessor = input.um.accessors[id];
     if (accessor.device == kCpu || accessor.group == kNoGroup) {
-      accumulate(change.cost, -won[bound]);
+      accumulate(change.cost, -saved[bound]);
     } else {
-      const double part = share(won[bound], input.timeline.groups[accessor.group].sums.gpu);
+      const double part = share(saved[bound], input.timeline.groups[accessor.group].sums.gpu);
       change.edits[accessor.group].op.scale = std::max(0.0, 1 - part);
     }
   }
@@ -44,7 +44,9 @@ TimelineEdits change_in(const RuleInput& input, const StallReduction& relief, Bo
 
 }  // namespace
 
-Ns stall_of(const Accessor& accessor, const Tally& tally) { return to_ns(felt(accessor, tally, Bound::expected)); }
+Ns stall_of(const Accessor& accessor, const Tally& tally) {
+  return to_ns(exposed_stall(accessor, tally, Bound::expected));
+}
 
 Rate link_rate(const RuleInput& input, const Accessor& accessor, const Tally& tally) {
   const bool host = accessor.device == kCpu;
@@ -57,7 +59,7 @@ Rate link_rate(const RuleInput& input, const Accessor& accessor, const Tally& ta
   return {{0.9 * seen, seen, 1.1 * seen}, "as this run's largest migrations show", true};
 }
 
-void relieve_by_prefetch(const RuleInput& input, AccessorId id, const Tally& tally, StallReduction& relief) {
+void add_prefetch_reduction(const RuleInput& input, AccessorId id, const Tally& tally, StallReduction& reduction) {
   const Accessor& accessor = input.um.accessors[id];
   const Rate rate = link_rate(input, accessor, tally);
   const auto bytes = static_cast<double>(tally.bytes);
@@ -68,27 +70,27 @@ void relieve_by_prefetch(const RuleInput& input, AccessorId id, const Tally& tal
   };
   for (const Bound bound : kBounds) {
     const double cost = transfer(bound) + kVisit[bound] * tally.visits + kRemapping[bound] * bytes / kBlock;
-    // While a GPU is at work, the host's faults may hold nothing up.
+    // The host's faults may delay nothing while a GPU is busy.
     const double exposed = bound == Bound::high ? 1 : 1 - share(tally.stall_beside_kernels, tally.stall.expected);
-    accumulate(relief[id][bound], to_ns((felt(accessor, tally, bound) - cost) * exposed));
+    accumulate(reduction[id][bound], to_ns((exposed_stall(accessor, tally, bound) - cost) * exposed));
   }
 }
 
-Estimate<TimelineEdits> change_for(const RuleInput& input, const StallReduction& relief) {
+Estimate<TimelineEdits> change_for(const RuleInput& input, const StallReduction& reduction) {
   Estimate<TimelineEdits> change;
-  for (const Bound bound : kBounds) change[bound] = change_in(input, relief, bound);
+  for (const Bound bound : kBounds) change[bound] = change_in(input, reduction, bound);
   return change;
 }
 
-Estimate<TimelineEdits> change_beyond(const RuleInput& input, const StallReduction& relief, Pattern cured) {
+Estimate<TimelineEdits> change_beyond(const RuleInput& input, const StallReduction& reduction, Pattern cured) {
   StallReduction before;
   for (const auto& [key, extents] : input.um.stalls) {
-    if (key.second <= cured) relieve_by_prefetch(input, key.first, extents.total, before);
+    if (key.second <= cured) add_prefetch_reduction(input, key.first, extents.total, before);
   }
   StallReduction after = before;
   Estimate<TimelineEdits> change;
   for (const Bound bound : kBounds) {
-    for (const auto& [id, won] : relief) accumulate(after[id][bound], won[bound]);
+    for (const auto& [id, saved] : reduction) accumulate(after[id][bound], saved[bound]);
     const auto end = [&](const StallReduction& made) {
       Scenario scenario{change_in(input, made, bound), bound};
       replay(input.timeline, {&scenario, 1});

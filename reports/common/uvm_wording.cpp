@@ -71,18 +71,18 @@ Location location_of(const RuleInput& input, const Accessor& accessor) {
   return input.timeline.location(input.timeline.groups[accessor.group]);
 }
 
-// A faulting instruction has no stack above it, so the CUDA call before it says more.
+// A faulting instruction has no call stack, so the framework is taken from the CUDA call before it.
 Framework framework_of(const RuleInput& input, const Accessor& accessor) {
   if (accessor.group == kNoGroup) return location_of(input, accessor).framework;
   return input.timeline.location(input.timeline.groups[accessor.group]).framework;
 }
 
-std::string describe_actor(const RuleInput& input, const Accessor& accessor) {
+std::string describe_accessor(const RuleInput& input, const Accessor& accessor) {
   if (accessor.code) return "the host code at " + describe(accessor.code->site);
   if (accessor.group == kNoGroup) return describe_processors(processor(accessor.device));
   const Group& group = input.timeline.groups[accessor.group];
   if (accessor.device != kCpu) return fmt::format("{} on GPU {}", describe_work(input, group), accessor.device);
-  return "the host code after " + describe_anchor(input, accessor);
+  return "the host code after " + describe_group_of(input, accessor);
 }
 
 std::string label_of(const RuleInput& input, const Accessor& accessor) {
@@ -91,7 +91,7 @@ std::string label_of(const RuleInput& input, const Accessor& accessor) {
   return kernel != 0 ? short_name(input.trace.name(kernel)) : describe(location_of(input, accessor).site);
 }
 
-std::string describe_anchor(const RuleInput& input, const Accessor& accessor) {
+std::string describe_group_of(const RuleInput& input, const Accessor& accessor) {
   const Group& group = input.timeline.groups[accessor.group];
   const Site& site = input.timeline.location(group).site;
   return describe_work(input, group) + (site.line != 0 ? " at " + describe(site) : "");

@@ -8,18 +8,18 @@
 
 namespace memtoll::um {
 
-// The launch of a kernel. For the host, the faulting code, else the call that it follows.
+// For a kernel, its launch. For the host, the faulting code if it is known, or else the CUDA call before it.
 Location location_of(const RuleInput& input, const Accessor& accessor);
 Framework framework_of(const RuleInput& input, const Accessor& accessor);
 
 // "kernel add on GPU 0", "the host code after cudaDeviceSynchronize at app.cu:40"
-std::string describe_actor(const RuleInput& input, const Accessor& accessor);
+std::string describe_accessor(const RuleInput& input, const Accessor& accessor);
 
 // For a table: "add", "app.cu:40".
 std::string label_of(const RuleInput& input, const Accessor& accessor);
 
-// "cudaDeviceSynchronize at app.cu:40". The actor must have a group.
-std::string describe_anchor(const RuleInput& input, const Accessor& accessor);
+// "cudaDeviceSynchronize at app.cu:40". The accessor must have a group.
+std::string describe_group_of(const RuleInput& input, const Accessor& accessor);
 
 // "the CPU", "GPU 1", "the CPU, GPU 0 and GPU 1"
 std::string describe_processors(Processors processors);
@@ -39,11 +39,12 @@ std::string describe_capacity(const RuleInput& input, std::int32_t device);
 std::uint64_t gpu_memory(const RuleInput& input, std::int32_t device);  // 0 if unknown.
 bool exceeds_gpu(const RuleInput& input, std::int32_t device);
 
-// Sentences to append to a fix, in the terms of the actor's library. The prefetch goes to the actor's processor.
+// Sentences to append to a fix, in the terms of the accessor's library. The prefetch goes to the accessor's processor.
 std::string how_to_prefetch(const RuleInput& input, const Accessor& accessor);
 std::string how_to_keep_on_host(const RuleInput& input, const Accessor& accessor);
 
-// A proposal with the figures and worst extent of `extents`. The first actor gives the site, the rest other sites.
+// A proposal with the figures and the worst extent of `extents`. The first accessor gives the finding's site, and the
+// rest give its other sites.
 Proposal proposal_about(const RuleInput& input, const std::vector<AccessorId>& accessors, const Extents& extents,
                         Ns stall);
 

@@ -9,7 +9,7 @@ namespace memtoll {
 
 Framework framework_of(const RuleInput& input, const SiteCalls& site_calls);
 
-// "2,500 copies, 4.88 GiB in all, from pageable memory to GPU 0"
+// "2,500 copies of 2.00 MiB (4.88 GiB in all) from pageable memory to GPU 0"
 std::string describe_copies(const SiteCalls& site_calls);
 
 // "Pinned copies reach 51 GB/s in this run."
@@ -18,7 +18,7 @@ std::string describe_pinned_rate(const Rate& rate);
 // "95%", or "48% to 95%" where some of the GPU's work has no times.
 std::string format_busy_share(BusyShare busy);
 
-// How much of a span the GPU was busy, and with what: "The GPU was busy 98% of that time, mostly copying 40 GiB."
+// "The GPU was busy about 98% of that stretch, mostly copying 40.0 GiB: that volume sets the pace."
 std::string describe_gpu_work(const Timeline& timeline, Interval span);
 
 }  // namespace memtoll

@@ -15,24 +15,24 @@ constexpr Advice kKeepMemory{.example = "keep_memory",
 
 void propose(const RuleInput& input, Proposals& proposals) {
   for (Churn& churn : find_churn(input, ApiRole::allocate, ApiRole::free)) {
-    if (churn.top_giver == nullptr) continue;
+    if (churn.top_release == nullptr) continue;
     // Under a caching allocator, the lines that empty the cache cause the allocations, wherever those come from.
-    const bool cached = caches_memory(input.timeline, *churn.top_giver);
-    churn.site_calls.lead = cached ? churn.top_giver : churn.top_taker;
+    const bool cached = caches_memory(input.timeline, *churn.top_release);
+    churn.site_calls.lead = cached ? churn.top_release : churn.top_acquire;
     Proposal proposal = proposal_to_keep(input, churn);
     Finding& finding = proposal.finding;
-    if (cached) finding.other_sites = proposal_for(input, calls_of(input.timeline, churn.givers)).finding.other_sites;
+    if (cached) finding.other_sites = proposal_for(input, calls_of(input.timeline, churn.releases)).finding.other_sites;
     finding.what = fmt::format(
         "GPU memory is allocated {} and freed {} in a loop. The calls took {}, and the frees waited {} more for the "
         "GPU.",
-        counted(churn.taken.count, "time"), counted(churn.given_back.count, "time"),
+        counted(churn.acquired.count, "time"), counted(churn.released.count, "time"),
         format_duration(churn.site_calls.blocked()), format_duration(churn.site_calls.waited()));
     finding.why = "Each call goes to the driver to map or unmap memory, and each free first waits for the whole GPU.";
     advise(input, churn.site_calls, kKeepMemory, finding);
-    finding.price = churn.taken.bytes == 0
+    finding.price = churn.acquired.bytes == 0
                         ? "The memory stays reserved between steps."
                         : fmt::format("About {} stays reserved between steps, which can raise the peak.",
-                                      format_bytes(churn.taken.bytes / std::max<std::uint64_t>(finding.steps, 1)));
+                                      format_bytes(churn.acquired.bytes / std::max<std::uint64_t>(finding.steps, 1)));
     proposals.push_back(std::move(proposal));
   }
 }

@@ -13,7 +13,7 @@ constexpr Advice kDropCopy{
     .fix = "If the source is only read, use it where it lies. If the copy only swaps two buffers, swap the pointers.",
     .trap = "The saving holds only if the copy can go. It cannot if either side is written while the other is in use."};
 
-// Unlike an assignment, which may fill a buffer that something else reads.
+// True of clone() and contiguous(). An assignment differs, because it may fill a buffer that other code reads.
 bool makes_a_duplicate(const RuleInput& input, const Group& group) {
   const std::string& via = input.timeline.location(group).site.via;
   return via.ends_with("contiguous") || via.ends_with("clone");

@@ -127,7 +127,8 @@ void propose(const RuleInput& input, Proposals& proposals) {
   for (const GroupId id : groups) {
     const Edit moved{.gap_saved = idle[id].longest};
     proposal.change.high.edits[id] = moved;
-    if (idle[id].gaps >= kLoop) proposal.change.expected.edits[id] = moved;  // Only a loop has other work to hide it.
+    // Only in a loop can that work overlap another step.
+    if (idle[id].gaps >= kLoop) proposal.change.expected.edits[id] = moved;
   }
   proposals.push_back(std::move(proposal));
 }

@@ -69,7 +69,7 @@ void propose_for(const RuleInput& input, const SiteCalls& site_calls, Proposals&
   proposals.push_back(std::move(proposal));
 }
 
-// A pipeline needs its uploads and its downloads changed at once, so each GPU has one cause.
+// A pipeline needs its uploads and its downloads changed together, so each GPU gets one proposal.
 void propose(const RuleInput& input, Proposals& proposals) {
   const Timeline& timeline = input.timeline;
   std::map<std::int32_t, std::vector<GroupId>> by_device;

@@ -9,7 +9,7 @@
 namespace memtoll::rules {
 namespace {
 
-void send_fact(const RuleInput& input, const SiteCalls& site_calls, Finding& finding) {
+void explain(const RuleInput& input, const SiteCalls& site_calls, Finding& finding) {
   const Ns time = std::max(site_calls.blocked(), site_calls.sums.gpu);
   finding.what =
       fmt::format("{}, at {}. The host was blocked for {}.", describe_copies(site_calls),
@@ -32,7 +32,7 @@ void propose(const RuleInput& input, Proposals& proposals) {
   for (const SiteCalls& site_calls : large_pageable_copies(input.timeline)) {
     if (paging_time(input, site_calls).limit != Limit::staging) continue;
     Proposal proposal = proposal_for(input, site_calls);
-    send_fact(input, site_calls, proposal.finding);
+    explain(input, site_calls, proposal.finding);
     propose_pinning(input, site_calls, pinning_for_resident_data(input, site_calls), proposal);
     proposals.push_back(std::move(proposal));
   }

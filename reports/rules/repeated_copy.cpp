@@ -14,7 +14,7 @@ namespace {
 
 // One core writes memory no faster than this.
 constexpr double kFastestRefill = 30e9;
-// With a fault for every so many bytes, the memory is new, whatever its address.
+// If there is a page fault for every this many bytes, the buffer is newly allocated even if its address is the same.
 constexpr std::uint64_t kFaultedPages = 64 << 10;
 constexpr std::size_t kMostBuffers = 4096;
 

@@ -35,7 +35,7 @@ Link link_of(const Trace& trace, const Facts& gpu) {
           .cpu_nodes = trace.facts.text(fact::cpu_numa_nodes)};
 }
 
-void send_fact(const RuleInput& input, const Link& link, Finding& finding) {
+void explain(const RuleInput& input, const Link& link, Finding& finding) {
   finding.what += fmt::format(" The link is PCIe {} x{}", link.generation, link.width);
   finding.what +=
       link.gpu_node < 0 || link.cpu_nodes.empty()
@@ -67,7 +67,7 @@ void propose(const RuleInput& input, Proposals& proposals) {
   for (const auto& [number, facts] : input.trace.devices) {
     const Link link = link_of(input.trace, facts);
     const Rate should = nominal_pcie_rate(link.generation, link.full_width);
-    // Judged by the best of a direction's copies: a slow link slows them all.
+    // Judge the link by its fastest copies in each direction, because a slow link slows all of them.
     std::map<Direction, double> best;
     std::vector<GroupId> slow = groups_where(input.timeline, [&, device = number](const Group& group) {
       if (group.device != device || !shows_the_links_speed(group) || group.sums.mean_bytes() < kFillsTheLink)
@@ -93,7 +93,7 @@ void propose(const RuleInput& input, Proposals& proposals) {
     finding.what = fmt::format("{} ({}) on GPU {} ran at {}, though their memory was pinned.",
                                counted(site_calls.sums.count, "large copy", "large copies"),
                                format_bytes(site_calls.sums.bytes), number, format_rate(rate));
-    send_fact(input, link, finding);
+    explain(input, link, finding);
     finding.basis = describe_pinned_rate(should);
     proposals.push_back(std::move(proposal));
   }

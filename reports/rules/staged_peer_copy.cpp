@@ -60,7 +60,7 @@ void propose_for_mpi(const RuleInput& input, Proposals& proposals) {
   for (auto& [site, groups] : by_site) {
     const SiteCalls site_calls = calls_of(timeline, std::move(groups));
     Proposal proposal = proposal_to_go_direct(input, site_calls);
-    proposal.always_name = true;  // MPI says nothing of it, and it can cost far more on a larger job.
+    proposal.always_name = true;  // MPI gives no warning of this, and it can cost far more in a larger job.
     Finding& finding = proposal.finding;
     finding.what = fmt::format("MPI made {} ({}) between the GPU and the host, for the {} call here.",
                                counted(site_calls.sums.count, "copy", "copies"), format_bytes(site_calls.sums.bytes),

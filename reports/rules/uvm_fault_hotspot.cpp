@@ -15,31 +15,33 @@ namespace {
 
 using namespace um;
 
-// Pages that move once are start-up beside those that fault on every pass, unless they stall this many times longer.
-constexpr Ns kDwarfs = 20;
-// Actors with less than this share of their side's stall make one finding together. Apart, each might pass for noise.
+// If other pages fault on every pass, those that move only once count as start-up and are left out, unless they stall
+// this many times longer.
+constexpr Ns kStartupRatio = 20;
+// Accessors with less than this share of the GPU's or the host's stall are merged into one finding. Separately, each
+// might be dropped as noise.
 constexpr double kOwnFinding = 0.1;
-// Faults that take this share of all GPU time are reported even where long host work dwarfs them, since they are
-// what the program's own kernel timings show.
-constexpr double kGraveShare = 0.25;
+// Faults that take this share of all GPU time are reported even if the host's work takes far longer, because they show
+// in the program's own kernel timings.
+constexpr double kSevereShare = 0.25;
 constexpr std::size_t kMostRows = 8;
 
-// One or more actors of one side, GPU or host, with the pages that they wait for.
+// One or more accessors, all on GPUs or all on the host, with the pages that they wait for.
 struct Hotspot {
   std::vector<AccessorId> accessors;  // The worst first.
   Extents extents;
-  Tally lead;  // Of the first actor.
+  Tally lead;  // The tally of the first accessor.
   std::vector<std::pair<AccessorId, Extent>> rows;
-  StallReduction relief;
+  StallReduction reduction;
   Ns stall = 0;
-  std::uint64_t settled_bytes = 0;  // Moved once, and left out.
+  std::uint64_t settled_bytes = 0;  // Bytes that moved only once, and are left out.
 
   void absorb(const Hotspot& other) {
     accessors.insert(accessors.end(), other.accessors.begin(), other.accessors.end());
-    extents.total += other.extents.total;  // Its worst extents stay those of the first actor, whom the fix names.
+    extents.total += other.extents.total;  // The worst extents stay those of the first accessor, which the fix names.
     extents.count += other.extents.count;
     if (rows.size() < kMostRows) rows.push_back(other.rows.front());
-    relief.insert(other.relief.begin(), other.relief.end());
+    reduction.insert(other.reduction.begin(), other.reduction.end());
     accumulate(stall, other.stall);
     settled_bytes += other.settled_bytes;
   }
@@ -52,16 +54,16 @@ bool has_steady_faults(const Activity& um) {
     if (key.second == Pattern::thrashing) continue;
     accumulate(key.second == Pattern::rare ? rare : repeated, stall_of(um.accessors[key.first], extents.total));
   }
-  return repeated >= kMillisecond && repeated >= rare / kDwarfs;
+  return repeated >= kMillisecond && repeated >= rare / kStartupRatio;
 }
 
-std::vector<Hotspot> hotspots_by_actor(const RuleInput& input, bool host) {
+std::vector<Hotspot> hotspots_by_accessor(const RuleInput& input, bool host) {
   const bool steady = has_steady_faults(input.um);
   std::map<AccessorId, Hotspot> by_accessor;
   for (const auto& [key, extents] : input.um.stalls) {
     const auto [id, pattern] = key;
     if (pattern == Pattern::thrashing || (input.um.accessors[id].device == kCpu) != host) continue;
-    // An actor that meets fresh pages on every pass does not settle either.
+    // An accessor that faults on new pages in every pass is not start-up either.
     if (steady && pattern == Pattern::rare && extents.total.passes() < kLoop) {
       by_accessor[id].settled_bytes = extents.total.bytes;
     } else if (extents.total.stall.expected > 0) {
@@ -75,7 +77,7 @@ std::vector<Hotspot> hotspots_by_actor(const RuleInput& input, bool host) {
     for (const Extent& extent : hotspot.extents.worst) hotspot.rows.emplace_back(id, extent);
     hotspot.lead = hotspot.extents.total;
     hotspot.stall = stall_of(input.um.accessors[id], hotspot.lead);
-    relieve_by_prefetch(input, id, hotspot.lead, hotspot.relief);
+    add_prefetch_reduction(input, id, hotspot.lead, hotspot.reduction);
     hotspots.push_back(std::move(hotspot));
   }
   std::ranges::stable_sort(hotspots, std::greater(), &Hotspot::stall);
@@ -101,7 +103,7 @@ std::string describe_traffic(const Tally& total) {
 std::string describe_what(const RuleInput& input, const Hotspot& hotspot) {
   const Accessor& accessor = input.um.accessors[hotspot.accessors.front()];
   const bool host = accessor.device == kCpu;
-  std::string text = capitalized(describe_actor(input, accessor));
+  std::string text = capitalized(describe_accessor(input, accessor));
   if (hotspot.accessors.size() > 1) {
     text += " and " + counted(hotspot.accessors.size() - 1, host ? "other place" : "other kernel");
   }
@@ -140,10 +142,11 @@ Table table_of(const RuleInput& input, const Hotspot& hotspot) {
 
 // Where the prefetch goes.
 std::string describe_place(const RuleInput& input, const Accessor& accessor, bool each_pass) {
-  if (accessor.group == kNoGroup) return fmt::format("Before {} touches it", describe_actor(input, accessor));
+  if (accessor.group == kNoGroup) return fmt::format("Before {} touches it", describe_accessor(input, accessor));
   if (accessor.device != kCpu) return fmt::format("Just before {} launch, in its stream", each_pass ? "each" : "the");
   const bool wait = !input.timeline.groups[accessor.group].has_op;
-  return fmt::format("Just {} {}, in the kernel's stream", wait ? "before" : "after", describe_anchor(input, accessor));
+  return fmt::format("Just {} {}, in the kernel's stream", wait ? "before" : "after",
+                     describe_group_of(input, accessor));
 }
 
 bool short_of_room(const RuleInput& input, const Accessor& accessor, const Hotspot& hotspot) {
@@ -169,18 +172,18 @@ std::string describe_fix(const RuleInput& input, const Hotspot& hotspot) {
   return text + fmt::format(
                     " If a kernel can make the data that {} writes, touch it first on the GPU instead. Then "
                     "nothing migrates at all.",
-                    filler != nullptr && filler->code ? describe_actor(input, *filler) : "the host");
+                    filler != nullptr && filler->code ? describe_accessor(input, *filler) : "the host");
 }
 
 Proposal proposal_of(const RuleInput& input, const Hotspot& hotspot) {
   const Accessor& accessor = input.um.accessors[hotspot.accessors.front()];
   const bool host = accessor.device == kCpu;
   Proposal proposal = proposal_about(input, hotspot.accessors, hotspot.extents, hotspot.stall);
-  proposal.change = change_for(input, hotspot.relief);
-  Ns won = 0;
-  for (const auto& [id, relief] : hotspot.relief) accumulate(won, relief.expected);
+  proposal.change = change_for(input, hotspot.reduction);
+  Ns saved = 0;
+  for (const auto& [id, reduction] : hotspot.reduction) accumulate(saved, reduction.expected);
   proposal.always_report =
-      !host && won >= kMillisecond && hotspot.stall >= kGraveShare * input.timeline.gpu_busy.total();
+      !host && saved >= kMillisecond && hotspot.stall >= kSevereShare * input.timeline.gpu_busy.total();
   Finding& finding = proposal.finding;
   finding.steps = hotspot.lead.passes() >= kLoop ? hotspot.lead.passes() : 0;
   finding.what = describe_what(input, hotspot);
@@ -202,7 +205,7 @@ Proposal proposal_of(const RuleInput& input, const Hotspot& hotspot) {
 
 void propose(const RuleInput& input, Proposals& proposals) {
   for (const bool host : {false, true}) {
-    std::vector<Hotspot> hotspots = hotspots_by_actor(input, host);
+    std::vector<Hotspot> hotspots = hotspots_by_accessor(input, host);
     merge_the_small(hotspots);
     for (const Hotspot& hotspot : hotspots) proposals.push_back(proposal_of(input, hotspot));
   }

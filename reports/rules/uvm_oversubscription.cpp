@@ -14,10 +14,10 @@ namespace {
 
 using namespace um;
 
-constexpr double kGraveShare = 0.01;  // Of the GPU's memory.
+constexpr double kSevereShare = 0.01;  // Of the GPU's memory.
 
-// Who ran on the GPU while it made room, the longest first.
-std::vector<AccessorId> actors_of(const Pressure& pressure) {
+// The accessors that were running while the GPU evicted pages, by eviction time, longest first.
+std::vector<AccessorId> accessors_of(const Pressure& pressure) {
   std::vector<AccessorId> accessors;
   accessors.reserve(pressure.evicting.size());
   for (const auto& [id, time] : pressure.evicting) accessors.push_back(id);
@@ -25,16 +25,16 @@ std::vector<AccessorId> actors_of(const Pressure& pressure) {
   return accessors;
 }
 
-// With data that fits, the evictions go, and so does the way back. The faults' own time is the hotspot rule's.
-StallReduction relief_of(const Pressure& pressure, const Rate& rate) {
+// If the data fits, neither the evictions nor the reloads happen. `uvm-fault-hotspot` claims the faults' own time.
+StallReduction reduction_of(const Pressure& pressure, const Rate& rate) {
   const Tally& total = pressure.evicted.total;
-  StallReduction relief;
+  StallReduction reduction;
   for (const auto& [id, time] : pressure.evicting) {
     const double reloaded = static_cast<double>(total.reloaded) * share(time, total.transfer);
-    // Whether the work can be made to fit is not in the capture, so the least is nothing.
-    relief[id] = {0, time + time_at_rate(reloaded, rate.expected), time + time_at_rate(reloaded, rate.low)};
+    // The capture cannot show whether the work can be made to fit, so the low bound is 0.
+    reduction[id] = {0, time + time_at_rate(reloaded, rate.expected), time + time_at_rate(reloaded, rate.low)};
   }
-  return relief;
+  return reduction;
 }
 
 std::string describe_what(const RuleInput& input, std::int32_t device, const Pressure& pressure, const Accessor& lead) {
@@ -46,7 +46,7 @@ std::string describe_what(const RuleInput& input, std::int32_t device, const Pre
   if (total.migrations > 0) {
     text += fmt::format(" The driver evicted {} in {}{}, and {} of that came back.", format_bytes(total.bytes),
                         counted(total.migrations, "migration"),
-                        lead.group == kNoGroup ? "" : ", mostly during " + describe_actor(input, lead),
+                        lead.group == kNoGroup ? "" : ", mostly during " + describe_accessor(input, lead),
                         total.reloaded > 0 ? format_bytes(total.reloaded) : "none");
   }
   if (total.remote_maps > 0) {
@@ -80,16 +80,16 @@ std::string describe_fix(const RuleInput& input, std::int32_t device, const Pres
 void propose(const RuleInput& input, Proposals& proposals) {
   for (const auto& [device, pressure] : input.um.pressure) {
     const Tally& total = pressure.evicted.total;
-    const std::vector<AccessorId> accessors = actors_of(pressure);
+    const std::vector<AccessorId> accessors = accessors_of(pressure);
     const Accessor& lead = input.um.accessors[accessors.front()];
     const Rate rate = link_rate(input, lead, total);
     const std::uint64_t memory = gpu_memory(input, device);
 
     Proposal proposal = proposal_about(input, accessors, pressure.evicted, total.transfer);
-    proposal.change = change_beyond(input, relief_of(pressure, rate), Pattern::thrashing);
+    proposal.change = change_beyond(input, reduction_of(pressure, rate), Pattern::thrashing);
     // Remote accesses, and evictions inside a prefetch, cost time that the replay cannot see.
     proposal.always_report =
-        exceeds_gpu(input, device) || (memory > 0 && std::max(total.bytes, total.distinct) >= kGraveShare * memory);
+        exceeds_gpu(input, device) || (memory > 0 && std::max(total.bytes, total.distinct) >= kSevereShare * memory);
     Finding& finding = proposal.finding;
     finding.count = total.migrations + total.remote_maps;
     const auto set = [&](const char* key, std::uint64_t bytes) { finding.details[key] = to_ns(bytes); };

@@ -17,36 +17,36 @@ namespace {
 
 using namespace um;
 
-constexpr std::uint64_t kFewValues = 64 << 10;  // Up to here it is flags and counters that bounce, not arrays.
+constexpr std::uint64_t kFewValues = 64 << 10;  // Up to this size, the data is flags and counters rather than arrays.
 
 constexpr Advice kReadMostly{.example = "read_mostly"};
 
-struct Party {
+struct Contender {
   AccessorId id = 0;
   const Tally* tally = nullptr;
   Ns stall = 0;
 };
 
-// The worst first.
-std::vector<Party> parties_of(const Activity& um) {
-  std::vector<Party> parties;
+// The accessors that stalled on thrashing pages, the worst first.
+std::vector<Contender> contenders_of(const Activity& um) {
+  std::vector<Contender> contenders;
   for (const auto& [key, extents] : um.stalls) {
     if (key.second != Pattern::thrashing) continue;
-    parties.push_back({key.first, &extents.total, stall_of(um.accessors[key.first], extents.total)});
+    contenders.push_back({key.first, &extents.total, stall_of(um.accessors[key.first], extents.total)});
   }
-  std::ranges::stable_sort(parties, std::greater(), &Party::stall);
-  return parties;
+  std::ranges::stable_sort(contenders, std::greater(), &Contender::stall);
+  return contenders;
 }
 
-// The worst party and its worst rival on another processor, with a count of the rest.
-std::string describe_parties(const RuleInput& input, const std::vector<Party>& parties) {
-  const auto accessor = [&](const Party& party) -> const Accessor& { return input.um.accessors[party.id]; };
-  const Accessor& lead = accessor(parties.front());
+// Names the worst accessor and the worst one on another processor, and counts the rest.
+std::string describe_contenders(const RuleInput& input, const std::vector<Contender>& contenders) {
+  const auto accessor = [&](const Contender& contender) -> const Accessor& { return input.um.accessors[contender.id]; };
+  const Accessor& lead = accessor(contenders.front());
   const auto rival =
-      std::ranges::find_if(parties, [&](const Party& one) { return accessor(one).device != lead.device; });
-  std::string text = describe_actor(input, lead);
-  const std::size_t rest = parties.size() - (rival == parties.end() ? 1 : 2);
-  if (rival != parties.end()) text += (rest > 0 ? ", " : " and ") + describe_actor(input, accessor(*rival));
+      std::ranges::find_if(contenders, [&](const Contender& one) { return accessor(one).device != lead.device; });
+  std::string text = describe_accessor(input, lead);
+  const std::size_t rest = contenders.size() - (rival == contenders.end() ? 1 : 2);
+  if (rival != contenders.end()) text += (rest > 0 ? ", " : " and ") + describe_accessor(input, accessor(*rival));
   return capitalized(rest > 0 ? fmt::format("{} and {}", text, counted(rest, "other place")) : text);
 }
 
@@ -64,7 +64,7 @@ std::string describe_driver(const Tally& total) {
   return text;
 }
 
-std::string describe_what(const RuleInput& input, const std::vector<Party>& parties, Ns stall) {
+std::string describe_what(const RuleInput& input, const std::vector<Contender>& contenders, Ns stall) {
   const Tally& total = input.um.thrashing.total;
   std::string text = fmt::format("{} of unified memory went back and forth between {}", format_bytes(total.distinct),
                                  describe_processors(total.processors));
@@ -73,7 +73,8 @@ std::string describe_what(const RuleInput& input, const std::vector<Party>& part
                         counted(total.migrations, "migration"), counted(total.most_moves / 2, "round trip"));
   }
   text += '.';
-  if (stall > 0) text += fmt::format(" {} stalled about {}.", describe_parties(input, parties), format_duration(stall));
+  if (stall > 0)
+    text += fmt::format(" {} stalled about {}.", describe_contenders(input, contenders), format_duration(stall));
   return text + describe_driver(total);
 }
 
@@ -88,7 +89,7 @@ Table table_of(const RuleInput& input) {
   return table;
 }
 
-// Only where the faults of every side were recorded.
+// This can be known only if the faults of every processor involved were recorded.
 bool is_only_read(const RuleInput& input, const Tally& tally) {
   const bool host = (tally.processors & processor(kCpu)) != 0;
   return tally.writes == 0 && tally.gpu_faults > 0 && (!host || input.trace.source(Source::um_cpu_faults).recorded());
@@ -139,21 +140,21 @@ void choose_fix(const RuleInput& input, const Accessor& lead, Finding& finding) 
 }
 
 void propose(const RuleInput& input, Proposals& proposals) {
-  const std::vector<Party> parties = parties_of(input.um);
-  if (parties.empty()) return;
+  const std::vector<Contender> contenders = contenders_of(input.um);
+  if (contenders.empty()) return;
   std::vector<AccessorId> accessors;
-  StallReduction relief;
+  StallReduction reduction;
   Ns stall = 0;
-  for (const Party& party : parties) {
-    accessors.push_back(party.id);
-    accumulate(stall, party.stall);
-    relieve_by_prefetch(input, party.id, *party.tally, relief);
+  for (const Contender& contender : contenders) {
+    accessors.push_back(contender.id);
+    accumulate(stall, contender.stall);
+    add_prefetch_reduction(input, contender.id, *contender.tally, reduction);
   }
   const Tally& total = input.um.thrashing.total;
   const Accessor& lead = input.um.accessors[accessors.front()];
   Proposal proposal = proposal_about(input, accessors, input.um.thrashing, stall);
-  proposal.change = change_beyond(input, relief, Pattern::repeated);
-  // Once the driver steps in, the cost moves into remote accesses, which no record shows.
+  proposal.change = change_beyond(input, reduction, Pattern::repeated);
+  // Once the driver acts against thrashing, the cost moves into remote accesses, which no record shows.
   proposal.always_report = total.flagged + total.throttles + total.remote_maps > 0;
 
   Finding& finding = proposal.finding;
@@ -162,11 +163,11 @@ void propose(const RuleInput& input, Proposals& proposals) {
   finding.details["round_trips"] = static_cast<std::int64_t>(total.most_moves / 2);
   finding.details["processors"] = describe_processors(total.processors);
   finding.details["throttled_ns"] = total.throttled;
-  finding.what = describe_what(input, parties, stall);
+  finding.what = describe_what(input, contenders, stall);
   finding.table = table_of(input);
   finding.why = "A page lives on one processor at a time. Each side's touch faults, and takes it from the other.";
   choose_fix(input, lead, finding);
-  finding.basis = describe_basis(input, lead, *parties.front().tally);
+  finding.basis = describe_basis(input, lead, *contenders.front().tally);
   proposals.push_back(std::move(proposal));
 }
 

@@ -15,17 +15,17 @@ namespace {
 
 constexpr std::uint64_t kFewestCalls = 32;
 constexpr double kShareOfTheRun = 0.05;
-// Threads that raise the throughput by less than this only queue up.
-constexpr double kScales = 1.5;
-constexpr std::size_t kMostThreads = 16;  // More are counted with these.
+// If several threads raise the throughput by less than this factor, they are only queuing up.
+constexpr double kMinSpeedUp = 1.5;
+constexpr std::size_t kMostThreads = 16;  // Higher thread counts are counted as this one.
 constexpr std::uint64_t kFewestForARow = 8;
-// A call's quickest runs are those that found the driver free.
+// This quantile of a call's durations stands for the call without contention.
 constexpr double kUncontended = 0.05;
 
 constexpr Advice kMapLess{.example = "map_less", .fix = "If you need no fixed addresses, use a memory pool."};
 
-// The calls, by how many threads were inside such calls as each began.
-class Crowding {
+// Sorts the calls by how many threads were inside such a call when each began.
+class Concurrency {
  public:
   void add(const TimelineNode& node, NameId api) {
     advance_to(node.start);
@@ -60,25 +60,25 @@ class Crowding {
   Ns now_ = 0;
 };
 
-Ns time_alone(const Crowding& crowding, const Group& group) {
-  Ns one = crowding.all.at(group.api).quantile(kUncontended);
-  if (const auto alone = crowding.latencies.find({group.api, 1}); alone != crowding.latencies.end()) {
+Ns time_alone(const Concurrency& concurrency, const Group& group) {
+  Ns one = concurrency.all.at(group.api).quantile(kUncontended);
+  if (const auto alone = concurrency.latencies.find({group.api, 1}); alone != concurrency.latencies.end()) {
     one = std::min(one, alone->second.quantile(0.5));
   }
   return to_ns(static_cast<double>(group.sums.count) * one);
 }
 
-Table table_of(const Trace& trace, const Crowding& crowding) {
+Table table_of(const Trace& trace, const Concurrency& concurrency) {
   Table table{.columns = {"Call", "Threads inside", "Count", "p50", "p99", "All calls a second"}};
   const auto add_row = [&](NameId api, const std::string& threads, const Histogram& times, const std::string& rate) {
     table.rows.push_back({trace.name(api), threads, format_count(times.count()), format_duration(times.quantile(0.5)),
                           format_duration(times.quantile(0.99)), rate});
   };
-  for (const auto& [api, all] : crowding.all) {
+  for (const auto& [api, all] : concurrency.all) {
     const std::size_t rows = table.rows.size();
-    for (const auto& [threads, level] : crowding.levels) {
-      const auto times = crowding.latencies.find({api, threads});
-      if (times == crowding.latencies.end() || times->second.count() < kFewestForARow) continue;
+    for (const auto& [threads, level] : concurrency.levels) {
+      const auto times = concurrency.latencies.find({api, threads});
+      if (times == concurrency.latencies.end() || times->second.count() < kFewestForARow) continue;
       add_row(api, std::to_string(threads), times->second,
               format_count(to_ns(share(static_cast<double>(level.calls) * kSecond, level.time))));
     }
@@ -94,24 +94,24 @@ void propose(const RuleInput& input, Proposals& proposals) {
   if (groups.empty()) return;
   SiteCalls site_calls = calls_of(timeline, std::move(groups));
   if (site_calls.sums.count < kFewestCalls) return;
-  Crowding crowding;
+  Concurrency concurrency;
   timeline.nodes.for_each([&](const TimelineNode& node) {
-    if (timeline.groups[node.group].traits.role == ApiRole::vmm) crowding.add(node, timeline.groups[node.group].api);
+    if (timeline.groups[node.group].traits.role == ApiRole::vmm) concurrency.add(node, timeline.groups[node.group].api);
   });
-  crowding.advance_to(kLongest);
+  concurrency.advance_to(kLongest);
   Ns wall = 0;
-  for (const auto& [threads, level] : crowding.levels) wall += level.time;
-  const Ns crowded = wall - crowding.levels[1].time;
+  for (const auto& [threads, level] : concurrency.levels) wall += level.time;
+  const Ns contended = wall - concurrency.levels[1].time;
   Ns serial = 0;
-  for (const GroupId id : site_calls.groups) accumulate(serial, time_alone(crowding, timeline.groups[id]));
-  if (crowded * 2 <= wall || share(serial, wall) >= kScales) return;
+  for (const GroupId id : site_calls.groups) accumulate(serial, time_alone(concurrency, timeline.groups[id]));
+  if (contended * 2 <= wall || share(serial, wall) >= kMinSpeedUp) return;
 
-  // The waiting falls on whichever call comes next. The call to name is the one that keeps the others out longest.
+  // Any call may be the one that has to wait. So the finding names the call that blocks the others for longest.
   site_calls.lead = &timeline.groups[*std::ranges::max_element(
-      site_calls.groups, {}, [&](GroupId id) { return time_alone(crowding, timeline.groups[id]); })];
+      site_calls.groups, {}, [&](GroupId id) { return time_alone(concurrency, timeline.groups[id]); })];
   Proposal proposal = proposal_for(input, site_calls);
   proposal.always_report = share(wall, timeline.recorded_length(timeline.active)) >= kShareOfTheRun;
-  // The low end is nothing: recording lengthens each hand-over between threads, by an amount that is not known.
+  // The low bound is 0, because recording lengthens each hand-over between threads by an unknown amount.
   for (const Bound bound : {Bound::expected, Bound::high}) {
     edit(proposal.change[bound], site_calls.groups, {.call = {.scale = std::min(1.0, share(serial, wall))}});
   }
@@ -119,9 +119,9 @@ void propose(const RuleInput& input, Proposals& proposals) {
   finding.what = fmt::format(
       "{} to the virtual-memory API took {} of wall time, with up to {} threads inside at once. One thread would need "
       "about {}.",
-      counted(site_calls.sums.count, "call"), format_duration(wall), crowding.levels.rbegin()->first,
+      counted(site_calls.sums.count, "call"), format_duration(wall), concurrency.levels.rbegin()->first,
       format_duration(serial));
-  finding.table = table_of(input.trace, crowding);
+  finding.table = table_of(input.trace, concurrency);
   finding.why = "The driver makes these calls one at a time, so more threads only queue up.";
   finding.fix =
       "Make them from one thread. To save more than is shown here, map fewer and larger pieces and keep mappings for "

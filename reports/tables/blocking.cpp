@@ -19,7 +19,7 @@ bool synchronous_copy(const Shape& shape, const ApiTraits& api) {
          shape.direction != Direction::ptop;
 }
 
-// Likewise a memset of device memory.
+// A memset of device memory also returns at once.
 bool synchronous_memset(const Shape& shape, const ApiTraits& api) {
   return api.role == ApiRole::memset && !api.async &&
          (shape.dst == MemoryKind::pinned || shape.dst == MemoryKind::managed);

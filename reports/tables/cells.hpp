@@ -7,7 +7,7 @@
 
 namespace memtoll::tables {
 
-inline constexpr std::int64_t kLongest = 50;  // Rows of a table that lists the worst cases.
+inline constexpr std::int64_t kLongest = 50;  // The default number of rows in a table that lists the worst cases.
 
 // Keeps text for longer than the trace that it came from.
 class Texts {
@@ -19,7 +19,7 @@ class Texts {
   std::unordered_map<std::string_view, const std::string*> index_;
 };
 
-Cell megabytes(long double bytes);  // Of 10^6 bytes, to the byte.
+Cell megabytes(long double bytes);  // A megabyte is 10^6 bytes. The cell is exact to the byte.
 Cell megabytes_a_second(long double bytes, Ns duration);
 Cell percent(long double part, long double whole);
 Cell unless_zero(std::int64_t value);

@@ -1,3 +1,4 @@
+// Statistics for the summary tables.
 #pragma once
 #include <cstdint>
 #include <vector>
@@ -10,14 +11,14 @@ enum class Unit : std::uint8_t { nanoseconds, megabytes };
 
 struct Summary {
   std::int64_t count = 0;
-  long double total = 0;  // It holds 64 bits exactly, and cannot overflow.
+  long double total = 0;  // A long double holds 64 bits exactly, and cannot overflow here.
   long double median = 0;
-  long double squares = 0;  // Of the distances from the mean.
+  long double squares = 0;  // The sum of the squared distances from the mean.
   std::int64_t min = 0;
   std::int64_t max = 0;
 };
 
-// Exact figures, the median among them, for the values of many groups. Groups count from 0.
+// Computes exact statistics, including the median, for the values of many groups. Groups are numbered from 0.
 class Distributions {
  public:
   void add(std::size_t group, std::int64_t value);

@@ -7,7 +7,7 @@ enum class OpFilter : std::uint8_t { all, kernels, memory };
 
 class GpuSum : public Sum {
  public:
-  GpuSum(OpFilter work, Unit unit) : Sum(unit), work_(work), sizes_(unit == Unit::megabytes) {}
+  GpuSum(OpFilter filter, Unit unit) : Sum(unit), filter_(filter), sizes_(unit == Unit::megabytes) {}
 
   void add(const Trace& trace) override {
     trace.ops.for_each([&](const GpuOp& op) {
@@ -23,12 +23,12 @@ class GpuSum : public Sum {
  private:
   void take(OpKind kind, std::string_view name, std::uint64_t bytes, Ns duration) {
     const bool memory = kind == OpKind::copy || kind == OpKind::memset;
-    if ((work_ == OpFilter::memory && !memory) || (work_ == OpFilter::kernels && kind != OpKind::kernel)) return;
+    if ((filter_ == OpFilter::memory && !memory) || (filter_ == OpFilter::kernels && kind != OpKind::kernel)) return;
     const char* category = memory ? "MEMORY_OPER" : kind == OpKind::kernel ? "CUDA_KERNEL" : "CUDA_GRAPH";
-    count(work_ == OpFilter::all ? category : "", name, sizes_ ? static_cast<std::int64_t>(bytes) : duration);
+    count(filter_ == OpFilter::all ? category : "", name, sizes_ ? static_cast<std::int64_t>(bytes) : duration);
   }
 
-  OpFilter work_;
+  OpFilter filter_;
   bool sizes_;
 };
 

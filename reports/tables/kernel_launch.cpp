@@ -5,7 +5,8 @@
 namespace memtoll::tables {
 namespace {
 
-// From the start of the launch to the end of the kernel, in the launch call, in the queue, and on the GPU.
+// The parts of a kernel's time: in all (from the launch's start to the kernel's end), in the launch call, in the queue,
+// and on the GPU.
 enum Part : std::uint8_t { kTotal, kApi, kQueue, kKernel, kParts };
 
 class KernelLaunches : public Builder {

@@ -1,4 +1,4 @@
-// The shape of most summaries: a total, a count and a spread for each name.
+// The base of most summary tables: one row for each name, with its total, its count and its statistics.
 #pragma once
 #include "reports/tables/cells.hpp"
 #include "reports/tables/distribution.hpp"

@@ -1,4 +1,4 @@
-// A table of `memtoll stats`. docs/stats.md describes each one.
+// The interface of a table of `memtoll stats`. docs/reference/stats.md describes each table.
 #pragma once
 #include <cstdint>
 #include <functional>
@@ -18,7 +18,7 @@ struct Decimal {
   int places;
 };
 
-// The first kind is an unknown value. Text belongs to the table, and is valid while its row is visited.
+// std::monostate means an unknown value. Text belongs to the table, and is valid while its row is visited.
 using Cell = std::variant<std::monostate, std::int64_t, Decimal, std::string_view>;
 using Cells = std::vector<Cell>;
 
@@ -43,9 +43,9 @@ struct Spec {
   std::string_view old_name;
   std::string_view summary;
   std::vector<std::string> columns;
-  std::vector<Source> needs;  // If one was not recorded, that is why the table is empty.
-  std::string_view if_empty;  // Otherwise this is.
-  Settings settings;          // With their defaults. Every table has "rows", which is 0 for all of them.
+  std::vector<Source> needs;  // If one of these was not recorded, that explains an empty table.
+  std::string_view if_empty;  // The message for an empty table otherwise.
+  Settings settings;          // With their defaults. Every table has the setting "rows", where 0 means no limit.
   std::function<std::unique_ptr<Builder>(const Settings&)> make;
 };
 

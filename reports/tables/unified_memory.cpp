@@ -37,7 +37,7 @@ std::optional<Traffic> traffic_of(const UmEvent& event) {
   }
 }
 
-// What no trace recorded is unknown, which is not 0.
+// A figure that no trace recorded is shown as unknown, not as 0.
 class TrafficTable : public Builder {
  public:
   void add(const Trace& trace) final {
