@@ -1,3 +1,4 @@
+// Analyzes one process: builds its timeline, runs the rules, predicts the savings, and says what could not be seen.
 #pragma once
 #include <functional>
 
@@ -9,10 +10,11 @@ namespace memtoll {
 struct Proposal;
 struct Timeline;
 
-// The groups of steps that each finding's fix changes: first those of the findings, then those not worth fixing.
+// For each finding, the groups of timeline nodes that its fix changes. The entries follow Report::findings, and then
+// Report::not_worth_fixing.
 using Evidence = std::vector<std::vector<std::uint32_t>>;
 
-// All that is known of one process. The events are gone once the onlooker returns.
+// Everything that is known about one process. The references are valid only until the observer returns.
 struct Analysis {
   const Trace& trace;
   const Timeline& timeline;
@@ -21,10 +23,9 @@ struct Analysis {
   const Evidence& evidence;
 };
 
-// For those who need more of a process than its report keeps.
+// A callback for commands that need more than the report keeps, such as the events.
 using AnalysisObserver = std::function<void(const Analysis&)>;
 
-// The report on one process.
 Report analyze(Trace& trace, const AnalysisObserver& observer = {});
 
 }  // namespace memtoll

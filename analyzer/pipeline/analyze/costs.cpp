@@ -12,8 +12,9 @@
 namespace memtoll {
 namespace {
 
-// The time that intervals cover, where each is announced no later than it starts.
-class Cover {
+// The length of the union of intervals. They may arrive out of order, but each must be added at a time `now` that is no
+// later than its start.
+class IntervalUnion {
  public:
   void add(Ns now, Interval span) {
     while (waiting_ > 0 && (earliest().first <= now || waiting_ > kMaxNodeOffset)) take();
@@ -48,7 +49,7 @@ class Cover {
 
   std::deque<Span> queue_;  // One stream's work comes in order, and needs no heap.
   std::priority_queue<Span, std::vector<Span>, std::greater<>> others_;
-  std::size_t waiting_ = 0;  // In both.
+  std::size_t waiting_ = 0;  // The number of spans in `queue_` and `others_`.
   Ns until_ = -kLongest;
   Ns covered_ = 0;
 };
@@ -59,7 +60,7 @@ void add_calls(const Trace& trace, const Timeline& timeline, Costs& costs) {
     accumulate(costs.blocked, blocked_in(timeline, group));
     ApiCost& api = costs.apis[trace.name(group.api)];
     api.calls += group.sums.calls;
-    // The wait after a copy is the GPU's time, and says nothing of the call.
+    // A wait that follows a copy measures the GPU's time, not the latency of the call.
     if (group.follows == kNoGroup) accumulate(api.own, std::max<Ns>(group.sums.own, 0));
   }
   costs.most_blocked = costs.blocked;
@@ -70,7 +71,7 @@ void add_calls(const Trace& trace, const Timeline& timeline, Costs& costs) {
 Ns blocked_in(const Timeline& timeline, const Group& group) {
   if (group.api == 0 || group.sums.calls == 0) return 0;
   const Ns own = std::max<Ns>(group.sums.own, 0);
-  // A wait that follows a copy can be for later kernels too.
+  // A wait that follows a copy may also wait for later kernels, so count no more than the copy's GPU time.
   if (group.follows != kNoGroup) return std::min(own, timeline.groups[group.follows].sums.gpu);
   return group.traits.role == ApiRole::copy ? own : 0;
 }
@@ -88,8 +89,8 @@ void measure_costs(const Trace& trace, const Timeline& timeline, Report& report)
   std::vector<bool> collectives;
   collectives.reserve(timeline.groups.size());
   for (const Group& group : timeline.groups) collectives.push_back(is_collective(trace.name(group.kernel)));
-  Cover kernels, collective, busy;
-  bool started = false;  // Starting CUDA takes a time that differs by chance.
+  IntervalUnion kernels, collective, busy;
+  bool started = false;  // Calls before the first GPU operation are skipped, since CUDA's start-up time is random.
   timeline.nodes.for_each([&](const TimelineNode& node) {
     const Group& group = timeline.groups[node.group];
     started = started || node.has_op();

@@ -1,3 +1,4 @@
+// Measures where a process's time went: in calls, copies, kernels and collectives.
 #pragma once
 #include "analyzer/findings/report.hpp"
 #include "analyzer/trace/trace.hpp"
@@ -7,13 +8,13 @@ namespace memtoll {
 struct Group;
 struct Timeline;
 
-// Fills in where the time went in the report on one process: its `costs`, and those of the process itself.
+// Fills in `report.costs`, and the times in the summary of the report's only process.
 void measure_costs(const Trace& trace, const Timeline& timeline, Report& report);
 
 // Whether a kernel is one of NCCL's.
 bool is_collective(std::string_view kernel);
 
-// How long a group's calls held the host for copies, less their waiting for earlier GPU work.
+// How long a group's calls blocked the host for copies, not counting their wait for earlier GPU work.
 Ns blocked_in(const Timeline& timeline, const Group& group);
 
 }  // namespace memtoll

@@ -1,9 +1,10 @@
+// Runs the rules on one process.
 #pragma once
 #include "reports/rule.hpp"
 
 namespace memtoll {
 
-// What every rule proposes whose sources were recorded, each finding with its rule's name.
+// Skips a rule whose data was not recorded. Sets each proposed finding's `rule`.
 Proposals run_rules(const RuleInput& input);
 
 }  // namespace memtoll

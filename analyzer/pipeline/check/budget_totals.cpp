@@ -6,7 +6,7 @@
 namespace memtoll::check {
 namespace {
 
-constexpr std::size_t kCulpritsKept = 3;
+constexpr std::size_t kContributorsKept = 3;
 
 std::uint64_t amount_of(const diff::Calls& calls, Budget budget) {
   if (budget == Budget::blocked_time) return calls.blocked;
@@ -25,27 +25,28 @@ bool covers(const Suppression& suppression, const diff::Calls& calls) {
 void BudgetTotals::add(const std::vector<diff::Calls>& calls) {
   for (const auto& [budget, limit] : policy_.limits) {
     const auto at = static_cast<std::size_t>(budget);
-    const bool is_worst = budget == Budget::blocked_time;
+    const bool uses_worst_process = budget == Budget::blocked_time;
     std::uint64_t all = 0, counted = 0;
     std::map<std::string, Contributor> own;
-    std::map<std::string, Contributor>& contributors = is_worst ? own : contributors_[at];
-    for (const diff::Calls& some : calls) {
-      const std::uint64_t amount = amount_of(some, budget);
+    std::map<std::string, Contributor>& contributors = uses_worst_process ? own : contributors_[at];
+    for (const diff::Calls& site_calls : calls) {
+      const std::uint64_t amount = amount_of(site_calls, budget);
       if (amount == 0) continue;
       all += amount;
       bool suppressed = false;
       for (const Suppression& suppression : policy_.suppressions) {
-        if (!covers(suppression, some)) continue;
+        if (!covers(suppression, site_calls)) continue;
         used_.insert(&suppression);
         suppressed = true;
       }
       if (suppressed) continue;
       counted += amount;
-      contributors.try_emplace(site_key(some.site), Contributor{some.site, some.api}).first->second.amount += amount;
+      contributors.try_emplace(site_key(site_calls.site), Contributor{site_calls.site, site_calls.api})
+          .first->second.amount += amount;
     }
-    if (is_worst && counted > counted_[at]) contributors_[at] = std::move(own);
-    all_[at] = is_worst ? std::max(all_[at], all) : all_[at] + all;
-    counted_[at] = is_worst ? std::max(counted_[at], counted) : counted_[at] + counted;
+    if (uses_worst_process && counted > counted_[at]) contributors_[at] = std::move(own);
+    all_[at] = uses_worst_process ? std::max(all_[at], all) : all_[at] + all;
+    counted_[at] = uses_worst_process ? std::max(counted_[at], counted) : counted_[at] + counted;
   }
 }
 
@@ -53,7 +54,7 @@ std::vector<Contributor> BudgetTotals::contributors(Budget budget) const {
   std::vector<Contributor> largest;
   for (const auto& [key, contributor] : contributors_[static_cast<std::size_t>(budget)]) largest.push_back(contributor);
   std::ranges::stable_sort(largest, std::greater(), &Contributor::amount);
-  largest.resize(std::min(largest.size(), kCulpritsKept));
+  largest.resize(std::min(largest.size(), kContributorsKept));
   return largest;
 }
 

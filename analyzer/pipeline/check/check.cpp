@@ -60,8 +60,8 @@ class Checker {
   Result check() {
     result_ = {.policy = &policy_, .run = &run_, .used = totals_.used(), .notes = run_.report.notes};
     suppress_findings();
-    for (const auto& [budget, limit] : policy_.limits) result_.budgets.push_back(hold_to(budget, limit));
-    if (baseline_ != nullptr) result_.budgets.push_back(hold_to_baseline());
+    for (const auto& [budget, limit] : policy_.limits) result_.budgets.push_back(check_budget(budget, limit));
+    if (baseline_ != nullptr) result_.budgets.push_back(check_baseline());
     const auto any = [&](Outcome outcome) {
       return std::ranges::count(result_.budgets, outcome, &BudgetResult::outcome) > 0;
     };
@@ -87,89 +87,95 @@ class Checker {
       result_.findings.push_back({.finding = &finding, .suppression = suppression_of(finding.rule, finding.site)});
     }
     for (const diff::RuleMatch& rule_match : diff::rule_matches_of(run_, true)) {
-      if (rule_match.finding == nullptr || rule_match.leads || (rule_match.figures == nullptr && run_.events)) continue;
-      if (suppression_of(rule_match.rule, *rule_match.site) == nullptr) own(rule_match.finding).suppression = nullptr;
+      if (rule_match.finding == nullptr || rule_match.is_main_site || (rule_match.figures == nullptr && run_.events))
+        continue;
+      if (suppression_of(rule_match.rule, *rule_match.site) == nullptr)
+        result_of(rule_match.finding).suppression = nullptr;
     }
   }
 
-  FindingResult& own(const Finding* finding) { return result_.findings[finding - run_.report.findings.data()]; }
+  FindingResult& result_of(const Finding* finding) { return result_.findings[finding - run_.report.findings.data()]; }
 
-  BudgetResult hold_to(Budget budget, const Limit& limit) {
-    BudgetResult held{.budget = budget, .limit = limit.amount, .share = limit.share};
-    if (limit.share) held.limit = to_ns(*limit.share * static_cast<double>(run_.active));
+  BudgetResult check_budget(Budget budget, const Limit& limit) {
+    BudgetResult checked{.budget = budget, .limit = limit.amount, .share = limit.share};
+    if (limit.share) checked.limit = to_ns(*limit.share * static_cast<double>(run_.active));
     const Report& report = run_.report;
     if (budget == Budget::saving) {
-      measure_saving(held);
+      measure_saving(checked);
     } else if (budget == Budget::um_faults) {
-      held.gaps = gaps_in(run_, {Source::um_gpu_faults, Source::um_cpu_faults});
-      held.amount = report.totals.um.gpu_faults.value_or(0) + report.totals.um.cpu_faults.value_or(0);
+      checked.gaps = gaps_in(run_, {Source::um_gpu_faults, Source::um_cpu_faults});
+      checked.amount = report.totals.um.gpu_faults.value_or(0) + report.totals.um.cpu_faults.value_or(0);
     } else if (budget == Budget::host_faults) {
-      held.gaps = gaps_in(run_, {Source::host_faults, Source::api_calls, Source::copies});
-      if (!run_.events) held.gaps.push_back(lacks_events("the host's page faults in copies"));
-      held.amount = totals_.counted(budget);
-      held.suppressed = totals_.all(budget) - totals_.counted(budget);
+      checked.gaps = gaps_in(run_, {Source::host_faults, Source::api_calls, Source::copies});
+      if (!run_.events) checked.gaps.push_back(lacks_events("the host's page faults in copies"));
+      checked.amount = totals_.counted(budget);
+      checked.suppressed = totals_.all(budget) - totals_.counted(budget);
     } else if (budget == Budget::blocked_time) {
-      held.gaps = gaps_in_times(run_);
-      subtract_suppressed(held, report.costs.most_blocked);
+      checked.gaps = gaps_in_times(run_);
+      subtract_suppressed(checked, report.costs.most_blocked);
     } else {
-      held.gaps = gaps_in_pageable_bytes(run_);
-      subtract_suppressed(held, report.costs.pageable_bytes);
+      checked.gaps = gaps_in_pageable_bytes(run_);
+      subtract_suppressed(checked, report.costs.pageable_bytes);
     }
-    held.outcome = outcome_of(held.amount && held.amount > held.limit, held.gaps);
-    if (held.outcome == Outcome::could_not_tell && held.amount == 0) held.amount.reset();
-    if (held.outcome == Outcome::fail) blame(held);
-    return held;
+    checked.outcome = outcome_of(checked.amount && checked.amount > checked.limit, checked.gaps);
+    if (checked.outcome == Outcome::could_not_tell && checked.amount == 0) checked.amount.reset();
+    if (checked.outcome == Outcome::fail) find_contributors(checked);
+    return checked;
   }
 
-  void subtract_suppressed(BudgetResult& held, std::uint64_t total) const {
-    if (run_.events) held.suppressed = std::min(total, totals_.all(held.budget) - totals_.counted(held.budget));
-    held.amount = total - held.suppressed;
-    if (run_.events || policy_.suppressions.empty() || held.amount <= held.limit) return;
-    held.gaps.push_back(lacks_events(fmt::format("how much of {} is suppressed", format_amount(held.budget, total))));
-    held.amount.reset();
+  void subtract_suppressed(BudgetResult& checked, std::uint64_t total) const {
+    if (run_.events)
+      checked.suppressed = std::min(total, totals_.all(checked.budget) - totals_.counted(checked.budget));
+    checked.amount = total - checked.suppressed;
+    if (run_.events || policy_.suppressions.empty() || checked.amount <= checked.limit) return;
+    checked.gaps.push_back(
+        lacks_events(fmt::format("how much of {} is suppressed", format_amount(checked.budget, total))));
+    checked.amount.reset();
   }
 
-  void measure_saving(BudgetResult& held) {
+  void measure_saving(BudgetResult& checked) {
     Ns counted = 0;
     for (const FindingResult& each : result_.findings)
       accumulate(counted, each.counts() ? each.finding->saving.expected : 0);
     const Ns all = run_.report.saving.expected;
     const bool any_suppressed = std::ranges::any_of(result_.findings, &FindingResult::suppression);
-    held.amount = any_suppressed ? std::min(counted, all) : all;
-    held.suppressed = all - *held.amount;
-    held.gaps = gaps_in_findings();
+    checked.amount = any_suppressed ? std::min(counted, all) : all;
+    checked.suppressed = all - *checked.amount;
+    checked.gaps = gaps_in_findings();
   }
 
-  void blame(BudgetResult& held) {
-    held.contributors = totals_.contributors(held.budget);
+  void find_contributors(BudgetResult& checked) {
+    checked.contributors = totals_.contributors(checked.budget);
     for (FindingResult& each : result_.findings) {
       const Finding& finding = *each.finding;
-      if (held.budget == Budget::saving && each.counts() && finding.saving.expected > 0) {
+      if (checked.budget == Budget::saving && each.counts() && finding.saving.expected > 0) {
         each.fails = true;
-        held.contributors.push_back({finding.site, finding.rule, static_cast<std::uint64_t>(finding.saving.expected)});
+        checked.contributors.push_back(
+            {finding.site, finding.rule, static_cast<std::uint64_t>(finding.saving.expected)});
       }
-      if (held.budget != Budget::um_faults || !traits_of_rule(finding.rule).unified_memory) continue;
+      if (checked.budget != Budget::um_faults || !traits_of_rule(finding.rule).unified_memory) continue;
       std::uint64_t faults = 0;
       for (const char* key : {"gpu_faults", "cpu_faults"}) {
         const auto detail = finding.details.find(key);
         const auto* count = detail == finding.details.end() ? nullptr : std::get_if<std::int64_t>(&detail->second);
         if (count != nullptr) faults += *count;
       }
-      if (faults > 0) held.contributors.push_back({finding.site, finding.rule, faults});
+      if (faults > 0) checked.contributors.push_back({finding.site, finding.rule, faults});
     }
   }
 
-  bool is_waived(std::string_view rule) {
-    const auto waiver = std::ranges::find_if(policy_.suppressions, [&](const Suppression& one) {
+  bool is_rule_suppressed(std::string_view rule) {
+    const auto whole_rule = std::ranges::find_if(policy_.suppressions, [&](const Suppression& one) {
       return one.file.empty() && one.function.empty() && one.covers(rule);
     });
-    if (waiver != policy_.suppressions.end()) result_.used.insert(&*waiver);
-    return waiver != policy_.suppressions.end();
+    if (whole_rule != policy_.suppressions.end()) result_.used.insert(&*whole_rule);
+    return whole_rule != policy_.suppressions.end();
   }
 
-  // Few formats and machines feed every rule. One that never had its data is no part of the budget, unless
-  // something shows that it had work to do.
-  bool is_beside_the_point(std::string_view rule, const NotSeen& gap) const {
+  // Whether the gap may be ignored for this rule. Few file formats and machines supply the data of every rule, so a
+  // rule whose data was never available does not count towards the budget, unless there is a sign that it could have
+  // found something.
+  bool can_ignore_gap(std::string_view rule, const NotSeen& gap) const {
     if (gap.lost || gap.code == gap::unknown_memory_kind || gap.code == "host_faults") return false;
     const bool baseline_could = baseline_ != nullptr && gaps_for_rule(*baseline_, rule).empty();
     if (!traits_of_rule(rule).unified_memory) return !baseline_could;
@@ -184,7 +190,7 @@ class Checker {
     return !baseline_could || (run_.events && run_.events->all_allocations);
   }
 
-  // What can hide a finding.
+  // The gaps in the recording that could hide a finding.
   Gaps gaps_in_findings() {
     Gaps gaps = gaps_in_times(run_);
     if (const NotSeen* unpriced = run_.report.gap(gap::unpriced_sites)) gaps.push_back(*unpriced);
@@ -192,8 +198,8 @@ class Checker {
     std::string unchecked;
     for (const Rule& rule : all_rules()) {
       Gaps own = gaps_for_rule(run_, rule.id);
-      if (own.empty() || is_waived(rule.id)) continue;
-      std::erase_if(own, [&](const NotSeen& gap) { return is_beside_the_point(rule.id, gap); });
+      if (own.empty() || is_rule_suppressed(rule.id)) continue;
+      std::erase_if(own, [&](const NotSeen& gap) { return can_ignore_gap(rule.id, gap); });
       if (own.empty()) unchecked += fmt::format("{}{}", unchecked.empty() ? "" : ", ", rule.id);
       // The rules for unified memory share their data and the start of their ids.
       const std::string pattern =
@@ -209,10 +215,10 @@ class Checker {
     return gaps;
   }
 
-  // Without a line, a new site looks like more of an old one.
+  // Without source lines, a new call site looks like more calls at an old one.
   bool may_hide_a_site(const diff::FindingChange& change) const {
-    const auto is_nameless = [](const Finding* finding) { return diff::is_nameless(finding->site); };
-    if (std::ranges::none_of(change.before, is_nameless) && std::ranges::none_of(change.after, is_nameless))
+    const auto has_no_location = [](const Finding* finding) { return diff::has_no_location(finding->site); };
+    if (std::ranges::none_of(change.before, has_no_location) && std::ranges::none_of(change.after, has_no_location))
       return false;
     const auto sum = [](const std::vector<const Finding*>& findings, std::uint64_t Finding::*figure) {
       std::uint64_t total = 0;
@@ -228,7 +234,7 @@ class Checker {
            std::ranges::count(baseline_->report.findings, change.after.front()->rule, &Finding::rule) > 0;
   }
 
-  void judge(const diff::FindingChange& change, FindingResult& each, Gaps& gaps) const {
+  void compare_with_baseline(const diff::FindingChange& change, FindingResult& each, Gaps& gaps) const {
     each.in_baseline = change.before.empty() ? nullptr : change.before.front();
     Gaps doubts = change.before.empty() ? of_baseline(change.gaps) : Gaps();
     if (change.maybe_replaced) doubts.push_back(may_be_another(*each.finding, *change.before.front()));
@@ -244,27 +250,27 @@ class Checker {
     each.fails = each.fails || (each.baseline_state == BaselineState::is_new && each.counts());
   }
 
-  BudgetResult hold_to_baseline() {
-    BudgetResult held{.budget = Budget::new_findings, .limit = 0, .gaps = gaps_in_findings()};
-    add_new(held.gaps, of_baseline(gaps_in_times(*baseline_)));
+  BudgetResult check_baseline() {
+    BudgetResult checked{.budget = Budget::new_findings, .limit = 0, .gaps = gaps_in_findings()};
+    add_new(checked.gaps, of_baseline(gaps_in_times(*baseline_)));
     std::uint64_t count = 0, gone = 0;
     for (const diff::FindingChange& change : diff::compare_runs(*baseline_, run_).changes) {
-      if ((change.status == diff::DiffStatus::fixed || change.cured) && !change.before.front()->suspected) ++gone;
+      if ((change.status == diff::DiffStatus::fixed || change.cause_fixed) && !change.before.front()->suspected) ++gone;
       for (const Finding* finding : change.after) {
-        FindingResult& each = own(finding);
-        judge(change, each, held.gaps);
+        FindingResult& each = result_of(finding);
+        compare_with_baseline(change, each, checked.gaps);
         if (each.baseline_state != BaselineState::is_new || finding->suspected) continue;
-        ++(each.counts() ? count : held.suppressed);
+        ++(each.counts() ? count : checked.suppressed);
       }
     }
-    held.outcome = outcome_of(count > 0, held.gaps);
-    if (held.outcome != Outcome::could_not_tell) held.amount = count;
+    checked.outcome = outcome_of(count > 0, checked.gaps);
+    if (checked.outcome != Outcome::could_not_tell) checked.amount = count;
     for (const std::string& note : baseline_->report.notes) result_.notes.push_back("Baseline: " + note);
     if (gone > 0) {
       result_.notes.push_back(fmt::format("{} of the baseline {} fixed. Renew the baseline, or a relapse will pass.",
                                           counted(gone, "finding"), gone == 1 ? "is" : "are"));
     }
-    return held;
+    return checked;
   }
 
   const Policy& policy_;

@@ -1,4 +1,4 @@
-// Holds a run to a policy.
+// Checks a run against a policy's budgets and baseline, for `memtoll check`.
 #pragma once
 #include <array>
 #include <cstdint>
@@ -13,7 +13,7 @@
 
 namespace memtoll::check {
 
-// Its number is the exit status.
+// The numeric value is the exit status.
 enum class Outcome : std::uint8_t { pass, fail, could_not_tell };
 constexpr auto words_of(Outcome /*tag*/) { return std::array{"pass", "fail", "could_not_tell"}; }
 
@@ -28,10 +28,10 @@ struct BudgetResult {
   Outcome outcome = Outcome::could_not_tell;
   std::optional<std::uint64_t> amount;  // What was seen, less what is suppressed. Empty if nothing can be said.
   std::optional<std::uint64_t> limit;   // Empty for a share of a run that could not be read.
-  std::optional<double> share;          // That the limit was given as.
+  std::optional<double> share;          // Set if the limit was given as a share of the CUDA activity.
   std::uint64_t suppressed = 0;
   diff::Gaps gaps;
-  std::vector<Contributor> contributors;  // Of one that fails, the largest first.
+  std::vector<Contributor> contributors;  // Filled in only if the budget fails. The largest comes first.
 };
 
 enum class BaselineState : std::uint8_t { no_baseline, known, is_new, could_not_tell };
@@ -42,12 +42,12 @@ struct FindingResult {
   BaselineState baseline_state = BaselineState::no_baseline;
   const Finding* in_baseline = nullptr;
   const Suppression* suppression = nullptr;
-  bool fails = false;  // It is why a budget fails.
+  bool fails = false;  // This finding makes a budget fail.
 
   bool counts() const { return suppression == nullptr && !finding->suspected; }
 };
 
-// It points into the runs and the policy.
+// Holds pointers into the runs and the policy, which must outlive it.
 struct Result {
   Outcome outcome = Outcome::could_not_tell;
   const Policy* policy = nullptr;
@@ -65,7 +65,7 @@ class BudgetTotals {
 
   void add(const std::vector<diff::Calls>& calls);
 
-  // The largest of one process for blocked time, and else the sum.
+  // For blocked time, the amount of the worst process. For other budgets, the sum over all processes.
   std::uint64_t counted(Budget budget) const { return counted_[static_cast<std::size_t>(budget)]; }
   std::uint64_t all(Budget budget) const { return all_[static_cast<std::size_t>(budget)]; }
   std::vector<Contributor> contributors(Budget budget) const;
@@ -83,7 +83,7 @@ class BudgetTotals {
 
 Result check_run(const Policy& policy, const diff::Run& run, const BudgetTotals& totals, const diff::Run* baseline);
 
-// For input that could not be read.
+// The result for input that could not be read: every budget is "could not tell".
 Result unchecked(const Policy& policy, const std::string& error);
 
 }  // namespace memtoll::check

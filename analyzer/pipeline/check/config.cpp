@@ -33,7 +33,7 @@ std::string contents_of(const std::string& path) {
   return text;
 }
 
-Json parse(const std::string& text) {
+Json parse_config(const std::string& text) {
   std::vector<std::set<std::string>> keys;
   const auto watch = [&](int depth, Json::parse_event_t event, const Json& parsed) {
     if (depth > kDeepest) throw UserError("it is nested too deeply for a config file.");
@@ -53,7 +53,7 @@ Json parse(const std::string& text) {
   }
 }
 
-std::string text_of(const Json& value, const std::string& name) {
+std::string required_text(const Json& value, const std::string& name) {
   if (value.is_string() && !value.get_ref<const std::string&>().empty()) return value.get<std::string>();
   throw UserError(
       fmt::format("{} needs text in quotes, not {}.", name, value.is_structured() ? value.type_name() : value.dump()));
@@ -72,19 +72,19 @@ Suppression suppression_of(const Json& json, const std::string& name) {
       throw UserError(
           fmt::format("{} has the unknown key \"{}\". Its keys are rule, file, function and reason.", name, key));
     }
-    suppression.*part->second = text_of(value, fmt::format("\"{}\" of {}", key, name));
+    suppression.*part->second = required_text(value, fmt::format("\"{}\" of {}", key, name));
   }
   suppression.validate(name);
   return suppression;
 }
 
-void apply(const std::string& key, const Json& value, Policy& policy) {
+void apply_setting(const std::string& key, const Json& value, Policy& policy) {
   const std::string name = '"' + key + '"';
-  const Budget* budget = std::ranges::find_if(kLimited, [&](Budget one) { return word(one) == key; });
-  if (budget != std::end(kLimited)) {
+  const Budget* budget = std::ranges::find_if(kBudgetsWithLimits, [&](Budget one) { return word(one) == key; });
+  if (budget != std::end(kBudgetsWithLimits)) {
     policy.limits[*budget] = parse_limit(*budget, value.is_string() ? value.get<std::string>() : value.dump(), name);
   } else if (key == word(Budget::new_findings)) {
-    policy.baseline = text_of(value, name);
+    policy.baseline = required_text(value, name);
   } else if (key == "suppress") {
     if (!value.is_array()) throw UserError(name + " needs a list in square brackets.");
     for (const Json& item : value) {
@@ -93,7 +93,7 @@ void apply(const std::string& key, const Json& value, Policy& policy) {
     }
   } else if (key != "version") {
     std::string known;
-    for (const Budget one : kLimited) known += fmt::format("{}, ", word(one));
+    for (const Budget one : kBudgetsWithLimits) known += fmt::format("{}, ", word(one));
     throw UserError(fmt::format("the key {} is unknown. The keys are {}baseline, suppress and version.", name, known));
   }
 }
@@ -102,14 +102,14 @@ void apply(const std::string& key, const Json& value, Policy& policy) {
 
 Policy read_policy(const std::string& path) {
   try {
-    const Json json = parse(contents_of(path));
+    const Json json = parse_config(contents_of(path));
     if (!json.is_object()) throw UserError(R"(it must hold one object, such as {"max-pageable-bytes": "1GiB"}.)");
     if (const auto version = json.find("version"); version != json.end() && *version != kConfigVersion) {
       throw UserError(fmt::format("its version is {}, and this memtoll needs the number {} there.", version->dump(),
                                   kConfigVersion));
     }
     Policy policy;
-    for (const auto& [key, value] : json.items()) apply(key, value, policy);
+    for (const auto& [key, value] : json.items()) apply_setting(key, value, policy);
     if (!policy.baseline.empty()) policy.baseline = std::filesystem::path(path).parent_path() / policy.baseline;
     return policy;
   } catch (const UserError& error) {

@@ -1,4 +1,4 @@
-// What a run is held to.
+// The budgets, baseline and suppressions that `memtoll check` applies to a run.
 #pragma once
 #include <array>
 #include <cstdint>
@@ -13,31 +13,31 @@
 namespace memtoll::check {
 
 enum class Budget : std::uint8_t { blocked_time, pageable_bytes, um_faults, host_faults, saving, new_findings };
-// Each is a flag, and a key of the config file.
+// Each word is both a command-line flag and a key of the config file.
 constexpr auto words_of(Budget /*tag*/) {
   return std::array{"max-blocked-time", "max-pageable-bytes", "max-um-faults",
                     "max-host-faults",  "max-saving",         "baseline"};
 }
 
-inline constexpr Budget kLimited[] = {Budget::blocked_time, Budget::pageable_bytes, Budget::um_faults,
-                                      Budget::host_faults, Budget::saving};
+inline constexpr Budget kBudgetsWithLimits[] = {Budget::blocked_time, Budget::pageable_bytes, Budget::um_faults,
+                                                Budget::host_faults, Budget::saving};
 
 enum class Unit : std::uint8_t { ns, bytes, count };
 constexpr auto words_of(Unit /*tag*/) { return std::array{"ns", "bytes", "count"}; }
 
 Unit unit_of(Budget budget);
-std::string_view summary_of(Budget budget);  // What it measures, such as "bytes copied to or from pageable memory".
+std::string_view summary_of(Budget budget);  // A phrase for what the budget measures.
 std::string format_amount(Budget budget, std::uint64_t amount);
 
 struct Limit {
   std::uint64_t amount = 0;
-  std::optional<double> share;  // Of the CUDA activity, in place of an amount.
+  std::optional<double> share;  // A fraction of the run's CUDA activity, used in place of `amount`.
 };
 
 // `name` is how an error names the setting. Throws UserError.
 Limit parse_limit(Budget budget, std::string_view text, std::string_view name);
 
-// A part that is empty matches anything. The others are shell patterns.
+// `rule`, `file` and `function` are shell patterns. An empty one matches anything.
 struct Suppression {
   std::string rule;
   std::string file;
@@ -59,7 +59,7 @@ struct Policy {
   std::vector<Suppression> suppressions;
 };
 
-// A baseline in it is relative to its folder. Throws UserError.
+// Reads a config file. A baseline's path in it is relative to the file's folder. Throws UserError.
 Policy read_policy(const std::string& path);
 
 }  // namespace memtoll::check

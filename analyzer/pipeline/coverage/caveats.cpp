@@ -40,7 +40,8 @@ NotSeen untested(std::int64_t version) {
 
 }  // namespace
 
-// A newer CUPTI is named last in its detail. That is no known gap, so it touches no source.
+// If CUPTI is newer than the agent, a source's detail ends with a sentence that says so. Nothing is known to be missing
+// then, so that entry names no source.
 std::vector<NotSeen> caveats(const Trace& trace) {
   const std::int64_t version = trace.facts.number(fact::cupti_version).value_or(0);
   const std::string newer = fmt::format("CUPTI {} is newer than this memtoll.", version);

@@ -1,4 +1,4 @@
-// What the agent said of the sources that it recorded all the same.
+// "Not seen" entries for the sources that the agent recorded, but with a warning.
 #pragma once
 #include <vector>
 

@@ -33,7 +33,7 @@ bool recorded_nothing(const Trace& trace) {
 
 NotSeen whole_process(const Trace& trace, const SourceStatus& status) {
   constexpr std::size_t kLongestCommand = 120;
-  NotSeen entry = coverage::word_reason(status, trace.facts);
+  NotSeen entry = coverage::describe_reason(status, trace.facts);
   entry.what = kEverything;
   entry.sources = all_sources();
   const std::string command = trace.facts.text(fact::command), pid = trace.facts.text(fact::pid);
@@ -104,7 +104,7 @@ void add_still_running(Entries& entries, const Trace& trace) {
 }
 
 void add_losses(Entries& entries, const Trace& trace) {
-  for (const auto& [name, loss] : trace.losses) entries.push_back(coverage::word_loss(name, loss));
+  for (const auto& [name, loss] : trace.losses) entries.push_back(coverage::describe_loss(name, loss));
 }
 
 void add_early_end(Entries& entries, const Trace& trace) {
@@ -117,8 +117,8 @@ void add_early_end(Entries& entries, const Trace& trace) {
   }
 }
 
-// Caveats, losses, pauses and an early end. Each names the sources that it can have touched.
-Entries gaps(const Trace& trace) {
+// The entries for caveats, losses, pauses and an early end. Each names the sources that it may have affected.
+Entries recording_gaps(const Trace& trace) {
   Entries entries = coverage::caveats(trace);
   add_losses(entries, trace);
   if (const Ns paused = trace.facts.number(fact::paused_ns).value_or(0); paused > 0) {
@@ -128,7 +128,8 @@ Entries gaps(const Trace& trace) {
   return entries;
 }
 
-// A start may have failed, be yet to come, or have gone with the end of the run.
+// Explains a capture with no records. If it says "paused", a request to start may still have failed, be yet to come, or
+// have been lost with the end of the run. So losses and an early end are listed too.
 Entries why_nothing(const Trace& trace) {
   const SourceStatus& status = trace.source(Source::copies);
   if (status.reason != reason::paused) return {whole_process(trace, status)};
@@ -182,8 +183,8 @@ void add_kernel_traffic(Entries& entries, const Trace& trace, const EmptySources
   entries.push_back(std::move(mapped));
 }
 
-// CUPTI does not tell its subscriber of a client that it refused. But torch.profiler waits for the GPU as it stops,
-// and that call has a stack only if the agent had the subscription.
+// Detects that CUPTI refused torch.profiler because the agent held it. CUPTI does not report that. But torch.profiler
+// waits for the GPU when it stops, and that call has a stack only if the agent held CUPTI's subscription.
 void add_refused_profiler(Entries& entries, const Trace& trace) {
   const auto stops_profiler = [](const Frame& frame) {
     return frame.function.ends_with("stop_trace") && frame.file.ends_with("torch/profiler/profiler.py");
@@ -225,7 +226,7 @@ SourceStatus with_all_details(const Trace& trace, const std::string& reason) {
 }
 
 // Sources with one reason share one entry.
-void add(Entries& entries, NotSeen entry, Source source) {
+void add_for_source(Entries& entries, NotSeen entry, Source source) {
   auto same = std::ranges::find(entries, entry.code, &NotSeen::code);
   if (same == entries.end()) same = entries.insert(same, std::move(entry));
   same->sources.push_back(source);
@@ -235,7 +236,7 @@ void add(Entries& entries, NotSeen entry, Source source) {
 Entries assess(const Trace& trace, const Totals& totals, const std::optional<NotSeen>& failure,
                std::array<Visibility, kCountOf<Source>>& visibilities) {
   const bool any_record = !recorded_nothing(trace);
-  Entries missing = any_record ? gaps(trace) : why_nothing(trace);
+  Entries missing = any_record ? recording_gaps(trace) : why_nothing(trace);
   if (failure) missing.insert(missing.begin(), *failure);
   if (!any_record) {
     visibilities.fill(Visibility::could_not_see);
@@ -247,9 +248,9 @@ Entries assess(const Trace& trace, const Totals& totals, const std::optional<Not
   for (const Source source : all_sources()) {
     Visibility& visibility = visibilities[index_of(source)];
     if (!trace.source(source).recorded()) {
-      NotSeen entry = coverage::word_reason(with_all_details(trace, trace.source(source).reason), trace.facts);
+      NotSeen entry = coverage::describe_reason(with_all_details(trace, trace.source(source).reason), trace.facts);
       if (coverage::is_unified(source)) entry.reason += empty.without_counters();
-      add(entries, std::move(entry), source);
+      add_for_source(entries, std::move(entry), source);
       visibility = Visibility::could_not_see;
     } else if (!empty.is_empty(source)) {
       visibility = Visibility::seen;
@@ -257,7 +258,7 @@ Entries assess(const Trace& trace, const Totals& totals, const std::optional<Not
       visibility = Visibility::could_not_see;  // It may all have been in what was lost.
     } else {
       const NotSeen entry = empty.explain(source);
-      add(entries, entry, source);
+      add_for_source(entries, entry, source);
       visibility = entry.state;
     }
   }
@@ -287,7 +288,7 @@ bool shows_no_gpu_work(const Report& report) {
   return totals.all.copies + totals.kernels + totals.memsets == 0 && !any_unified && no_kernels;
 }
 
-int gravity(const NotSeen& entry) {
+int severity(const NotSeen& entry) {
   if (entry.state == Visibility::nothing_happened) return entry.touches(Source::copies) ? 2 : 0;
   if (entry.what.starts_with(kEverything)) return 4;
   return entry.touches(Source::copies) || entry.touches(Source::api_calls) ? 3 : 1;
@@ -298,7 +299,7 @@ Coverage assess_coverage(const Trace& trace, const Totals& totals, const std::ve
   Coverage all{.not_seen = std::move(own)};
   for (NotSeen& entry : assess(trace, totals, coverage::failure_of(trace, totals, failed_calls), all.sources))
     all.not_seen.push_back(std::move(entry));
-  std::ranges::stable_sort(all.not_seen, std::greater(), gravity);
+  std::ranges::stable_sort(all.not_seen, std::greater(), severity);
   return all;
 }
 

@@ -10,10 +10,10 @@ namespace memtoll {
 
 struct Coverage {
   std::array<Visibility, kCountOf<Source>> sources{};
-  std::vector<NotSeen> not_seen;  // Empty sources, losses and an unclean end, the gravest first.
+  std::vector<NotSeen> not_seen;  // Empty sources, losses and an unclean end, the most severe first.
 };
 
-// The `what` of an entry for a process of which nothing was recorded.
+// The `what` of the entry for a process in which nothing was recorded.
 inline constexpr std::string_view kEverything = "everything";
 
 std::vector<Source> all_sources();
@@ -28,7 +28,7 @@ NotSeen unreadable_captures(const std::vector<std::string>& sentences);
 // True if there is no copy, kernel or unified-memory event, and no sign that any were missed.
 bool shows_no_gpu_work(const Report& report);
 
-// Graver entries have higher numbers.
-int gravity(const NotSeen& entry);
+// A more severe entry has a higher number.
+int severity(const NotSeen& entry);
 
 }  // namespace memtoll

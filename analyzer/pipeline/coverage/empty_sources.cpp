@@ -15,15 +15,15 @@ constexpr std::string_view kNothingToDo = "Nothing needs doing.";
 constexpr std::string_view kTryPrefetch =
     "If a kernel is slow on data that the CPU wrote, time it with and without cudaMemPrefetchAsync on that data.";
 
-NotSeen nothing(std::string_view code, std::string reason, std::string_view next_step = kNothingToDo) {
+NotSeen nothing_happened_entry(std::string_view code, std::string reason, std::string_view next_step = kNothingToDo) {
   return {.state = Visibility::nothing_happened,
           .code = std::string(code),
           .reason = std::move(reason),
           .next_step = std::string(next_step)};
 }
 
-NotSeen blind(std::string_view code, std::string reason, std::string_view next_step) {
-  NotSeen entry = nothing(code, std::move(reason), next_step);
+NotSeen could_not_see_entry(std::string_view code, std::string reason, std::string_view next_step) {
+  NotSeen entry = nothing_happened_entry(code, std::move(reason), next_step);
   entry.state = Visibility::could_not_see;
   return entry;
 }
@@ -102,7 +102,7 @@ std::string EmptySources::pageable_is_not_faulting() const {
 }
 
 NotSeen EmptySources::mapped_memory() const {
-  return nothing(
+  return nothing_happened_entry(
       "mapped_host_memory",
       fmt::format("The program mapped {} of host memory for the GPU (zero-copy). Kernels reach it in "
                   "place, which makes neither copies nor faults: the cost is inside their time.{}",
@@ -112,14 +112,15 @@ NotSeen EmptySources::mapped_memory() const {
 
 NotSeen EmptySources::coherent_memory() const {
   const bool hardware = any_gpu(fact::uses_host_page_tables, 1);
-  return blind("coherent_memory",
-               fmt::format("{}This GPU can use plain system memory ({}), and the counters may stay at zero for "
-                           "that.{}{}{}",
-                           made_no_managed_memory() ? "The program allocated no managed memory. " : "",
-                           hardware ? "coherent, through the CPU's page tables" : "HMM",
-                           on_arm() ? " NVIDIA lists them as unsupported on Arm." : "", own_faults(),
-                           pageable_is_not_faulting()),
-               fmt::format("If kernels use only device memory, nothing is missing. {}", kTryPrefetch));
+  return could_not_see_entry(
+      "coherent_memory",
+      fmt::format("{}This GPU can use plain system memory ({}), and the counters may stay at zero for "
+                  "that.{}{}{}",
+                  made_no_managed_memory() ? "The program allocated no managed memory. " : "",
+                  hardware ? "coherent, through the CPU's page tables" : "HMM",
+                  on_arm() ? " NVIDIA lists them as unsupported on Arm." : "", own_faults(),
+                  pageable_is_not_faulting()),
+      fmt::format("If kernels use only device memory, nothing is missing. {}", kTryPrefetch));
 }
 
 std::string EmptySources::without_counters() const {
@@ -134,31 +135,33 @@ std::string EmptySources::without_counters() const {
 }
 
 NotSeen EmptySources::explain_unified() const {
-  if (!trace_.um.empty()) return nothing("no_um_events", "The counters were on, and reported none.");
+  if (!trace_.um.empty()) return nothing_happened_entry("no_um_events", "The counters were on, and reported none.");
   if (is_coherent()) return coherent_memory();
   if (made_no_managed_memory()) {
     if (mapped_bytes() > 0) return mapped_memory();
     const bool known = any_gpu(fact::pageable_memory_access, 0);
-    return nothing("no_managed_memory",
-                   fmt::format("The program allocated no managed memory{}.{}",
-                               known ? ", and this GPU cannot fault on other memory" : "", pageable_is_not_faulting()),
-                   "Expect such faults only with cudaMallocManaged, or an allocator built on it.");
+    return nothing_happened_entry(
+        "no_managed_memory",
+        fmt::format("The program allocated no managed memory{}.{}",
+                    known ? ", and this GPU cannot fault on other memory" : "", pageable_is_not_faulting()),
+        "Expect such faults only with cudaMallocManaged, or an allocator built on it.");
   }
   if (any_gpu(fact::concurrent_managed_access, 0)) {
-    return blind("no_demand_paging",
-                 "This GPU does not move managed memory on demand, so it has no faults to count. The cost of that "
-                 "memory is inside the launches and kernels.",
-                 "Time the kernels against a version that uses device memory.");
+    return could_not_see_entry(
+        "no_demand_paging",
+        "This GPU does not move managed memory on demand, so it has no faults to count. The cost of that "
+        "memory is inside the launches and kernels.",
+        "Time the kernels against a version that uses device memory.");
   }
   if (on_arm()) {
-    return blind("um_unsupported_on_arm",
-                 "The counters reported nothing, but NVIDIA lists them as unsupported on Arm." + own_faults(),
-                 kTryPrefetch);
+    return could_not_see_entry(
+        "um_unsupported_on_arm",
+        "The counters reported nothing, but NVIDIA lists them as unsupported on Arm." + own_faults(), kTryPrefetch);
   }
-  if (!managed_) return nothing("no_um_events", "The counters were on, and reported none.");
-  return nothing("managed_memory_idle",
-                 "The program has managed memory, but the counters saw none of it fault or move.",
-                 "If you expected faults, check that the code which uses that memory ran.");
+  if (!managed_) return nothing_happened_entry("no_um_events", "The counters were on, and reported none.");
+  return nothing_happened_entry("managed_memory_idle",
+                                "The program has managed memory, but the counters saw none of it fault or move.",
+                                "If you expected faults, check that the code which uses that memory ran.");
 }
 
 NotSeen EmptySources::explain_copies() const {
@@ -169,28 +172,30 @@ NotSeen EmptySources::explain_copies() const {
   } else if (pinned_ && totals_.kernels > 0) {
     reason += " It has pinned memory, which kernels can reach in place (zero-copy) with neither copies nor faults.";
   }
-  return nothing("no_copies", reason, "If you expected copies, check that this is the process that makes them.");
+  return nothing_happened_entry("no_copies", reason,
+                                "If you expected copies, check that this is the process that makes them.");
 }
 
 NotSeen EmptySources::explain(Source source) const {
   // What the filters removed is unknown here, so nothing may be said of the program as a whole.
   if (trace_.filtered && (!is_unified(source) || (managed_ && !is_coherent() && !on_arm())))
-    return nothing("none_in_filter", "The part of the run that passes the filters has none.",
-                   "To see the whole run, give no filter.");
+    return nothing_happened_entry("none_in_filter", "The part of the run that passes the filters has none.",
+                                  "To see the whole run, give no filter.");
   if (is_unified(source)) return explain_unified();
   if (source == Source::copies) return explain_copies();
   if (source == Source::host_faults && !trace_.paging.empty()) {
-    return nothing("no_host_faults", "None fell inside the large or slow copies, where they are counted.");
+    return nothing_happened_entry("no_host_faults",
+                                  "None fell inside the large or slow copies, where they are counted.");
   }
   if (source == Source::host_faults) {
-    return nothing("no_slow_copies",
-                   "They are counted inside large or slow copies of host memory, and there were none.");
+    return nothing_happened_entry("no_slow_copies",
+                                  "They are counted inside large or slow copies of host memory, and there were none.");
   }
   if (source == Source::stacks && !is_empty(Source::api_calls)) {
-    return nothing("no_stacks_sampled", "No call stack was taken, so findings have no line.",
-                   "Stacks are sampled by the time spent in CUDA calls: record a longer run.");
+    return nothing_happened_entry("no_stacks_sampled", "No call stack was taken, so findings have no line.",
+                                  "Stacks are sampled by the time spent in CUDA calls: record a longer run.");
   }
-  return nothing("none_made", "The program made none.");
+  return nothing_happened_entry("none_made", "The program made none.");
 }
 
 }  // namespace memtoll::coverage

@@ -1,4 +1,4 @@
-// Why a source that was recorded is empty all the same.
+// Explains why a source has no events although it was recorded.
 #pragma once
 #include <array>
 #include <cstdint>
@@ -18,7 +18,7 @@ class EmptySources {
   // For an empty source. It leaves `what` and `sources` empty.
   NotSeen explain(Source source) const;
 
-  // What else is known where the unified-memory counters are missing. Empty, or sentences with a space before each.
+  // Extra sentences for a capture without unified-memory counters. Each starts with a space. The result may be empty.
   std::string without_counters() const;
 
   // Kernels reach this memory across the link, with neither copies nor faults.

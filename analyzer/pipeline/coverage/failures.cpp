@@ -20,8 +20,9 @@ constexpr std::int64_t kSignalledStatus = 128;
 // Autotuners try kernel sizes that do not fit. Their failures are rare beside the launches that work.
 constexpr std::uint64_t kLaunchesForEachFailure = 100;
 
-// A program that gives up may still copy its results and tidy up. One that goes on does more than this.
-constexpr std::uint64_t kWorkOfTidyingUp = 20;
+// A program that gives up may still copy its results and clean up. One that issues more GPU operations than this after
+// an error has carried on.
+constexpr std::uint64_t kMostCleanUpOperations = 20;
 
 constexpr std::int32_t kOutOfMemory = 2;
 constexpr std::int32_t kAlreadyRegistered = 712;
@@ -39,13 +40,13 @@ constexpr std::pair<std::int32_t, std::string_view> kErrors[] = {{1, "invalid va
                                                                  {kAlreadyRegistered, "memory already registered"},
                                                                  {719, "launch failure"}};
 
-// Before CUDA 10.1, the time of most nvprof files, the runtime had other numbers for most errors.
+// Most nvprof files predate CUDA 10.1, when the runtime used other numbers for most errors.
 std::string_view error_name(std::int32_t code, Format format) {
   const auto* known = std::ranges::find(kErrors, code, &std::pair<std::int32_t, std::string_view>::first);
   return known == std::end(kErrors) || (format == Format::nvprof && code != kOutOfMemory) ? "" : known->second;
 }
 
-// A poll's "not ready" is an answer. And calls from destructors find CUDA shut down in many sound programs.
+// "Not ready" is a poll's normal answer. And in many correct programs, calls from destructors find CUDA shut down.
 bool is_error(std::int32_t code, Format format) {
   const bool old_numbers = format == Format::nvprof;
   const bool not_ready = code == 600 || (old_numbers && code == 34);
@@ -53,16 +54,16 @@ bool is_error(std::int32_t code, Format format) {
   return code != 0 && !not_ready && !shut_down;
 }
 
-// These say that a context or a handle is gone, as it often is while a sound program ends.
+// These codes mean that a context or a handle is gone, which is common while a correct program exits.
 bool is_about_teardown(std::int32_t code) { return code == 3 || code == 201 || code == 400 || code == 709; }
 
-// Libraries ask questions that may fail, and nothing depends on what is being released.
-bool only_asks_or_releases(std::string_view api) {
+// Libraries make queries that are allowed to fail, and a failure to release a resource loses no work.
+bool is_query_or_release(std::string_view api) {
   constexpr std::array kVerbs{"Get", "Peek", "Destroy", "Unload", "Release", "Reset", "Unregister", "Profiler"};
   return std::ranges::any_of(kVerbs, [&](const char* verb) { return api.find(verb) != std::string_view::npos; });
 }
 
-bool gives_work(ApiRole role) {
+bool issues_gpu_work(ApiRole role) {
   return role == ApiRole::copy || role == ApiRole::memset || role == ApiRole::launch || role == ApiRole::graph_launch;
 }
 
@@ -77,7 +78,7 @@ struct Successes {
 struct Failure {
   ApiRole role = ApiRole::other;
   std::uint64_t count = 0;
-  StackId stack = 0;  // These two are those of the latest call.
+  StackId stack = 0;  // `stack` and `before` belong to the latest failed call.
   Successes before;
 };
 
@@ -85,11 +86,11 @@ bool is_harmless(std::string_view api, std::int32_t code, const Failure& failure
   if (ends_context(code)) return false;
   const bool retried = all.of(failure.role) > failure.before.of(failure.role);
   const std::uint64_t work_after = all.work - failure.before.work;
-  const bool went_on = work_after > std::max(kWorkOfTidyingUp, failure.before.work);
+  const bool went_on = work_after > std::max(kMostCleanUpOperations, failure.before.work);
   if (is_wait(failure.role)) return work_after > 0 || is_about_teardown(code);
   switch (failure.role) {
     case ApiRole::other:
-      return work_after > 0 || is_about_teardown(code) || only_asks_or_releases(api);
+      return work_after > 0 || is_about_teardown(code) || is_query_or_release(api);
     case ApiRole::allocate:
     case ApiRole::pin:
     case ApiRole::vmm:
@@ -98,7 +99,7 @@ bool is_harmless(std::string_view api, std::int32_t code, const Failure& failure
     case ApiRole::launch:
       return retried && all.of(ApiRole::launch) >= failure.count * kLaunchesForEachFailure;
     default:
-      return !gives_work(failure.role);
+      return !issues_gpu_work(failure.role);
   }
 }
 
@@ -130,7 +131,7 @@ std::vector<FailedCalls> find_failed_calls(const Trace& trace) {
     const ApiRole role = *roles[call.api];
     if (call.result == 0) {
       ++successes.by_role[role];
-      successes.work += gives_work(role) ? 1 : 0;
+      successes.work += issues_gpu_work(role) ? 1 : 0;
     } else if (!call.background && is_error(call.result, trace.format)) {
       Failure& failure = failures[{call.api, call.result}];
       failure = {role, failure.count + 1, call.stack, successes};
@@ -154,8 +155,8 @@ std::vector<FailedCalls> find_failed_calls(const Trace& trace) {
 
 std::optional<NotSeen> failure_of(const Trace& trace, const Totals& totals, const std::vector<FailedCalls>& calls) {
   std::string reason = bad_ending(trace.facts);
-  const auto grave = std::ranges::find(calls, false, &FailedCalls::harmless);
-  if (grave != calls.end()) reason.insert(0, describe(*grave) + (reason.empty() ? "." : ". "));
+  const auto harmful = std::ranges::find(calls, false, &FailedCalls::harmless);
+  if (harmful != calls.end()) reason.insert(0, describe(*harmful) + (reason.empty() ? "." : ". "));
   if (reason.empty()) return std::nullopt;
   const bool idle = trace.source(Source::kernels).recorded() && trace.source(Source::copies).recorded() &&
                     totals.all.copies + totals.kernels + totals.memsets == 0 && trace.ops.empty();

@@ -1,4 +1,4 @@
-// Whether a run failed. A run that gave up early makes no slow copy, and must not pass for a fast one.
+// Decides whether a run failed. A run that gave up early makes no slow copy, and must not be mistaken for a fast one.
 #pragma once
 #include <optional>
 #include <vector>

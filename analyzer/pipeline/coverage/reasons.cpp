@@ -102,7 +102,7 @@ std::string versions(const Facts& facts) {
 
 }  // namespace
 
-NotSeen word_reason(const SourceStatus& status, const Facts& facts) {
+NotSeen describe_reason(const SourceStatus& status, const Facts& facts) {
   const ReasonWords* words = std::ranges::find(kReasons, status.reason, &ReasonWords::name);
   if (words == std::end(kReasons)) words = &kUnknownReason;
   const bool unsupported = status.reason == reason::um_platform || status.reason == reason::um_device;

@@ -10,7 +10,7 @@ namespace memtoll::coverage {
 
 NotSeen unknown_memory_kinds(std::uint64_t copies);
 
-// It also says how long those copies blocked the host. Empty if there are none.
+// This form also says how long those copies blocked the host. It returns nothing if there are none.
 std::optional<NotSeen> unknown_memory_kinds(const Trace& trace, const Timeline& timeline);
 
 }  // namespace memtoll::coverage

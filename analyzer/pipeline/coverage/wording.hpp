@@ -1,4 +1,4 @@
-// The words for the names that captures store.
+// Turns the codes that a capture stores for missing data into sentences for the user.
 #pragma once
 #include <string>
 #include <string_view>
@@ -10,10 +10,10 @@
 namespace memtoll::coverage {
 
 // For a name from reasons.hpp, or one from a later agent. It leaves `what` and `sources` empty.
-NotSeen word_reason(const SourceStatus& status, const Facts& facts);
+NotSeen describe_reason(const SourceStatus& status, const Facts& facts);
 
 // For a name from losses.hpp, or one from a later agent.
-NotSeen word_loss(std::string_view name, const Loss& loss);
+NotSeen describe_loss(std::string_view name, const Loss& loss);
 
 // "kernels, call stacks and NVTX ranges"
 std::string name_sources(const std::vector<Source>& sources);

@@ -28,13 +28,13 @@ Saving saving_of(const Findings& findings) {
   return sum;
 }
 
-double held_by(const Finding& finding) { return static_cast<double>(finding.blocked + finding.waited); }
+double host_time_of(const Finding& finding) { return static_cast<double>(finding.blocked + finding.waited); }
 
-// A finding without a price is weighed by how long it holds the host.
+// The size of the findings: their predicted saving or, if they have none, how long they hold up the host.
 Saving weight_of(const Findings& findings, bool priced) {
   if (priced) return saving_of(findings);
   double held = 0;
-  for (const Finding* finding : findings) held += held_by(*finding);
+  for (const Finding* finding : findings) held += host_time_of(*finding);
   return {to_ns(held * 0.8), to_ns(held), to_ns(held * 1.2)};
 }
 
@@ -57,48 +57,49 @@ class ChangeClassifier {
         ratio_(work.ratio),
         knows_work_(work.measure != WorkMeasure::none) {}
 
-  FindingChange judge(const Match& match) const {
+  FindingChange classify(const Match& match) const {
     FindingChange change{match};
     if (match.after.empty()) {
-      judge_gone(change);
+      classify_removed(change);
     } else if (match.before.empty()) {
-      judge_come(change);
+      classify_added(change);
     } else {
-      judge_kept(change);
+      classify_kept(change);
     }
-    if (change.status == DiffStatus::shrank) doubt_size(change, after_);
-    if (change.status == DiffStatus::grew) doubt_size(change, before_);
-    const auto is_guess = [](const Findings& side) { return !side.empty() && side.front()->suspected; };
-    if (is_guess(match.before)) change.predicted = {};
-    if (is_guess(match.after)) change.added = 0;
+    if (change.status == DiffStatus::shrank) check_for_gaps(change, after_);
+    if (change.status == DiffStatus::grew) check_for_gaps(change, before_);
+    const auto is_suspected = [](const Findings& side) { return !side.empty() && side.front()->suspected; };
+    if (is_suspected(match.before)) change.predicted = {};
+    if (is_suspected(match.after)) change.added = 0;
     return change;
   }
 
  private:
-  // A finding looks smaller in a run that lost some of it. Scaling by the work makes up for a missing stretch.
-  void doubt_size(FindingChange& change, const Run& smaller) const {
+  // A finding looks smaller in a run that lost some of its events. A missing time span does no harm if the amount of
+  // work is known, because the figures are scaled by it.
+  void check_for_gaps(FindingChange& change, const Run& smaller) const {
     change.gaps = gaps_in_times(smaller);
-    if (knows_work_) std::erase_if(change.gaps, is_a_stretch);
+    if (knows_work_) std::erase_if(change.gaps, is_missing_time);
     if (change.gaps.empty()) return;
     change.status = DiffStatus::could_not_tell;
     change.predicted = {};
     change.added = 0;
   }
 
-  void judge_gone(FindingChange& change) const {
+  void classify_removed(FindingChange& change) const {
     const Finding& was = *change.before.front();
-    if (change.trace != nullptr) {
-      // It no longer has a price, so the share of its time that is left must do.
-      const double left = held_by(was) > 0 ? held_by(*change.trace) / ratio_ / held_by(was) : 1;
+    if (change.unreported != nullptr) {
+      // An unreported match has no predicted saving, so compare how long it holds up the host.
+      const double left = host_time_of(was) > 0 ? host_time_of(*change.unreported) / ratio_ / host_time_of(was) : 1;
       change.status = left < 0.8 ? DiffStatus::shrank : DiffStatus::remains;
       if (change.status == DiffStatus::shrank) change.predicted = scaled(was.saving, 1 - left);
       return;
     }
     change.gaps = gaps_for_rule(after_, was.rule);
-    // Where only a stretch is missing, the rest can show the same line at work without the fault.
-    const bool seen_at_work = after_.events && !is_nameless(was.site) && lines_.lives_on(was.site) &&
-                              !traits_of_rule(was.rule).unified_memory && ran_enough(was);
-    if (seen_at_work) std::erase_if(change.gaps, is_a_stretch);
+    // A missing time span does not matter if the rest of the run shows the same line running without the problem.
+    const bool line_still_runs = after_.events && !has_no_location(was.site) && lines_.exists_in_after(was.site) &&
+                                 !traits_of_rule(was.rule).unified_memory && ran_enough(was);
+    if (line_still_runs) std::erase_if(change.gaps, is_missing_time);
     change.status = change.gaps.empty() ? DiffStatus::fixed : DiffStatus::could_not_tell;
     if (change.gaps.empty()) change.predicted = was.saving;
   }
@@ -111,16 +112,17 @@ class ChangeClassifier {
     return count >= was.count / 2;
   }
 
-  void judge_come(FindingChange& change) const {
+  void classify_added(FindingChange& change) const {
     const Finding& now = *change.after.front();
-    if (change.trace == nullptr) change.gaps = gaps_for_rule(before_, now.rule);
+    if (change.unreported == nullptr) change.gaps = gaps_for_rule(before_, now.rule);
     change.status = change.gaps.empty() ? DiffStatus::appeared : DiffStatus::could_not_tell;
-    // What was there already, hidden behind another finding or too slight, adds only as much as it grew.
-    const double known = change.trace == nullptr ? 0 : share(held_by(*change.trace) * ratio_, held_by(now));
+    // If BEFORE had the problem too, hidden behind another finding or too small to report, only its growth is added.
+    const double known =
+        change.unreported == nullptr ? 0 : share(host_time_of(*change.unreported) * ratio_, host_time_of(now));
     if (change.gaps.empty()) change.added = scaled(now.saving, std::max(0.0, 1 - known) / ratio_).expected;
   }
 
-  void judge_kept(FindingChange& change) const {
+  void classify_kept(FindingChange& change) const {
     const bool priced = saving_of(change.before).expected > 0 && saving_of(change.after).expected > 0;
     const Saving was = weight_of(change.before, priced), now = scaled(weight_of(change.after, priced), 1 / ratio_);
     change.worse = now.expected > was.high;
@@ -131,12 +133,12 @@ class ChangeClassifier {
     }
     if (share_a_rule(change)) return;
     change.status = DiffStatus::changed_rule;
-    // If the first cause is gone, its whole saving was won, and the new rule tells what more there is to win.
+    // If the original cause is gone, its whole saving was won, and the new rule shows what is left to win.
     const bool same_cause =
-        change.trace != nullptr || (is_pageable(change.before.front()) && is_pageable(change.after.front()));
+        change.unreported != nullptr || (is_pageable(change.before.front()) && is_pageable(change.after.front()));
     if (same_cause || change.worse) return;
     change.predicted = saving_of(change.before);
-    change.cured = now.expected < was.low && gaps_for_rule(after_, change.before.front()->rule).empty();
+    change.cause_fixed = now.expected < was.low && gaps_for_rule(after_, change.before.front()->rule).empty();
   }
 
   const Run& before_;
@@ -147,11 +149,11 @@ class ChangeClassifier {
 };
 
 bool is_in_doubt(const FindingChange& change) {
-  return change.status == DiffStatus::could_not_tell && !change.is_guess();
+  return change.status == DiffStatus::could_not_tell && !change.is_suspected();
 }
 
 std::string why_not_timed(const Diff& diff) {
-  // The kernels that both runs share can tell how much work they did only while no finding is in doubt.
+  // The kernels that both runs share measure the amount of work only if no finding is in doubt.
   const bool knows_work = diff.work.measure == WorkMeasure::given ||
                           (diff.work.measure != WorkMeasure::none && std::ranges::none_of(diff.changes, is_in_doubt));
   for (const auto& [run, side] : {std::pair(diff.after, "AFTER"), std::pair(diff.before, "BEFORE")}) {
@@ -165,27 +167,28 @@ std::string why_not_timed(const Diff& diff) {
     for (const NotSeen& gap : gaps_in(*run, {Source::copies})) {
       if (gap.code == "untraced_graphs" || gap.code == loss::whole_graphs) continue;
       if (gap.code == "partly_paused" && !run->events) return fmt::format("{} is a summary of a paused run.", side);
-      if (is_a_stretch(gap) && knows_work) continue;
+      if (is_missing_time(gap) && knows_work) continue;
       return fmt::format("{} lacks {}.{}", side, gap.what,
-                         is_a_stretch(gap) ? " Give --steps if you know how much work each capture holds." : "");
+                         is_missing_time(gap) ? " Give --steps if you know how much work each capture holds." : "");
     }
   }
   return {};
 }
 
-// For runs that could be timed.
+// Only for runs that could be timed. Empty if there is no doubt.
 std::string doubt_about_findings(const Diff& diff) {
   if (const auto count = std::ranges::count_if(diff.changes, is_in_doubt); count > 0)
     return fmt::format("too little was seen of {}.", counted(count, "finding"));
-  if (!std::ranges::all_of(diff.changes, &FindingChange::is_guess)) return {};
+  if (!std::ranges::all_of(diff.changes, &FindingChange::is_suspected)) return {};
   for (const auto& [run, side] : {std::pair(diff.after, "AFTER"), std::pair(diff.before, "BEFORE")}) {
     if (const NotSeen* gap = first_hiding_gap(run->report)) return fmt::format("{} lacks {}.", side, gap->what);
   }
   return {};
 }
 
-// What lies outside the findings is mostly start-up, which can differ by chance by much of its length.
-bool is_drowned(const Diff& diff) {
+// Whether too much of the timed span lies outside the findings to test the prediction. That time is mostly start-up,
+// whose length varies widely from run to run.
+bool is_mostly_start_up(const Diff& diff) {
   if (!diff.real || diff.real->start_up_ends || diff.predicted.expected <= 0) return false;
   std::optional<Interval> span;
   for (const Finding& finding : diff.before->report.findings) {
@@ -195,11 +198,12 @@ bool is_drowned(const Diff& diff) {
 }
 
 Agreement agreement_of(const Diff& diff) {
-  if (!diff.real || diff.drowned || diff.machines.differ || diff.predicted.expected <= 0) return Agreement::none;
-  const Ns bare = diff.real->saving - diff.real->recorder;
-  // A new finding may be a new cost, or only what the fix has laid bare.
-  if (std::max(diff.real->saving, bare) + diff.added < diff.predicted.low) return Agreement::below;
-  return std::min(diff.real->saving, bare) > diff.predicted.high ? Agreement::above : Agreement::within;
+  if (!diff.real || diff.mostly_start_up || diff.machines.differ || diff.predicted.expected <= 0)
+    return Agreement::none;
+  const Ns without_recorder = diff.real->saving - diff.real->recorder;
+  // A new finding may be a new cost, or an old one that the fix has exposed.
+  if (std::max(diff.real->saving, without_recorder) + diff.added < diff.predicted.low) return Agreement::below;
+  return std::min(diff.real->saving, without_recorder) > diff.predicted.high ? Agreement::above : Agreement::within;
 }
 
 void add_notes(Diff& diff) {
@@ -230,17 +234,17 @@ Diff compare_runs(const Run& before, const Run& after, std::optional<double> wor
               .after = &after,
               .work = work_ratio ? Work{*work_ratio, WorkMeasure::given} : compare_work(before, after),
               .machines = compare_machines(before, after)};
-  const Lines lines = line_up(before, after);
-  const ChangeClassifier judge(before, after, lines, result.work);
+  const Lines lines = align_lines(before, after);
+  const ChangeClassifier classifier(before, after, lines, result.work);
   for (const Match& match : match_findings(before, after, lines)) {
-    const FindingChange& change = result.changes.emplace_back(judge.judge(match));
+    const FindingChange& change = result.changes.emplace_back(classifier.classify(match));
     result.predicted += change.predicted;
     accumulate(result.added, change.added);
   }
   std::ranges::stable_sort(result.changes, {}, [](const FindingChange& change) {
-    return std::tuple(change.is_guess(), change.status, !change.cured);
+    return std::tuple(change.is_suspected(), change.status, !change.cause_fixed);
   });
-  // The findings of processes that ran side by side add up to more than all of them save.
+  // The savings of concurrent processes add up to more than the whole run can save.
   if (const Ns most = before.report.saving.expected; result.predicted.expected > most) {
     result.predicted = before.report.saving;
   }
@@ -252,7 +256,7 @@ Diff compare_runs(const Run& before, const Run& after, std::optional<double> wor
     result.doubt = why;
     result.notes.push_back("The real saving is unknown: " + why);
   }
-  result.drowned = is_drowned(result);
+  result.mostly_start_up = is_mostly_start_up(result);
   result.agreement = agreement_of(result);
   add_notes(result);
   return result;

@@ -1,4 +1,4 @@
-// A finished comparison of two runs.
+// Compares two runs for `memtoll diff`: what became of each finding, and how much time was really saved.
 #pragma once
 #include <array>
 #include <cstdint>
@@ -20,31 +20,31 @@ constexpr auto words_of(DiffStatus /*tag*/) {
 
 struct FindingChange : Match {
   DiffStatus status = DiffStatus::remains;
-  Gaps gaps;           // Of the run that does not report it, where that is why.
-  bool worse = false;  // It costs more than BEFORE's range allows for.
-  bool cured = false;  // Its first cause is gone, and what another rule finds there is smaller.
-  Saving predicted;    // What BEFORE's report promised for this much of a fix.
-  Ns added = 0;        // What it costs more than before. These two are for as much work as BEFORE did.
+  Gaps gaps;                 // Gaps in the recording that may explain why a run does not report the finding.
+  bool worse = false;        // It costs more than the top of BEFORE's predicted range.
+  bool cause_fixed = false;  // The original cause is gone, and another rule reports a smaller finding at the same site.
+  Saving predicted;          // The part of BEFORE's predicted saving that this change should have won.
+  Ns added = 0;              // Its extra cost in AFTER. This and `predicted` are scaled to BEFORE's amount of work.
 
   const Finding& latest() const { return after.empty() ? *before.front() : *after.front(); }
-  bool is_guess() const { return latest().suspected && (before.empty() || before.front()->suspected); }
+  bool is_suspected() const { return latest().suspected && (before.empty() || before.front()->suspected); }
 };
 
 enum class Agreement : std::uint8_t { none, below, within, above };
 constexpr auto words_of(Agreement /*tag*/) { return std::array{"none", "below", "within", "above"}; }
 
-// It points into the runs.
+// Holds pointers into the runs, which must outlive it.
 struct Diff {
   const Run* before = nullptr;
   const Run* after = nullptr;
   std::string doubt;                   // Why it cannot be told whether AFTER is better. Empty if it can.
-  std::vector<FindingChange> changes;  // In the order of DiffStatus, then of rank. Guesses come last.
+  std::vector<FindingChange> changes;  // By DiffStatus, then by rank. Suspected findings come last.
   Work work;
   Saving predicted;
   Ns added = 0;
   std::optional<MeasuredSaving> real;     // Empty if the runs cannot be timed against each other. A note says why.
-  Agreement agreement = Agreement::none;  // Of the real saving with the predicted range.
-  bool drowned = false;  // The timed stretch holds so much start-up that it cannot test the prediction.
+  Agreement agreement = Agreement::none;  // How the real saving compares with the predicted range.
+  bool mostly_start_up = false;           // The timed span holds too much start-up to test the prediction.
   Machines machines;
   std::vector<std::string> notes;
 };

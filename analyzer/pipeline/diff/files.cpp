@@ -17,8 +17,8 @@ using Roots = std::pair<std::string_view, std::string_view>;
 struct Candidate {
   std::string_view before;
   std::string_view after;
-  Roots roots;             // What is left of the two without their common end.
-  std::size_t shared = 0;  // The names in that end.
+  Roots roots;             // The two paths without their common suffix.
+  std::size_t shared = 0;  // The number of path components in that suffix.
 };
 
 std::string_view parent(std::string_view path) {
@@ -72,7 +72,7 @@ std::map<std::string, std::string> pair_files(const std::set<std::string>& befor
     });
     if (elsewhere || taken.contains(pair.after) || !pairs.emplace(pair.before, pair.after).second) continue;
     taken.insert(pair.after);
-    // A file that stayed where it was, such as a library's, vouches for its own folder only.
+    // A file with the same path in both runs, such as a library's, says nothing about other folders.
     checkouts.insert(pair.before == pair.after ? Roots{parent(pair.before), parent(pair.after)} : pair.roots);
   }
   return pairs;

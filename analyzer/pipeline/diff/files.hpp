@@ -1,4 +1,4 @@
-// Tells which source file of one run is which of another, though the checkouts lie in different folders.
+// Pairs the source files of two runs, even if their checkouts lie in different folders.
 #pragma once
 #include <map>
 #include <set>
@@ -6,7 +6,7 @@
 
 namespace memtoll::diff {
 
-// From a path of `before` to its path in `after`. No two share one.
+// Maps paths of `before` to paths of `after`, one to one.
 std::map<std::string, std::string> pair_files(const std::set<std::string>& before, const std::set<std::string>& after);
 
 }  // namespace memtoll::diff

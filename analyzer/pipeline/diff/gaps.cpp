@@ -16,19 +16,20 @@
 namespace memtoll::diff {
 namespace {
 
-// A report names the sources that an entry can have emptied. A budget must know all that it can have lessened.
+// In a report, an entry names the sources that it may have left empty. A budget needs every source whose figures it may
+// have lowered, so this adds those.
 NotSeen widened(NotSeen entry) {
   const std::string& code = entry.code;
   const bool is_no_copy = code == "nccl_traffic" || code == "mapped_host_memory" || code == "other_profiler_refused" ||
                           code == "cupti_leak" || code == "cupti_untested";
-  if (code == gap::unknown_memory_kind || code == gap::unpriced_sites) return entry;  // Asked for by their codes.
+  if (code == gap::unknown_memory_kind || code == gap::unpriced_sites) return entry;  // Callers look these up by code.
   if (code == loss::bad_gpu_times) {
     entry.sources = {Source::kernels, Source::host_faults};
   } else if (code == loss::host_faults) {
     entry.sources = {Source::host_faults};
   } else if (code == loss::no_subscription) {
     entry.sources.insert(entry.sources.end(), {Source::api_calls, Source::host_faults});
-  } else if (is_a_stretch(entry) || code == gap::run_failed || (entry.sources.empty() && !is_no_copy)) {
+  } else if (is_missing_time(entry) || code == gap::run_failed || (entry.sources.empty() && !is_no_copy)) {
     entry.sources = all_sources();
   }
   return entry;
@@ -41,7 +42,8 @@ Gaps unknown_kinds(const Run& run) {
   return copies == 0 ? Gaps() : Gaps{coverage::unknown_memory_kinds(copies)};
 }
 
-// A summary does not say whether graphs were traced, or copies had their calls. Its counts of calls hint at both.
+// A summary does not say whether graph nodes were traced, or whether each copy's call was recorded. Both are estimated
+// from its counts of calls.
 Events inferred_events(const Report& report) {
   Events events;
   std::uint64_t copy_calls = 0, graph_launches = 0, copies = 0;
@@ -60,7 +62,7 @@ Events inferred_events(const Report& report) {
   return events;
 }
 
-// Some rules need what no source of data stands for.
+// Some rules need facts that belong to no Source: the GPU's link, or the host addresses of copies.
 Gaps missing_facts(const Run& run, const RuleTraits& traits) {
   for (const ProcessSummary& process : run.report.processes) {
     const auto unknown_link = [](const auto& device) {
@@ -78,12 +80,12 @@ Gaps missing_facts(const Run& run, const RuleTraits& traits) {
 
 }  // namespace
 
-Gaps find_gaps(const Report& report, const Events& read, const std::vector<NotSeen>& whole) {
+Gaps find_gaps(const Report& report, const Events& read, const std::vector<NotSeen>& unfiltered) {
   const Events inferred = read.processes == report.processes.size() ? Events{} : inferred_events(report);
   const std::uint64_t graphs = std::max(read.untraced_graphs, inferred.untraced_graphs);
   const std::uint64_t orphans = std::max(read.copies_without_calls, inferred.copies_without_calls);
   Gaps gaps;
-  for (const auto* entries : {&whole, &report.not_seen}) {
+  for (const auto* entries : {&unfiltered, &report.not_seen}) {
     for (const NotSeen& entry : *entries) {
       if (entry.state == Visibility::could_not_see) gaps.push_back(widened(entry));
     }
@@ -151,14 +153,14 @@ Gaps gaps_for_rule(const Run& run, std::string_view rule) {
   const RuleTraits traits = traits_of_rule(rule);
   if (traits.unified_memory) add_new(gaps, gaps_in(run, {Source::um_migrations}));
   if (traits.needs_memory_kinds) add_new(gaps, unknown_kinds(run));
-  // With events, what the rules matched is known whether or not it was priced.
+  // With events, the rules' matches are known even if their savings were not predicted.
   if (const NotSeen* unpriced = run.report.gap(gap::unpriced_sites); unpriced != nullptr && !run.events)
     add_new(gaps, {*unpriced});
   if (gaps.empty()) gaps = missing_facts(run, traits);
   return gaps;
 }
 
-bool is_a_stretch(const NotSeen& gap) {
+bool is_missing_time(const NotSeen& gap) {
   return gap.code == "partly_paused" || gap.code == "unclean_end" || gap.code == "still_recording" ||
          gap.code == "writer_silent" || gap.code == loss::evicted;
 }

@@ -1,4 +1,4 @@
-// How alike two source lines are, by what they do.
+// Scores how similar two source lines are, by the CUDA work that they do.
 #pragma once
 #include <map>
 #include <set>
@@ -9,18 +9,19 @@
 
 namespace memtoll::diff {
 
-struct Likeness {
+struct Similarity {
   double score = 0;
   bool same_size = false;
 };
 
-// All that one line does. A line that calls into a library can do thousands of different things.
+// The signatures of one source line. A line that calls into a library can have thousands.
 class LineSignatures {
  public:
   void add(const LineSignature& signature);
 
-  // That of the most alike pair of deeds, one from each line. The lines' numbers are `distance` apart.
-  Likeness likeness(const LineSignatures& other, double distance, bool complete) const;
+  // The similarity of the most similar pair of signatures, one from each line. `distance` is the difference between the
+  // line numbers.
+  Similarity similarity(const LineSignatures& other, double distance, bool complete) const;
 
  private:
   using Signatures = std::vector<const LineSignature*>;

@@ -12,11 +12,11 @@
 namespace memtoll::diff {
 namespace {
 
-// Beyond this many pairs of lines in one function, each is held only against the line of the same number.
+// If a function has more pairs of lines than this, each line is compared only with the line of the same number.
 constexpr std::size_t kMostPairs = 1 << 20;
 
-using Signatures = std::map<std::uint64_t, LineSignatures>;  // By line.
-using Numbered = std::pair<std::uint64_t, LineSignatures>;
+using SignaturesByLine = std::map<std::uint64_t, LineSignatures>;  // By line.
+using NumberedLine = std::pair<std::uint64_t, LineSignatures>;
 
 std::set<std::string> files_of(const std::vector<LineSignature>& signatures) {
   std::set<std::string> files;
@@ -28,28 +28,29 @@ std::set<std::string> files_of(const std::vector<LineSignature>& signatures) {
   return files;
 }
 
-Likeness likeness(const Numbered& before, const Numbered& after, bool complete) {
+Similarity similarity(const NumberedLine& before, const NumberedLine& after, bool complete) {
   const double distance = std::abs(static_cast<double>(before.first) - static_cast<double>(after.first));
-  return before.second.likeness(after.second, distance, complete);
+  return before.second.similarity(after.second, distance, complete);
 }
 
-struct Pair {
+struct LinePair {
   std::uint64_t before = 0;
   std::uint64_t after = 0;
   bool same_size = false;
-  bool in_step = false;
+  bool moved_with_neighbours = false;
 
   std::uint64_t shift() const { return after - before; }
 };
 
-// The pairs that keep the order of the lines and are most alike in sum.
-std::vector<Pair> line_up(const Signatures& old_deeds, const Signatures& new_deeds, bool complete) {
-  const std::vector<Numbered> before(old_deeds.begin(), old_deeds.end()), after(new_deeds.begin(), new_deeds.end());
-  std::vector<Pair> pairs;
+// Aligns two lists of lines by dynamic programming: the pairs keep the lines' order and have the highest total score.
+std::vector<LinePair> align_lines(const SignaturesByLine& old_lines, const SignaturesByLine& new_lines, bool complete) {
+  const std::vector<NumberedLine> before(old_lines.begin(), old_lines.end()), after(new_lines.begin(), new_lines.end());
+  std::vector<LinePair> pairs;
   if (before.size() * after.size() > kMostPairs) {
-    for (const Numbered& line : before) {
-      const auto other = new_deeds.find(line.first);
-      const Likeness like = other == new_deeds.end() ? Likeness{} : line.second.likeness(other->second, 0, complete);
+    for (const NumberedLine& line : before) {
+      const auto other = new_lines.find(line.first);
+      const Similarity like =
+          other == new_lines.end() ? Similarity{} : line.second.similarity(other->second, 0, complete);
       if (like.score > 0) pairs.push_back({line.first, line.first, like.same_size});
     }
     return pairs;
@@ -57,7 +58,7 @@ std::vector<Pair> line_up(const Signatures& old_deeds, const Signatures& new_dee
   std::vector best(before.size() + 1, std::vector<double>(after.size() + 1));
   for (std::size_t i = 0; i < before.size(); ++i) {
     for (std::size_t j = 0; j < after.size(); ++j) {
-      const double paired = best[i][j] + likeness(before[i], after[j], complete).score;
+      const double paired = best[i][j] + similarity(before[i], after[j], complete).score;
       best[i + 1][j + 1] = std::max({best[i][j + 1], best[i + 1][j], paired});
     }
   }
@@ -69,26 +70,26 @@ std::vector<Pair> line_up(const Signatures& old_deeds, const Signatures& new_dee
     } else {
       --i;
       --j;
-      pairs.push_back({before[i].first, after[j].first, likeness(before[i], after[j], complete).same_size});
+      pairs.push_back({before[i].first, after[j].first, similarity(before[i], after[j], complete).same_size});
     }
   }
   return pairs;
 }
 
-// A line is in step if it moved as far as the nearest line on either side whose work has kept its size. Where there is
-// no such line, it must not have moved at all.
-std::vector<Pair> with_steps(std::vector<Pair> pairs) {
+// Sets `moved_with_neighbours`: the line moved as far as the nearest line, on either side, whose work has kept its
+// size. If there is no such neighbour, the line must not have moved at all.
+std::vector<LinePair> mark_moves(std::vector<LinePair> pairs) {
   const auto compare_with_neighbour = [](auto first, auto last) {
-    for (const Pair* neighbour = nullptr; first != last; ++first) {
-      if (neighbour != nullptr && neighbour->shift() == first->shift()) first->in_step = true;
+    for (const LinePair* neighbour = nullptr; first != last; ++first) {
+      if (neighbour != nullptr && neighbour->shift() == first->shift()) first->moved_with_neighbours = true;
       if (first->same_size) neighbour = &*first;
     }
   };
   compare_with_neighbour(pairs.begin(), pairs.end());
   compare_with_neighbour(pairs.rbegin(), pairs.rend());
-  const auto unchanged = std::ranges::count_if(pairs, &Pair::same_size);
-  for (Pair& pair : pairs) {
-    if (unchanged == (pair.same_size ? 1 : 0)) pair.in_step = pair.shift() == 0;
+  const auto unchanged = std::ranges::count_if(pairs, &LinePair::same_size);
+  for (LinePair& pair : pairs) {
+    if (unchanged == (pair.same_size ? 1 : 0)) pair.moved_with_neighbours = pair.shift() == 0;
   }
   return pairs;
 }
@@ -101,7 +102,7 @@ bool same_size(std::optional<std::uint64_t> a, std::optional<std::uint64_t> b) {
 
 Lines::Lines(const std::vector<LineSignature>& before, const std::vector<LineSignature>& after, bool complete)
     : files_(pair_files(files_of(before), files_of(after))) {
-  std::map<Function, std::pair<Signatures, Signatures>> functions;
+  std::map<Function, std::pair<SignaturesByLine, SignaturesByLine>> functions;
   for (const LineSignature& signature : before) {
     const Line line = line_in_before(*signature.site);
     functions[line.first].first[line.second].add(signature);
@@ -111,9 +112,9 @@ Lines::Lines(const std::vector<LineSignature>& before, const std::vector<LineSig
     functions[line.first].second[line.second].add(signature);
   }
   for (const auto& [function, signatures] : functions) {
-    for (const Pair& pair : with_steps(line_up(signatures.first, signatures.second, complete))) {
-      forth_[{function, pair.before}] = {{function, pair.after}, pair.same_size, pair.in_step};
-      back_[{function, pair.after}] = {{function, pair.before}, pair.same_size};
+    for (const LinePair& pair : mark_moves(align_lines(signatures.first, signatures.second, complete))) {
+      to_after_[{function, pair.before}] = {{function, pair.after}, pair.same_size, pair.moved_with_neighbours};
+      to_before_[{function, pair.after}] = {{function, pair.before}, pair.same_size};
     }
   }
 }
@@ -135,27 +136,27 @@ Lines::Line Lines::line_in_before(const Site& site) const {
 }
 
 std::optional<Lines::Line> Lines::line_in_after(const Site& before) const {
-  const auto partner = forth_.find(line_in_before(before));
-  return partner == forth_.end() ? std::nullopt : std::optional(partner->second.line);
+  const auto partner = to_after_.find(line_in_before(before));
+  return partner == to_after_.end() ? std::nullopt : std::optional(partner->second.line);
 }
 
 bool Lines::same_line(const Site& before, const Site& after) const {
   return before.function == after.function && line_in_after(before) == line_of(after);
 }
 
-bool Lines::lives_on(const Site& before) const {
-  const auto partner = forth_.find(line_in_before(before));
-  return partner != forth_.end() && partner->second.same_size;
+bool Lines::exists_in_after(const Site& before) const {
+  const auto partner = to_after_.find(line_in_before(before));
+  return partner != to_after_.end() && partner->second.same_size;
 }
 
-bool Lines::is_in_step(const Site& before) const {
-  const auto partner = forth_.find(line_in_before(before));
-  return partner != forth_.end() && partner->second.in_step;
+bool Lines::moved_with_neighbours(const Site& before) const {
+  const auto partner = to_after_.find(line_in_before(before));
+  return partner != to_after_.end() && partner->second.moved_with_neighbours;
 }
 
-bool Lines::lived_before(const Site& after) const {
-  const auto partner = back_.find(line_of(after));
-  return partner != back_.end() && partner->second.same_size;
+bool Lines::exists_in_before(const Site& after) const {
+  const auto partner = to_before_.find(line_of(after));
+  return partner != to_before_.end() && partner->second.same_size;
 }
 
 }  // namespace memtoll::diff

@@ -37,10 +37,10 @@ struct RateChange {
 };
 
 struct Machines {
-  bool differ = false;  // In their hardware, or in being two.
+  bool differ = false;  // The hardware differs, or the runs were on different machines.
   std::vector<FactChange> facts;
   std::vector<ApiChange> apis;    // Those that take the most time first. Waits are left out.
-  std::vector<RateChange> rates;  // Likewise.
+  std::vector<RateChange> rates;  // Those that take the most GPU time first.
 };
 
 Machines compare_machines(const Run& before, const Run& after);

@@ -50,10 +50,10 @@ class Matcher {
       match_of[&finding] = all.size();
       all.push_back({.before = {&finding}});
     }
-    // A finding is known by its own site. If that is new, it is new, whatever else was pooled with it.
+    // A finding is identified by its main site. If that site is new, so is the finding, whatever was pooled with it.
     std::set<const Finding*> known;
     for (const Link& link : links_) {
-      if (link.reported() && link.after->leads) known.insert(link.after->finding);
+      if (link.reported() && link.after->is_main_site) known.insert(link.after->finding);
     }
     for (const Finding& finding : after.report.findings) {
       match_of[&finding] = all.size();
@@ -61,13 +61,13 @@ class Matcher {
     }
     for (const Link& link : links_) {
       if (!link.reported() || !known.contains(link.after->finding)) continue;
-      if (!link.after->leads && (link.before->figures == nullptr || link.after->figures == nullptr) &&
-          !link.before->leads) {
+      if (!link.after->is_main_site && (link.before->figures == nullptr || link.after->figures == nullptr) &&
+          !link.before->is_main_site) {
         continue;  // Two findings can name the same wait.
       }
       join(all, match_of, link);
     }
-    for (const Link& link : links_) note_trace(all, match_of, link);
+    for (const Link& link : links_) note_unreported(all, match_of, link);
     std::erase_if(all, [](const Match& match) { return match.before.empty() && match.after.empty(); });
     for (Match& match : all) match.certain = match.certain && !has_twin(match);
     return all;
@@ -82,35 +82,35 @@ class Matcher {
 
     bool reported() const { return before->finding != nullptr && after->finding != nullptr; }
   };
-  // What a round asks of two spots, beyond looking alike.
-  struct Shared {
+  // What two rule matches must have in common in one round of link_moved(), beyond looking alike.
+  struct MustShare {
     bool count = false;
     bool function = false;
   };
-  using Spots = std::vector<const RuleMatch*>;
+  using RuleMatches = std::vector<const RuleMatch*>;
 
-  // The spots of AFTER on the line that this one's line became.
-  Spots on_its_line(const RuleMatch& before) const {
+  // AFTER's rule matches on the line that corresponds to this one's.
+  RuleMatches on_its_line(const RuleMatch& before) const {
     const std::optional<Lines::Line> line = lines_.line_in_after(*before.site);
     const auto found = line ? after_by_line_.find(*line) : after_by_line_.end();
-    Spots rule_matches = found == after_by_line_.end() ? Spots() : found->second;
+    RuleMatches rule_matches = found == after_by_line_.end() ? RuleMatches() : found->second;
     std::erase_if(rule_matches, [&](const RuleMatch* after) { return !same_way(before, *after); });
     return rule_matches;
   }
 
-  // Whether the other run has a spot's line at work, so that the spot cannot have moved.
+  // Whether the same line does the same work in the other run, in which case the match cannot have moved.
   bool stayed(const RuleMatch& rule_match, bool is_before) const {
-    return is_before ? lines_.lives_on(*rule_match.site) : lines_.lived_before(*rule_match.site);
+    return is_before ? lines_.exists_in_after(*rule_match.site) : lines_.exists_in_before(*rule_match.site);
   }
 
   void link(const RuleMatch& a, const RuleMatch& b, bool certain) {
     const bool resized = a.has_own_size() && b.has_own_size() && !same_size(a.size(), b.size());
-    const bool replaced = certain && resized && a.site->line != 0 && !lines_.is_in_step(*a.site);
+    const bool replaced = certain && resized && a.site->line != 0 && !lines_.moved_with_neighbours(*a.site);
     links_.push_back({&a, &b, certain && !replaced, replaced});
     linked_.insert({&a, &b});
   }
 
-  // One to one, the closest first.
+  // Links matches of the same rule on the same line, one to one and the most similar first.
   void link_same_lines() {
     std::multimap<int, std::pair<const RuleMatch*, const RuleMatch*>, std::greater<>> candidates;
     for (const RuleMatch& a : before_) {
@@ -123,23 +123,23 @@ class Matcher {
     }
   }
 
-  // Spots that look alike can be one that is now out of order in its function, or whose function or file has another
-  // name. They must share their count or their function. The rounds go from the closest pairs to the least close.
+  // Two matches that look alike may be one call that was reordered within its function, or whose function or file was
+  // renamed. They must share their count or their function. The strictest round comes first.
   void link_moved() {
-    constexpr Shared kRounds[] = {{.count = true, .function = true}, {.count = true}, {.function = true}};
-    for (const Shared shared : kRounds) {
+    constexpr MustShare kRounds[] = {{.count = true, .function = true}, {.count = true}, {.function = true}};
+    for (const MustShare shared : kRounds) {
       link_moved(shared, /*only_reported=*/true);
       link_moved(shared, /*only_reported=*/false);
     }
   }
 
-  void link_moved(Shared shared, bool only_reported) {
+  void link_moved(MustShare shared, bool only_reported) {
     const auto is_open = [&](const RuleMatch& rule_match, bool is_before) {
       return (!only_reported || rule_match.finding != nullptr) && !linked_.contains(&rule_match) &&
              !stayed(rule_match, is_before);
     };
     const auto key_of = [&](const RuleMatch& rule_match, Lines::Function function) {
-      if (shared.count) function.first.clear();  // With an equal count, the file may be another.
+      if (shared.count) function.first.clear();  // If the counts are equal, the file may differ.
       if (!shared.function) function.second.clear();
       return std::tuple(rule_match.rule, rule_match.direction(), rule_match.site->via,
                         shared.count ? rule_match.count() : 0, function);
@@ -158,35 +158,36 @@ class Matcher {
     }
   }
 
-  // Where one run has no stack or no debug information, one of its spots can stand for many of the other's.
+  // If one run has no stack or no debug information, one of its matches can stand for many of the other's.
   void link_without_lines() {
     const auto is_open = [&](const RuleMatch& rule_match, bool is_before) {
-      return !linked_.contains(&rule_match) && (is_nameless(*rule_match.site) || !stayed(rule_match, is_before));
+      return !linked_.contains(&rule_match) && (has_no_location(*rule_match.site) || !stayed(rule_match, is_before));
     };
     struct Candidates {
-      Spots all;
-      Spots nameless;
-      std::map<std::pair<std::string, bool>, Spots> by_function;  // And by whether they have a file.
+      RuleMatches all;
+      RuleMatches nameless;
+      std::map<std::pair<std::string, bool>, RuleMatches> by_function;  // And by whether they have a file.
     };
     std::map<std::pair<std::string, std::string>, Candidates> by_rule_and_direction;
     for (const RuleMatch& b : after_) {
       if (!is_open(b, false)) continue;
       Candidates& candidates = by_rule_and_direction[{b.rule, b.direction()}];
       candidates.all.push_back(&b);
-      (is_nameless(*b.site) ? candidates.nameless : candidates.by_function[{b.site->function, !b.site->file.empty()}])
+      (has_no_location(*b.site) ? candidates.nameless
+                                : candidates.by_function[{b.site->function, !b.site->file.empty()}])
           .push_back(&b);
     }
     for (const RuleMatch& a : before_) {
       if (!is_open(a, true)) continue;
       Candidates& candidates = by_rule_and_direction[{a.rule, a.direction()}];
-      Spots fitting;
+      RuleMatches fitting;
       std::ranges::merge(candidates.nameless, candidates.by_function[{a.site->function, a.site->file.empty()}],
                          std::back_inserter(fitting));
-      for (const RuleMatch* b : is_nameless(*a.site) ? candidates.all : fitting) link(a, *b, false);
+      for (const RuleMatch* b : has_no_location(*a.site) ? candidates.all : fitting) link(a, *b, false);
     }
   }
 
-  // A guess does not carry on what was proven, nor the other way round.
+  // Links findings of different rules on the same line. A suspected finding is never linked with a proven one.
   void link_other_rules() {
     std::set<const RuleMatch*> reported;
     for (const Link& link : links_) {
@@ -209,7 +210,7 @@ class Matcher {
     const std::size_t one = match_of[link.before->finding], other = match_of[link.after->finding];
     Match& kept = all[std::min(one, other)];
     kept.certain = kept.certain && link.certain;
-    kept.maybe_replaced = kept.maybe_replaced || (link.maybe_replaced && link.after->leads);
+    kept.maybe_replaced = kept.maybe_replaced || (link.maybe_replaced && link.after->is_main_site);
     if (one == other) return;
     const Match dropped = std::exchange(all[std::max(one, other)], {});
     kept.certain = kept.certain && dropped.certain;
@@ -223,25 +224,27 @@ class Matcher {
     }
   }
 
-  static void note_trace(std::vector<Match>& all, std::map<const Finding*, std::size_t>& match_of, const Link& link) {
+  static void note_unreported(std::vector<Match>& all, std::map<const Finding*, std::size_t>& match_of,
+                              const Link& link) {
     if (link.before->rule != link.after->rule) return;
     if (link.reported() && match_of[link.before->finding] == match_of[link.after->finding]) return;
     for (const auto& [own, other] : {std::pair(link.before, link.after), std::pair(link.after, link.before)}) {
       if (own->finding == nullptr || own->figures == nullptr) continue;
       Match& match = all[match_of[own->finding]];
-      if (own == link.after && (!own->leads || !match.before.empty())) continue;
-      if (match.trace == nullptr || own->leads)
-        match.trace = other->figures != nullptr ? other->figures : other->finding;
+      if (own == link.after && (!own->is_main_site || !match.before.empty())) continue;
+      if (match.unreported == nullptr || own->is_main_site)
+        match.unreported = other->figures != nullptr ? other->figures : other->finding;
       match.certain = match.certain && link.certain;
     }
   }
 
-  // One of two like findings is gone or has come, with its call. Nothing but their lines then tells which.
+  // Whether a finding was removed or added together with its call, while an identical one remains. Only line numbers
+  // then tell which of the two it was, so the match is uncertain.
   bool has_twin(const Match& match) const {
     const bool gone = match.after.empty();
     if (!gone && !match.before.empty()) return false;
     const Finding* finding = gone ? match.before.front() : match.after.front();
-    if (gone ? lines_.lives_on(finding->site) : lines_.lived_before(finding->site)) return false;
+    if (gone ? lines_.exists_in_after(finding->site) : lines_.exists_in_before(finding->site)) return false;
     const std::vector<RuleMatch>& rule_matches = gone ? before_ : after_;
     const RuleMatch& own = *std::ranges::find(rule_matches, finding, &RuleMatch::finding);
     return std::ranges::any_of(rule_matches, [&](const RuleMatch& other) {
@@ -254,7 +257,7 @@ class Matcher {
   bool complete_;
   std::vector<RuleMatch> before_;
   std::vector<RuleMatch> after_;
-  std::map<Lines::Line, Spots> after_by_line_;
+  std::map<Lines::Line, RuleMatches> after_by_line_;
   std::vector<Link> links_;
   std::set<const RuleMatch*> linked_;
 };

@@ -1,4 +1,4 @@
-// Says which finding of one run is which of another.
+// Pairs the findings of one run with those of another.
 #pragma once
 #include <vector>
 
@@ -7,17 +7,17 @@
 
 namespace memtoll::diff {
 
-// Findings that are one and the same. Slight sites are pooled in each run anew, so a side can have several.
+// The same problem in both runs. Each run pools its small sites separately, so a side can have several findings.
 struct Match {
   std::vector<const Finding*> before;  // In the order of their rank. Empty if it is new.
   std::vector<const Finding*> after;   // Empty if it is no longer reported.
-  // What its rule still matches, or matched already, on the side that does not report it under that rule.
-  const Finding* trace = nullptr;
-  bool certain = true;          // False where only order or likeness speaks for it.
-  bool maybe_replaced = false;  // Its line and its size both changed, so it can be another call in its place.
+  // If one run does not report the finding under this rule, what the rule matched there all the same. May be null.
+  const Finding* unreported = nullptr;
+  bool certain = true;          // False if the pairing rests only on order or similarity.
+  bool maybe_replaced = false;  // Its line and its size both changed, so it may be a different call.
 };
 
-// Each finding is in one match. They point into the runs.
+// Each finding is in exactly one match. The matches point into the runs.
 std::vector<Match> match_findings(const Run& before, const Run& after, const Lines& lines);
 
 }  // namespace memtoll::diff

@@ -9,10 +9,10 @@
 namespace memtoll::diff {
 namespace {
 
-using Matches = std::list<const Finding*>;
+using UnclaimedMatches = std::list<const Finding*>;
 
 template <class Test>
-const Finding* take(Matches& matches, Test passes) {
+const Finding* take_first(UnclaimedMatches& matches, Test passes) {
   const auto found = std::ranges::find_if(matches, [&](const Finding* match) { return passes(*match); });
   if (found == matches.end()) return nullptr;
   const Finding* match = *found;
@@ -30,11 +30,11 @@ std::string kind_of(const Calls& calls) {
   return is_wait(calls.role) ? "wait" : calls.api;
 }
 
-std::vector<LineSignature> deeds_of(const Run& run, bool complete) {
+std::vector<LineSignature> signatures_of(const Run& run, bool complete) {
   std::vector<LineSignature> signatures;
   for (const RuleMatch& rule_match : rule_matches_of(run, complete)) {
     const std::string direction = rule_match.direction();
-    // With all calls at hand, a spot only adds the lines that make none, such as those that fault on the host.
+    // If every call is known, rule matches add only the lines that make no call, such as those that fault on the host.
     if (complete && !rule_match.api().empty()) continue;
     if (!direction.empty())
       signatures.push_back(
@@ -64,13 +64,13 @@ std::optional<std::uint64_t> RuleMatch::size() const {
 }
 
 std::vector<RuleMatch> rule_matches_of(const Run& run, bool own_figures) {
-  Matches matches;
+  UnclaimedMatches matches;
   if (run.events) {
     for (const auto& [key, match] : run.events->matches) matches.push_back(&match);
   }
   std::vector<RuleMatch> rule_matches;
   for (const Finding& finding : run.report.findings) {
-    const Finding* own = take(matches, [&](const Finding& match) {
+    const Finding* own = take_first(matches, [&](const Finding& match) {
       return match.rule == finding.rule && same_place(match.site, finding.site) &&
              detail_of(match, "direction") == detail_of(finding, "direction");
     });
@@ -79,12 +79,12 @@ std::vector<RuleMatch> rule_matches_of(const Run& run, bool own_figures) {
   }
   for (const Finding& finding : run.report.findings) {
     for (const Site& site : finding.other_sites) {
-      const auto is_member = [&](const Finding& match) {
+      const auto is_pooled = [&](const Finding& match) {
         return (match.rule == finding.rule || std::ranges::count(finding.other_rules, match.rule) > 0) &&
                same_place(match.site, site);
       };
-      if (const Finding* member = take(matches, is_member)) {
-        rule_matches.push_back({&site, member->rule, member, &finding});
+      if (const Finding* pooled = take_first(matches, is_pooled)) {
+        rule_matches.push_back({&site, pooled->rule, pooled, &finding});
         continue;
       }
       rule_matches.push_back({&site, finding.rule, nullptr, &finding});
@@ -94,16 +94,15 @@ std::vector<RuleMatch> rule_matches_of(const Run& run, bool own_figures) {
   }
   for (const Finding* match : matches) rule_matches.push_back({&match->site, match->rule, match});
   if (run.events) return rule_matches;
-  for (const Finding& slight : run.report.not_worth_fixing)
-    rule_matches.push_back({&slight.site, slight.rule, &slight});
+  for (const Finding& minor : run.report.not_worth_fixing) rule_matches.push_back({&minor.site, minor.rule, &minor});
   return rule_matches;
 }
 
-Lines line_up(const Run& before, const Run& after) {
+Lines align_lines(const Run& before, const Run& after) {
   const bool complete = before.events && after.events;
-  return {deeds_of(before, complete), deeds_of(after, complete), complete};
+  return {signatures_of(before, complete), signatures_of(after, complete), complete};
 }
 
-bool is_nameless(const Site& site) { return site.file.empty() && site.module.find("+0x") == std::string::npos; }
+bool has_no_location(const Site& site) { return site.file.empty() && site.module.find("+0x") == std::string::npos; }
 
 }  // namespace memtoll::diff

@@ -87,13 +87,13 @@ void add_latencies(const Trace& trace, const Timeline& timeline, std::map<std::s
   });
 }
 
-// By the same rules as the report's own length, so hosts whose clocks differ still ran side by side.
+// Computed like the report's wall time, so that hosts whose clocks differ still count as running at the same time.
 Ns active_time(const Report& report) {
   Clocks clocks;
-  Spool<JobProcess> members(kPendingItems);
-  for (const ProcessSummary& process : report.processes) members.push(clocks.add_process(process));
-  const Ranks ranks(members, clocks);  // Aligns the clocks of one job.
-  return covered_time(members, clocks, &JobProcess::active);
+  Spool<JobProcess> processes(kPendingItems);
+  for (const ProcessSummary& process : report.processes) processes.push(clocks.add_process(process));
+  const Ranks ranks(processes, clocks);  // Aligns the clocks of one job.
+  return covered_time(processes, clocks, &JobProcess::active);
 }
 
 }  // namespace
@@ -118,11 +118,11 @@ std::vector<Calls> Events::add(const Analysis& process) {
     if (group.is_copy() && group.api == 0) copies_without_calls += group.sums.count;
   }
   add_matches(process.proposals, own, matches);
-  for (GroupId id = 0; id < own.size(); ++id) {  // A wait that only serves a copy goes with that copy.
+  for (GroupId id = 0; id < own.size(); ++id) {  // A wait that only completes a copy gets that copy's rules.
     const GroupId copy = timeline.groups[id].follows;
     if (copy != kNoGroup) own[id].rules.insert(own[copy].rules.begin(), own[copy].rules.end());
   }
-  // What a filter left out has no name.
+  // Drop the groups that a filter excluded. They have no name.
   std::erase_if(own, [](const Calls& some) { return some.api.empty() && some.kernel.empty() && !some.is_copy; });
   for (const Calls& some : own) merge(calls, some);
 
@@ -134,9 +134,9 @@ std::vector<Calls> Events::add(const Analysis& process) {
   return own;
 }
 
-Run make_run(std::string name, Report report, Events events, const std::vector<NotSeen>& whole) {
+Run make_run(std::string name, Report report, Events events, const std::vector<NotSeen>& unfiltered) {
   Run run{.name = std::move(name), .report = std::move(report)};
-  run.gaps = find_gaps(run.report, events, whole);
+  run.gaps = find_gaps(run.report, events, unfiltered);
   if (events.processes == run.report.processes.size()) run.events = std::move(events);
   run.active = run.events && run.events->in_windows ? run.events->longest_recorded : active_time(run.report);
   return run;

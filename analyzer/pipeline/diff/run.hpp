@@ -18,7 +18,7 @@ struct Analysis;
 
 namespace memtoll::diff {
 
-// The calls of one kind at one site, whether or not a rule minds them.
+// The calls of one kind at one site, whether or not a rule matched them.
 struct Calls {
   Site site;
   std::string api;
@@ -32,28 +32,28 @@ struct Calls {
   std::uint64_t host_faults = 0;
   Ns blocked = 0;  // Their part of Costs::blocked.
   Ns gpu = 0;
-  Interval span;                // Counts from 1970, by its host's clock.
-  std::set<std::string> rules;  // Those whose fix would change them.
+  Interval span;                // Since 1970, by the clock of its host.
+  std::set<std::string> rules;  // The rules whose fix would change these calls.
 };
 
-// A summary has none of this.
+// What only a capture's events can tell. A summary has none of this.
 struct Events {
   std::uint64_t processes = 0;
   std::map<std::string, Calls> calls;
-  // What each rule matched at each site, before any was priced, pooled or dropped as too slight.
+  // What each rule matched at each site, before anything was priced, pooled or dropped as too small.
   std::map<std::string, Finding> matches;
   std::map<std::string, Histogram> latencies;  // By API.
   std::uint64_t untraced_graphs = 0;           // Launches whose copies and kernels have no records.
   std::uint64_t copies_without_calls = 0;
   bool managed_memory = false;
-  bool all_allocations = true;  // So that no managed memory can have gone unnoticed.
+  bool all_allocations = true;  // Allocations were recorded, so no managed memory can have gone unnoticed.
   bool in_windows = false;      // Pauses or a filter cut a process into pieces.
   Ns longest_recorded = 0;      // The CUDA activity of the longest process, within those pieces.
   std::uint64_t working = 0;    // Processes with CUDA events. A launcher such as torchrun has none.
-  Ns first_finding = std::numeric_limits<Ns>::max();  // These two count as Calls::span does.
+  Ns first_finding = std::numeric_limits<Ns>::max();  // This and `last_event` are since 1970.
   Ns last_event = std::numeric_limits<Ns>::min();
 
-  // Takes in one process, and returns its own calls.
+  // Adds one process, and returns that process's calls.
   std::vector<Calls> add(const Analysis& process);
 };
 
@@ -61,13 +61,13 @@ struct Run {
   std::string name;  // Its paths, as they were typed.
   Report report;
   std::optional<Events> events;  // Only if every process had them.
-  // Why a figure can be too low. Each names all the sources that it can have touched.
+  // The reasons why a figure may be too low. Each names all the sources that it may have affected.
   std::vector<NotSeen> gaps;
   Ns active = 0;  // From the first CUDA event to the last. Time in which several processes ran counts once.
 };
 
-// `whole` is what was not seen before any filter dropped a process.
-Run make_run(std::string name, Report report, Events events, const std::vector<NotSeen>& whole);
+// `unfiltered` holds the "Not seen" entries from before any filter dropped a process.
+Run make_run(std::string name, Report report, Events events, const std::vector<NotSeen>& unfiltered);
 
 std::string detail_of(const Finding& finding, const std::string& key);  // Empty unless it is there, and is text.
 

@@ -13,7 +13,7 @@ namespace {
 
 constexpr double kSameWork = 0.02;
 constexpr double kSameKernel = 1.25;     // Launches that differ more in length do different amounts of work.
-constexpr std::size_t kMostTries = 256;  // At finding the end of the start-up.
+constexpr std::size_t kMostTries = 256;  // The most sites that are tried as the end of the start-up.
 
 struct Launches {
   double count = 0;
@@ -22,7 +22,7 @@ struct Launches {
 
 bool is_about_one(double ratio) { return std::abs(ratio - 1) <= kSameWork; }
 
-// By name where both runs have events. A summary knows them only all together.
+// Launches by kernel name if both runs have events. A summary has only the total, which gets an empty name.
 std::map<std::string, Launches> kernels_of(const Run& run, bool by_name) {
   std::map<std::string, Launches> kernels;
   if (!by_name) {
@@ -38,7 +38,7 @@ std::map<std::string, Launches> kernels_of(const Run& run, bool by_name) {
   return kernels;
 }
 
-// The ratio of launches that most of the kernels' time agrees on.
+// AFTER's launch count over BEFORE's, if kernels that make up more than half of the kernel time agree on it.
 std::optional<double> ratio_by_kernels(const Run& before, const Run& after) {
   const bool by_name = before.events && after.events;
   std::map<std::string, Launches> later = kernels_of(after, by_name);
@@ -52,8 +52,8 @@ std::optional<double> ratio_by_kernels(const Run& before, const Run& after) {
     if (is_about_one(ratio) || (each < kSameKernel && each > 1 / kSameKernel)) votes.emplace_back(ratio, was.time);
   }
   // A few launches beside a long run of copies say nothing of its length.
-  constexpr double kTellingShare = 0.01;
-  if (total < kTellingShare * static_cast<double>(before.active)) return std::nullopt;
+  constexpr double kLeastKernelShare = 0.01;
+  if (total < kLeastKernelShare * static_cast<double>(before.active)) return std::nullopt;
   std::ranges::sort(votes);
   double agreeing = 0;
   for (auto first = votes.begin(), last = first; last != votes.end(); ++last) {
@@ -72,34 +72,34 @@ double bytes_across_link(const Totals& totals) {
   return bytes;
 }
 
-struct Mark {
+struct StartUpSite {
   const Calls* calls;
-  std::uint64_t done;  // The copies, kernels and allocations of all sites that were through by its end.
+  std::uint64_t done;  // How many copies, kernels and allocations all sites had completed when this site ended.
 };
 
-// The sites that were through before the run's findings and its main work began, in the order of their ends.
-std::vector<Mark> start_up_of(const Run& run) {
+// The sites that ended before the run's findings and its main work began, ordered by their end.
+std::vector<StartUpSite> start_up_of(const Run& run) {
   const auto& all = run.events->calls;
   const auto heaviest = std::ranges::max_element(all, {}, [](const auto& entry) { return entry.second.gpu; });
   if (heaviest == all.end()) return {};
   const Ns until = std::min(heaviest->second.span.start, run.events->first_finding);
-  std::vector<Mark> marks;
+  std::vector<StartUpSite> sites;
   for (const auto& [key, calls] : all) {
-    if (calls.span.end <= until) marks.push_back({&calls, 0});
+    if (calls.span.end <= until) sites.push_back({&calls, 0});
   }
-  std::ranges::sort(marks, {}, [](const Mark& mark) { return mark.calls->span.end; });
+  std::ranges::sort(sites, {}, [](const StartUpSite& site) { return site.calls->span.end; });
   std::uint64_t done = 0;
-  for (Mark& mark : marks) {
-    const Calls& calls = *mark.calls;
+  for (StartUpSite& site : sites) {
+    const Calls& calls = *site.calls;
     if (calls.is_copy || !calls.kernel.empty() || calls.role == ApiRole::pin || calls.role == ApiRole::allocate) {
       done += calls.count;
     }
-    mark.done = done;
+    site.done = done;
   }
-  return marks;
+  return sites;
 }
 
-// One process, or the ranks of one job on one host. Their start-up ends when the last of them is through it.
+// True for one process, or the ranks of one job on one host. Their start-up ends when the last of them finishes it.
 bool has_one_start_up(const Run& run) {
   if (!run.events || run.events->in_windows) return false;
   const Report& report = run.report;
@@ -107,16 +107,16 @@ bool has_one_start_up(const Run& run) {
          (report.ranks_compared && report.ranks == run.events->working && report.hosts == 1);
 }
 
-// Starting CUDA and loading its libraries takes a time that differs by chance. It is left out as far as both runs did
-// the same, so that a fix's own cost, such as pinning, stays in.
+// The time to start CUDA and load its libraries is random, so it is left out. Only the part that both runs share is
+// left out, so that a fix's own cost, such as pinning, is still counted.
 void leave_out_start_up(const Run& before, const Run& after, const Lines& lines, MeasuredSaving& timing) {
   if (!has_one_start_up(before) || !has_one_start_up(after)) return;
-  const std::vector<Mark> was = start_up_of(before), now = start_up_of(after);
+  const std::vector<StartUpSite> was = start_up_of(before), now = start_up_of(after);
   std::size_t tries = 0;
-  for (auto mark = was.rbegin(); mark != was.rend() && tries < kMostTries; ++mark, ++tries) {
-    const Calls& calls = *mark->calls;
-    const auto same = std::ranges::find_if(now, [&](const Mark& other) {
-      return other.done == mark->done && other.calls->count == calls.count && other.calls->api == calls.api &&
+  for (auto site = was.rbegin(); site != was.rend() && tries < kMostTries; ++site, ++tries) {
+    const Calls& calls = *site->calls;
+    const auto same = std::ranges::find_if(now, [&](const StartUpSite& other) {
+      return other.done == site->done && other.calls->count == calls.count && other.calls->api == calls.api &&
              lines.same_line(calls.site, other.calls->site);
     });
     if (same == now.end()) continue;
@@ -128,7 +128,7 @@ void leave_out_start_up(const Run& before, const Run& after, const Lines& lines,
   }
 }
 
-// For one process, as if no wait hid any of it.
+// The recorder's overhead per process, assuming that no wait hid any of it.
 double cost_of_recording(const Report& report) {
   const auto cost = [](std::uint64_t count, bool has_op, OpKind kind) {
     Group group;
@@ -157,7 +157,7 @@ Work compare_work(const Run& before, const Run& after) {
                                        static_cast<double>(std::max<std::uint64_t>(after.report.ranks, 1)));
     return {is_about_one(each) ? 1 : each, WorkMeasure::kernels};
   }
-  // Fewer bytes can be the fix itself, so only equal ones tell.
+  // Copying fewer bytes may be the fix itself, so only equal totals say anything about the amount of work.
   const double bytes = share(bytes_across_link(after.report.totals), bytes_across_link(before.report.totals));
   return {1, is_about_one(bytes) ? WorkMeasure::bytes : WorkMeasure::none};
 }

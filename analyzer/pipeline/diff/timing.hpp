@@ -10,7 +10,7 @@
 
 namespace memtoll::diff {
 
-// What tells how much work each run did.
+// What the amount of work in each run was measured by.
 enum class WorkMeasure : std::uint8_t { none, given, kernels, bytes };
 constexpr auto words_of(WorkMeasure /*tag*/) { return std::array{"none", "given", "kernels", "bytes"}; }
 
@@ -22,11 +22,11 @@ struct Work {
 Work compare_work(const Run& before, const Run& after);
 
 struct MeasuredSaving {
-  Ns before = 0;  // The stretch that was timed.
+  Ns before = 0;  // The length of the timed span in each run.
   Ns after = 0;
-  std::optional<Site> start_up_ends;  // The stretch starts after this call of BEFORE, and else at the first event.
-  Ns saving = 0;                      // For as much work as BEFORE did. Negative if AFTER is slower.
-  Ns recorder = 0;                    // Up to this much of it can be the recorder's own cost. Likewise negative.
+  std::optional<Site> start_up_ends;  // The span starts after this call of BEFORE. If unset, at the first event.
+  Ns saving = 0;                      // Scaled to BEFORE's amount of work. Negative if AFTER is slower.
+  Ns recorder = 0;                    // Up to this much of `saving` may be recording overhead. It can be negative too.
 };
 
 MeasuredSaving compare_times(const Run& before, const Run& after, const Lines& lines, const Work& work);

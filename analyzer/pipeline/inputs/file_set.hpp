@@ -1,3 +1,4 @@
+// A set of files that needs bounded memory, however many it holds.
 #pragma once
 #include <cstdint>
 #include <filesystem>
@@ -10,7 +11,7 @@
 
 namespace memtoll {
 
-// Any number of files in bounded memory and in no useful order, each once however many paths lead to it.
+// Each file is visited once, however many paths lead to it. The order is arbitrary.
 class FileSet {
  public:
   using Identity = std::pair<std::uint64_t, std::uint64_t>;  // Device and inode.

@@ -81,7 +81,7 @@ class Finder {
   }
   void add_summary(const fs::path& file) { inputs_.summaries.add(file, identity_of(file)); }
 
-  // Thousands of tasks may list one folder at once, so those that summarize open as few files as they can.
+  // Thousands of tasks may list one folder at once, so for `summarize` this opens as few files as it can.
   Listing list(const fs::path& folder) const {
     Listing listing;
     Paths others;
@@ -151,7 +151,8 @@ class Finder {
     const std::size_t unreadable_before = inputs_.unreadable.size();
     const Listing listing = list(folder);
     bool found = take(folder, listing);
-    // Only a report is content with summaries. And each task must find the same captures, whoever has written one.
+    // Look in subfolders if nothing usable was found here. Only a report can use summaries. `summarize` must ignore
+    // them, so that every task finds the same captures even after another task has written its summary.
     if (listing.runs.empty() && (purpose_ == Purpose::report ? !found : listing.captures.empty())) {
       for (const fs::path& inner : listing.folders) found = take(inner, list(inner)) || found;
     }

@@ -12,15 +12,15 @@ namespace memtoll {
 struct Inputs {
   std::vector<std::filesystem::path> files;  // Captures.
   FileSet summaries;
-  read::UnreadableFiles unreadable;  // Those in a folder that were meant as captures.
+  read::UnreadableFiles unreadable;  // Files in a folder that look like captures but cannot be read.
   std::vector<std::string> notes;    // For the user, such as which of a folder's runs was picked.
 };
 
-// What becomes of summaries.
+// What the inputs are for, which decides how summaries are treated.
 enum class Purpose : std::uint8_t {
-  events,     // They are passed over if their captures are given too, and else refused.
-  report,     // They are listed.
-  summarize,  // They are passed over. The files that `memtoll run` named as captures are listed unopened.
+  events,     // A summary is skipped if its capture is given too, and is an error otherwise.
+  report,     // Summaries are included.
+  summarize,  // Summaries are skipped. Files with the agent's names are taken as captures without opening them.
 };
 
 // Expands folders into the captures in them. Throws UserError for a missing path or a folder without captures.

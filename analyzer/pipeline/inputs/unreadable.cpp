@@ -9,6 +9,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include "analyzer/base/function_names.hpp"
 #include "analyzer/pipeline/summary/summary.hpp"
 #include "analyzer/trace/read/detect.hpp"
 #include "analyzer/trace/read/read_error.hpp"
@@ -20,13 +21,13 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::array kPackings{".gz", ".zst", ".xz", ".bz2", ".lz4", ".zip", ".7z"};
+constexpr std::array kCompressedExtensions{".gz", ".zst", ".xz", ".bz2", ".lz4", ".zip", ".7z"};
 constexpr std::array kCaptureExtensions{".sqlite", ".sqlite-wal", ".nvvp", ".nvprof", ".nsys-rep", ".qdrep"};
 constexpr std::size_t kHeadSearched = 256 << 10;
 constexpr std::string_view kPytorchEnding = ".pt.trace.json";
 
 fs::path unpacked_name(fs::path file) {
-  while (std::ranges::count(kPackings, file.extension().native()) > 0) file.replace_extension();
+  while (std::ranges::count(kCompressedExtensions, file.extension().native()) > 0) file.replace_extension();
   return file;
 }
 
@@ -35,8 +36,8 @@ bool exists(const fs::path& file) {
   return fs::exists(file, ignored);
 }
 
-// A packed copy may lie beside the capture itself or its summary, and a closed Nsight Systems file beside its export.
-// Then nothing is missing.
+// Nothing is missing if a compressed copy lies beside the capture itself or its summary, or if a file in the closed
+// format of Nsight Systems lies beside its export.
 bool has_readable_twin(const fs::path& file) {
   const fs::path unpacked = unpacked_name(file);
   const bool closed = unpacked.extension() == ".nsys-rep" || unpacked.extension() == ".qdrep";
@@ -55,28 +56,24 @@ bool is_own_output(const fs::path& file) {
          });
 }
 
-bool mentions_any(std::string_view text, std::initializer_list<std::string_view> words) {
-  return std::ranges::any_of(words, [&](std::string_view word) { return text.find(word) != std::string_view::npos; });
-}
-
-// An archive names its first members near its start. One that has been unpacked beside itself hides nothing.
+// An archive lists its first files near its start. One that has been unpacked beside itself is ignored.
 bool is_archive_of_captures(const fs::path& file) {
   const fs::path name = unpacked_name(file);
   if (name.extension() != ".tar" && name.extension() != ".tgz" && file.extension() != ".zip") return false;
   return !read::exists(fs::path(name).replace_extension()) &&
-         mentions_any(unpacked_head(file, kHeadSearched), {".sqlite", ".nvvp", ".nsys-rep", kPytorchEnding});
+         contains_any(unpacked_head(file, kHeadSearched), {".sqlite", ".nvvp", ".nsys-rep", kPytorchEnding});
 }
 
-// A trace that ends before its first event has nothing by which it would be known as a capture.
+// A JSON trace that is cut off before its first event is not detected as a capture, so look for it here.
 bool is_cut_short_trace(const fs::path& file) {
   constexpr std::size_t kBeforeAnyKey = 32;
   const std::string text = unpacked_head(file, kHeadSearched);
   return text.size() < kHeadSearched && !nlohmann::json::accept(text) &&
-         (text.size() < kBeforeAnyKey || mentions_any(text, {"schemaVersion", "traceEvents", "distributedInfo"}));
+         (text.size() < kBeforeAnyKey || contains_any(text, {"schemaVersion", "traceEvents", "distributedInfo"}));
 }
 
-// Words that follow the file's name. Empty for a sound database or JSON file of another program.
-std::string cause_of(const fs::path& file) try {
+// Why the file cannot be read, worded to follow its name. Empty for a valid database or JSON file of another program.
+std::string why_unreadable(const fs::path& file) try {
   const std::string stem = file.stem();
   if (const std::size_t mark = stem.find(launcher::kNotRecorded); mark != std::string::npos) {
     std::string cause = stem.substr(mark + launcher::kNotRecorded.size());
@@ -116,7 +113,7 @@ UnreadableFiles find_unreadable(const std::vector<fs::path>& others, const std::
     const bool named_like_one = extensions.contains(name.extension()) || name.native().ends_with(kPytorchEnding) ||
                                 is_archive_of_captures(file);
     if (!named_like_one || is_companion(file) || has_readable_twin(file) || is_own_output(file)) continue;
-    const std::string cause = cause_of(file);
+    const std::string cause = why_unreadable(file);
     if (!cause.empty()) found[file] = fmt::format("{} {}", file.string(), cause);
   }
   return found;

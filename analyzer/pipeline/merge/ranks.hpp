@@ -7,10 +7,10 @@
 
 namespace memtoll {
 
-// Numbers in rising order as "0-3, 8", cut where it gets long.
+// Formats ascending ranks as "0-3, 8", and cuts a long list short.
 class RankList {
  public:
-  void add(std::int64_t first, std::int64_t last);  // Those that it has already are passed over.
+  void add(std::int64_t first, std::int64_t last);  // Skips ranks that were added already.
   std::uint64_t count() const { return count_; }
   std::string text() const;
 
@@ -23,18 +23,18 @@ class RankList {
 
 class Ranks {
  public:
-  // Aligns the clocks if the members are one job, which they are unless a rank ran on two hosts.
-  Ranks(const Spool<JobProcess>& members, Clocks& clocks);
+  // Aligns the clocks if the processes form one job. They do unless the same rank ran on two hosts.
+  Ranks(const Spool<JobProcess>& processes, Clocks& clocks);
 
   std::uint64_t count() const { return count_; }
   bool compared() const { return compared_; }
-  const std::optional<Straggler>& straggler() const { return straggler_; }  // Without its host and finding.
+  const std::optional<Straggler>& straggler() const { return straggler_; }  // `host` and `finding` are not filled in.
 
-  // Those below `size` that no member has.
+  // The ranks below `size` that no process has.
   RankList missing(std::int64_t size) const;
 
-  // When a member's last CUDA event would have ended, had it never waited for the straggler. On the shared clock.
-  Ns own_end(const JobProcess& member) const;
+  // When a process's last CUDA event would have ended on the shared clock, had it never waited for the straggler.
+  Ns own_end(const JobProcess& process) const;
 
  private:
   using Measure = Ns (*)(const JobProcess&);
@@ -50,7 +50,7 @@ class Ranks {
   bool compared_ = false;
   std::optional<Straggler> straggler_;
   JobProcess slowest_;
-  Measure load_ = nullptr;  // What the straggler has more of than the ranks that wait for it.
+  Measure load_ = nullptr;  // The measure by which the straggler exceeds the ranks that wait for it.
 };
 
 }  // namespace memtoll

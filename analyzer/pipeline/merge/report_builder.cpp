@@ -35,7 +35,7 @@ void add_to(Totals& totals, const Totals& more) {
 }
 
 // Savings must fit in the run, also when the findings of processes that ran side by side are added up.
-void fit(Report& report) {
+void cap_savings(Report& report) {
   for (const auto bound : {&Saving::low, &Saving::expected, &Saving::high}) {
     report.saving.*bound = std::min(report.saving.*bound, report.wall);
     Ns left = report.wall;
@@ -80,20 +80,20 @@ void ReportBuilder::add(Report one) {
   const ProcessSummary process = one.processes.front();
   report_.processes.push_back(process);
   job_size_ = std::max(job_size_, process.facts.number(fact::ranks).value_or(0));
-  const JobProcess member = clocks_.add_process(process);
-  members_.push(member);
-  findings_.add(one, member);
+  const JobProcess job_process = clocks_.add_process(process);
+  processes_.push(job_process);
+  findings_.add(one, job_process);
 }
 
 Report ReportBuilder::finish() {
   report_.processes.sort();
-  const Ranks ranks(members_, clocks_);
+  const Ranks ranks(processes_, clocks_);
   report_.ranks = ranks.count();
   report_.hosts = clocks_.hosts();
   report_.ranks_compared = ranks.compared();
   report_.straggler = ranks.straggler();
   if (report_.straggler) report_.straggler->host = host_of(report_.straggler->who, report_.processes);
-  report_.wall = covered_time(members_, clocks_, &JobProcess::lifetime);
+  report_.wall = covered_time(processes_, clocks_, &JobProcess::lifetime);
   findings_.finish(report_, ranks, clocks_);
 
   Coverage coverage = coverage_.finish();
@@ -103,7 +103,7 @@ Report ReportBuilder::finish() {
     report_.not_seen.insert(report_.not_seen.begin(), without_capture(missing, job_size_));
   if (!unreadable_.empty()) report_.not_seen.insert(report_.not_seen.begin(), unreadable_captures(unreadable_));
 
-  fit(report_);
+  cap_savings(report_);
   Ns listed = 0;
   for (const Finding& finding : report_.findings) listed += finding.suspected ? 0 : finding.saving.expected;
   if (listed - listed / 10 > report_.saving.expected) {

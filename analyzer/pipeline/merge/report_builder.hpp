@@ -1,3 +1,4 @@
+// Merges the reports on any number of processes into one.
 #pragma once
 #include <string>
 
@@ -6,14 +7,14 @@
 
 namespace memtoll {
 
-// Merges the reports on any number of processes into one, which does not depend on their order. Its memory grows with
-// the distinct findings and hosts only.
+// The result does not depend on the order of the processes. Memory use grows only with the distinct findings and hosts.
 class ReportBuilder {
  public:
   void add(Trace& trace);
   void add(Report one);  // The report on one process.
   void note(std::string text) { report_.notes.push_back(std::move(text)); }
-  void note_unreadable(std::string sentence) { unreadable_.push_back(std::move(sentence)); }  // As in Inputs.
+  // One of Inputs::unreadable.
+  void note_unreadable(std::string sentence) { unreadable_.push_back(std::move(sentence)); }
   Report finish();
 
  private:
@@ -21,7 +22,7 @@ class ReportBuilder {
   MergedCoverage coverage_;
   MergedFindings findings_;
   Clocks clocks_;
-  Spool<JobProcess> members_{kPendingItems};
+  Spool<JobProcess> processes_{kPendingItems};
   std::int64_t job_size_ = 0;
   std::vector<std::string> unreadable_;
 };

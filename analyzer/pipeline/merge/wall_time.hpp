@@ -1,4 +1,4 @@
-// What each process adds to a report, kept in bounded memory, and the wall time that comes of it.
+// Puts the processes of a run on one clock, and computes the run's wall time and savings in bounded memory.
 #pragma once
 #include <cstdint>
 #include <limits>
@@ -11,13 +11,13 @@
 
 namespace memtoll {
 
-// Of each list that has an item for every process. The rest lies in a scratch file.
+// A list with an item for every process keeps this many in memory, and the rest in a scratch file.
 inline constexpr std::size_t kItemsInMemory = 4096;
 inline constexpr std::size_t kPendingItems = 256;  // For a list that is never sorted.
 
 inline constexpr std::int64_t kNone = std::numeric_limits<std::int64_t>::max();  // No rank, or no process id.
 
-// When a process's own clock began, counted from 1970 by its host's.
+// The zero of a process's timestamps, in nanoseconds since 1970 by its host's clock.
 Ns origin_of(const Facts& facts);
 
 // A process, as far as merging needs it.
@@ -25,7 +25,7 @@ struct JobProcess {
   std::int64_t rank = kNone;
   std::int64_t pid = kNone;
   std::uint32_t clock = 0;
-  Interval lifetime;  // These two count from 1970, by that clock.
+  Interval lifetime;  // `lifetime` and `active` are since 1970, by the clock of the host.
   Interval active;
   Ns blocked = 0;
   Ns kernels = 0;
@@ -36,7 +36,8 @@ struct JobProcess {
   ProcessId who() const;
 };
 
-// The hosts of a job started together, whatever their clocks say. So only times of one host are compared as they are.
+// Maps each host's times to a shared clock. The hosts of a job are assumed to start together, whatever their clocks
+// say, so only times from one host are compared directly.
 class Clocks {
  public:
   JobProcess add_process(const ProcessSummary& process);
@@ -56,27 +57,29 @@ class Clocks {
 };
 
 // What one process saves by one finding, or by all.
-struct Share {
-  std::uint32_t subject = 0;  // Shares of one subject are taken together.
-  Interval when;              // Shares whose intervals overlap ran side by side.
-  Ns end = 0;                 // Of its last CUDA event.
-  Ns own_end = 0;             // The same, had it not waited for a straggler.
+struct ProcessSaving {
+  std::uint32_t finding_id = 0;  // Savings with the same id are combined.
+  Interval when;                 // Processes whose intervals overlap ran concurrently.
+  Ns end = 0;                    // The end of its last CUDA event.
+  Ns own_end = 0;                // The same, had it not waited for a straggler.
   Saving saving;
 };
 
 class WallSavings {
  public:
-  void add(const Share& share) { shares_.push(share); }
-  std::vector<Saving> finish(std::size_t subjects);
+  void add(const ProcessSaving& part) { savings_.push(part); }
+  std::vector<Saving> finish(std::size_t finding_count);
 
  private:
   struct Order {
-    auto operator()(const Share& share) const { return std::tuple(share.subject, share.when.start, share.when.end); }
+    auto operator()(const ProcessSaving& part) const {
+      return std::tuple(part.finding_id, part.when.start, part.when.end);
+    }
   };
-  Sorter<Share, Order> shares_{kItemsInMemory};
+  Sorter<ProcessSaving, Order> savings_{kItemsInMemory};
 };
 
-// How long any of the processes was within that span of its own.
-Ns covered_time(const Spool<JobProcess>& members, const Clocks& clocks, Interval JobProcess::*span_of);
+// The length of the union of one span, such as `lifetime`, over all processes.
+Ns covered_time(const Spool<JobProcess>& processes, const Clocks& clocks, Interval JobProcess::*span_of);
 
 }  // namespace memtoll

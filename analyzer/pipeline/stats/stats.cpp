@@ -22,7 +22,7 @@ const Spec& find_spec(const std::string& name) {
   throw UserError(fmt::format("There is no table called '{}'. `memtoll stats --list` shows them.", name));
 }
 
-void set(const Spec& spec, Settings& settings, std::string_view text) {
+void apply_table_setting(const Spec& spec, Settings& settings, std::string_view text) {
   const std::size_t equals = std::min(text.find('='), text.size());
   const auto setting = settings.find(text.substr(0, equals));
   if (setting == settings.end()) {
@@ -48,7 +48,7 @@ std::string why_missing(const Trace& trace, const Spec& spec) {
   for (const Source source : spec.needs) {
     if (trace.source(source).recorded()) continue;
     return sentence("Could not see " + coverage::name_sources({source}),
-                    coverage::word_reason(trace.source(source), trace.facts));
+                    coverage::describe_reason(trace.source(source), trace.facts));
   }
   return {};
 }
@@ -68,7 +68,7 @@ void StatsBuilder::request(const std::string& name, const std::vector<std::strin
   const Spec& spec = find_spec(name);
   Settings values = spec.settings;
   if (rows) values["rows"] = *rows;
-  for (const std::string& setting : settings) set(spec, values, setting);
+  for (const std::string& setting : settings) apply_table_setting(spec, values, setting);
   tables_.push_back({&spec, spec.make(values), static_cast<std::uint64_t>(values["rows"])});
   visibilities_.emplace_back();
 }
@@ -100,7 +100,7 @@ Stats StatsBuilder::finish(std::vector<std::string> notes, bool filtered) {
       notes.push_back(fmt::format("{} is incomplete. {}", table.spec->name, missing));
   }
   for (const auto& [name, loss] : losses_) {
-    const NotSeen entry = coverage::word_loss(name, loss);
+    const NotSeen entry = coverage::describe_loss(name, loss);
     notes.push_back(sentence(
         fmt::format("Left out: {}{}", entry.what, loss.count ? " (" + format_count(*loss.count) + ")" : ""), entry));
   }

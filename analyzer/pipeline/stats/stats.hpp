@@ -34,7 +34,7 @@ class StatsBuilder {
  private:
   struct Visibility {
     bool seen = false;    // Some trace had all that the table needs.
-    std::string missing;  // Why one had not.
+    std::string missing;  // Why some trace lacked it.
   };
 
   std::vector<Result> tables_;

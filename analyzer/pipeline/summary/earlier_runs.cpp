@@ -31,7 +31,7 @@ EarlierRuns::EarlierRuns(const FileSet& summaries) {
 }
 
 // The processes of one run can follow each other too, but they were summarized together.
-bool EarlierRuns::holds(const Summary& summary, const ProcessSummary& process) const {
+bool EarlierRuns::is_outdated(const Summary& summary, const ProcessSummary& process) const {
   const auto latest = latest_.find(key_of(process));
   return latest != latest_.end() && process.facts.number(fact::time_origin_ns) &&
          latest->second.batch != batch_of(summary, process) &&

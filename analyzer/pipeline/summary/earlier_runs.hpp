@@ -1,3 +1,4 @@
+// Finds the summaries that a later run of the same command has made obsolete.
 #pragma once
 #include <map>
 #include <string>
@@ -7,13 +8,12 @@
 
 namespace memtoll {
 
-// Tells which summaries a later run of the same command has outdated. A baseline that was renewed into its old folder
-// holds both, and the old findings must not count as known.
+// A baseline that was renewed into its old folder holds both runs, and the old findings must not count as known.
 class EarlierRuns {
  public:
   explicit EarlierRuns(const FileSet& summaries);
 
-  bool holds(const Summary& summary, const ProcessSummary& process) const;
+  bool is_outdated(const Summary& summary, const ProcessSummary& process) const;
 
  private:
   struct Latest {

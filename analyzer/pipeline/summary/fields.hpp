@@ -29,7 +29,7 @@ void fields(auto& field, UmTotals& um) {
 template <class Enum, class T>
 struct ByWord {
   std::array<T, kCountOf<Enum>>& values;
-  T absent;  // For a word that the writer did not know.
+  T absent;  // The value for a key that the summary's writer did not know yet.
 };
 
 void fields(auto& field, Totals& totals) {

@@ -81,7 +81,8 @@ std::string fingerprint_of(const fs::path& capture) try {
   const std::size_t head = ends.size();
   ends.resize(2 * head);
   file.read(file.size() - std::min<std::uint64_t>(head, file.size()), std::span(ends).subspan(head));
-  // A process that still runs, or was killed, has its newest rows in SQLite's log, which can change at one size.
+  // A process that is still running, or was killed, has its newest rows in SQLite's write-ahead log. That log can
+  // change without growing, so its modification time is included.
   std::error_code absent;
   const fs::path log = capture.string() + "-wal";
   const std::uintmax_t log_size = fs::file_size(log, absent);

@@ -87,16 +87,16 @@ struct Writer : FieldVisitor<Writer> {
       fmt::format("is a damaged summary: {}. Run `memtoll summarize` on its capture again.", problem));
 }
 
-// What the rest of the program takes for granted.
-bool is_sound(const Interval& span) {
+// Checks the invariants that the rest of the program relies on.
+bool is_valid(const Interval& span) {
   return -4 * kMaxTime <= span.start && span.start <= span.end && span.end <= 4 * kMaxTime;
 }
-bool is_sound(const Saving& saving) { return std::min({saving.low, saving.expected, saving.high}) >= 0; }
-bool is_sound(const Table& table) {
+bool is_valid(const Saving& saving) { return std::min({saving.low, saving.expected, saving.high}) >= 0; }
+bool is_valid(const Table& table) {
   return std::ranges::all_of(table.rows, [&](const auto& row) { return row.size() == table.columns.size(); });
 }
-bool is_sound(const Summary& summary) { return !summary.processes.empty(); }
-bool is_sound(const auto& /*anything_else*/) { return true; }
+bool is_valid(const Summary& summary) { return !summary.processes.empty(); }
+bool is_valid(const auto& /*anything_else*/) { return true; }
 
 class Reader : public FieldVisitor<Reader> {
  public:
@@ -179,7 +179,7 @@ class Reader : public FieldVisitor<Reader> {
     } else {
       require(json_.is_object());
       fields(*this, value);
-      require(is_sound(value));
+      require(is_valid(value));
     }
   }
 
@@ -188,7 +188,7 @@ class Reader : public FieldVisitor<Reader> {
     if (!holds) refuse(fmt::format("`{}` has a value that cannot be", name_));
   }
 
-  // Every 64-bit number with a sign is a time.
+  // Every signed 64-bit field is a time, and so has a tighter limit.
   template <class T>
   T integer() const {
     constexpr T kMost = std::is_same_v<T, Ns> ? static_cast<T>(kLongest) : std::numeric_limits<T>::max();
@@ -205,7 +205,7 @@ class Reader : public FieldVisitor<Reader> {
   std::string_view name_;
 };
 
-// Anything nested deeper than this is refused before it is built.
+// Checks the nesting depth before parsing, so that deeply nested JSON is never built.
 bool is_shallow(std::string_view json) {
   constexpr int kDeepest = 64;
   int depth = 0;

@@ -1,3 +1,4 @@
+// Keeps a process from counting twice when both its capture and its summary were given.
 #pragma once
 #include <filesystem>
 #include <set>
@@ -9,14 +10,13 @@
 
 namespace memtoll {
 
-// Tells a process from others. `file` is its capture's name, which stays when that grows, or its fingerprint, which
-// stays when it is renamed.
+// A hash that identifies a process. `file` is its capture's name, which survives the file's growth, or its fingerprint,
+// which survives a rename.
 std::size_t identity_of(const ProcessSummary& process, std::string file);
 
-// Keeps a process from counting twice where both its capture and its summary were given.
 class Overlap {
  public:
-  // Removes the captures that a summary of this release stands for, as they are now.
+  // Removes each capture that has an up-to-date summary written by this release.
   static void prefer_summaries(Inputs& inputs);
 
   void read_from_capture(const ProcessSummary& process);

@@ -1,4 +1,4 @@
-// A capture reduced to the reports on its processes. docs/summary-format.md describes the file.
+// A capture reduced to the reports on its processes. docs/reference/summary-format.md describes the file.
 #pragma once
 #include <cstdint>
 #include <filesystem>
@@ -14,7 +14,7 @@ inline constexpr std::string_view kSummaryKey = "memtoll_summary";  // The first
 inline constexpr std::int64_t kSummaryVersion = 1;
 inline constexpr std::string_view kSummaryExtension = ".summary.json.gz";
 inline constexpr std::string_view kDraftExtension = ".summary-draft";
-// An empty file that stands where a summary is missing, so that a report on that folder knows of it.
+// An empty file with this extension marks a capture that could not be summarized, so that a report can say so.
 inline constexpr std::string_view kFailedExtension = ".summary-failed";
 inline constexpr std::size_t kMaxSummaryBytes = 64 << 20;  // Unpacked.
 
@@ -26,7 +26,7 @@ struct Summary {
   std::vector<Report> processes;
 };
 
-// A summary is known by its name, so that a damaged one is not passed over, or else by its first key.
+// Recognises a summary by its name, so that a damaged one is not skipped, or else by its first key.
 bool is_summary(const std::filesystem::path& file);
 
 // These two turn a summary into JSON and back. The second throws read::ReadError.
@@ -39,7 +39,8 @@ Summary load_summary(const std::filesystem::path& file);
 // A reader sees the old file or the new one, never a part. Throws UserError.
 void store_summary(Summary summary, const std::filesystem::path& file);
 
-// Changes when a capture grows or is edited, and stays when it is copied. It reads only the file's two ends.
+// The fingerprint changes when a capture grows or is edited, but not when it is copied. Only the file's two ends are
+// read.
 std::string fingerprint_of(const std::filesystem::path& capture);
 
 }  // namespace memtoll
