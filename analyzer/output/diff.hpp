@@ -1,4 +1,4 @@
-// The forms of a comparison.
+// The output formats of `memtoll diff`.
 #pragma once
 #include <string>
 
@@ -8,6 +8,6 @@
 namespace memtoll::diff {
 
 std::string render_text(const Diff& diff, const TextStyle& style);
-std::string render_json(const Diff& diff);  // docs/diff.md describes the fields.
+std::string render_json(const Diff& diff);  // docs/reference/diff.md describes the fields.
 
 }  // namespace memtoll::diff

@@ -1,3 +1,4 @@
+// Spreads the slices of one track over as many rows as a trace viewer needs.
 #pragma once
 #include <cstddef>
 #include <set>
@@ -8,11 +9,11 @@
 
 namespace memtoll::exporting {
 
-// A viewer can draw two slices of a row only if one holds the other, or they lie apart. This spreads the slices of one
-// track over as many rows as that takes. They must come by their start, the longer first.
+// A viewer can draw two slices in one row only if one contains the other or they do not overlap. Slices must be placed
+// in order of their start, the longer first.
 class Lanes {
  public:
-  // Only a slice that `may_hold` gets others inside it, and only in lane 0.
+  // Returns the slice's lane. Slices nest only in lane 0, and only inside one that was placed with `may_hold`.
   std::size_t place(Ns start, Ns end, bool may_hold) {
     while (!open_.empty() && open_.back().end <= start) open_.pop_back();
     if (open_.empty() || (open_.back().may_hold && end <= open_.back().end)) {

@@ -12,13 +12,13 @@
 namespace memtoll::exporting {
 namespace {
 
-class Members {
+class JsonMembers {
  public:
-  Members& add(std::string_view key, std::string_view text) {
+  JsonMembers& add(std::string_view key, std::string_view text) {
     return text.empty() ? *this : raw(key, json_string(text));
   }
-  Members& add(std::string_view key, std::int64_t number) { return raw(key, std::to_string(number)); }
-  Members& raw(std::string_view key, std::string_view json) {
+  JsonMembers& add(std::string_view key, std::int64_t number) { return raw(key, std::to_string(number)); }
+  JsonMembers& raw(std::string_view key, std::string_view json) {
     text_ += fmt::format("{}\"{}\":{}", text_.empty() ? "" : ",", key, json);
     return *this;
   }
@@ -41,7 +41,7 @@ std::string_view access_of(const UmEvent& fault) {
 
 // The value for a key, made on first use.
 template <class Map, class Make>
-const typename Map::mapped_type& remembered(Map& map, const typename Map::key_type& key, const Make& make) {
+const typename Map::mapped_type& cached(Map& map, const typename Map::key_type& key, const Make& make) {
   const auto found = map.find(key);
   return found != map.end() ? found->second : map.emplace(key, make()).first->second;
 }
@@ -66,7 +66,7 @@ class Collector {
 
   template <class Name>
   std::uint32_t track(Row row, std::int64_t first, std::int64_t second, const Name& name) {
-    return remembered(tracks_, {row, first, second}, [&] {
+    return cached(tracks_, {row, first, second}, [&] {
       process_.tracks.push_back({name(), row == Row::thread ? static_cast<std::uint32_t>(first) : 0});
       return static_cast<std::uint32_t>(process_.tracks.size() - 1);
     });
@@ -83,14 +83,14 @@ class Collector {
   TextId title(std::string_view text) { return slices_.intern(json_string(text)); }
 
   TextId name(NameId id) {
-    return remembered(names_, id, [&] { return title(id == 0 ? "(no name)" : trace_.name(id)); });
+    return cached(names_, id, [&] { return title(id == 0 ? "(no name)" : trace_.name(id)); });
   }
 
   TextId site(StackId stack, NameId api) {
     if (stack == 0) return 0;
-    return remembered(sites_, {stack, api}, [&] {
+    return cached(sites_, {stack, api}, [&] {
       const Site place = locate(trace_, stack, api).site;
-      Members members;
+      JsonMembers members;
       members.add("site", describe(place)).add("function", place.function).add("file", place.file);
       return slices_.intern(members.add("via", place.via).take());
     });
@@ -118,7 +118,7 @@ class Collector {
                     .site = site(call.stack, call.api)};
     }
     if (!event.has_op() || event.op.background) return;
-    Slice slice = remembered(shapes_, event.op.shape, [&] { return describe_shape(trace_.shape(event.op.shape)); });
+    Slice slice = cached(shapes_, event.op.shape, [&] { return describe_shape(trace_.shape(event.op.shape)); });
     if (call_) call_->bytes += event.op.bytes;
     if (call_ && slice.moves && !event.continues) call_->details = slice.details;
     if (call_ && call_->details != slice.details) call_->details = 0;
@@ -139,7 +139,7 @@ class Collector {
   Slice describe_shape(const Shape& shape) {
     Slice slice{.track = track(Row::stream, shape.device, shape.stream,
                                [&] { return fmt::format("GPU {} stream {}", shape.device, shape.stream); })};
-    Members members;
+    JsonMembers members;
     members.add("device", shape.device).add("stream", shape.stream);
     if (shape.graph != 0) members.add("graph", shape.graph);
     switch (shape.kind) {
@@ -175,20 +175,20 @@ class Collector {
   }
 
   void add(const Range& range) {
-    const auto details = [&] { return slices_.intern(Members().add("domain", trace_.name(range.domain)).take()); };
+    const auto details = [&] { return slices_.intern(JsonMembers().add("domain", trace_.name(range.domain)).take()); };
     // A start/end range need not end on the thread that started it.
     push({.start = range.start,
           .end = range.kind == RangeKind::mark ? range.start : range.end,
           .track = range.kind == RangeKind::start_end ? track(Row::ranges, 0, 0, [] { return "NVTX ranges"; })
                                                       : thread_track(range.thread),
           .name = name(range.name),
-          .details = remembered(domains_, range.domain, details),
+          .details = cached(domains_, range.domain, details),
           .category = Category::nvtx,
           .instant = range.kind == RangeKind::mark});
   }
 
   void add(const UmEvent& event) {
-    Slice slice = remembered(um_, {event.kind, event.src, event.dst, event.flags}, [&] { return describe_um(event); });
+    Slice slice = cached(um_, {event.kind, event.src, event.dst, event.flags}, [&] { return describe_um(event); });
     slice.start = event.start;
     slice.end = event.end;
     slice.address = event.address;
@@ -203,7 +203,7 @@ class Collector {
 
   Slice describe_um(const UmEvent& event) {
     Slice slice{.category = Category::unified_memory};
-    Members members;
+    JsonMembers members;
     const auto contention = [&](std::string_view what) {
       slice.name = title(what);
       slice.track = track(Row::contention, 0, 0, [] { return "Page contention"; });

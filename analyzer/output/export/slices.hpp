@@ -23,7 +23,7 @@ using TextId = std::uint32_t;
 struct Slice {
   Ns start = 0;  // On its process's clock.
   Ns end = 0;
-  std::uint64_t bytes = 0;  // These three are shown unless they are 0.
+  std::uint64_t bytes = 0;  // `bytes`, `address` and `faults` are shown unless they are 0.
   std::uint64_t address = 0;
   std::uint64_t faults = 0;
   std::uint64_t flow = 0;   // The flow that ends here, or the first of those that start here. 0 means none.
@@ -31,11 +31,11 @@ struct Slice {
   std::uint32_t process = 0;
   std::uint32_t track = 0;
   TextId name = 0;     // A JSON string.
-  TextId details = 0;  // These two are members of a JSON object.
+  TextId details = 0;  // `details` and `site` are members of a JSON object.
   TextId site = 0;
   Category category = Category::cuda_call;
   bool instant = false;
-  bool moves = false;  // Its bytes have a rate.
+  bool moves = false;  // It moves data, so a rate is shown.
 
   bool on_host() const { return category <= Category::nvtx; }
 };
@@ -49,15 +49,15 @@ struct DrawingOrder {
 
 struct Track {
   std::string name;
-  std::uint32_t thread = 0;  // Of a track that is one.
+  std::uint32_t thread = 0;  // The thread's id, if the track shows a thread.
 };
 
 struct Process {
   Facts facts;
   std::string path;
   std::string name;
-  std::optional<Ns> origin;  // Of its clock, since 1970.
-  Ns earliest = 0;           // Not above 0.
+  std::optional<Ns> origin;  // The zero of its timestamps, since 1970.
+  Ns earliest = 0;           // The start of its first slice, if that is negative.
   std::vector<Track> tracks;
   std::vector<std::uint32_t> track_order;
 };
@@ -72,10 +72,10 @@ struct Slices {
   std::vector<const std::string*> texts{&text_ids.try_emplace("", 0).first->first};
   std::uint64_t flows = 0;
   std::uint64_t untimed = 0;   // GPU operations without a usable time.
-  std::uint64_t backward = 0;  // Those that seem to start before their calls.
+  std::uint64_t backward = 0;  // GPU operations that seem to start before their calls.
 };
 
-// Printable, and in quotes.
+// Makes the text printable, and quotes it as a JSON string.
 std::string json_string(std::string_view text);
 
 }  // namespace memtoll::exporting

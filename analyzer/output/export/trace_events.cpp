@@ -34,14 +34,15 @@ std::set<std::string> hosts_of(const Slices& slices) {
   return hosts;
 }
 
-// Real ids are kept where they can be. Other hosts and containers repeat them, and a GPU's rows have none.
+// Assigns unique process and thread ids. Real ids are kept where possible, but hosts and containers can repeat them,
+// and a GPU's rows have none.
 class Ids {
  public:
   std::int64_t process(std::int64_t wanted) { return claim(processes_, wanted); }
   std::int64_t thread(std::int64_t wanted) { return claim(threads_, wanted); }
 
  private:
-  static constexpr std::int64_t kFirstMadeUp = 10'000'000;  // Linux's end at 2^22.
+  static constexpr std::int64_t kFirstMadeUp = 10'000'000;  // Linux's ids end at 2^22.
 
   std::int64_t claim(std::set<std::int64_t>& taken, std::int64_t wanted) {
     return wanted > 0 && wanted < kFirstMadeUp && taken.insert(wanted).second ? wanted : next_++;
@@ -52,9 +53,9 @@ class Ids {
   std::int64_t next_ = kFirstMadeUp;
 };
 
-class Writer {
+class TraceEventWriter {
  public:
-  Writer(const Slices& slices, const Write& write)
+  TraceEventWriter(const Slices& slices, const Write& write)
       : slices_(slices), write_(write), origin_(shared_origin(slices)), many_hosts_(hosts_of(slices).size() > 1) {}
 
   void write(const std::vector<std::string>& notes, std::atomic<std::uint64_t>& written) {
@@ -135,7 +136,7 @@ class Writer {
     out_.append(digits.data(), std::to_chars(digits.begin(), digits.end(), value, base).ptr);
   }
 
-  // As a decimal, with no floating point in between.
+  // Writes value / 1000 as a decimal, without the rounding of floating point.
   void thousandths(std::uint64_t value) {
     number(value / 1000);
     const std::size_t point = out_.size();
@@ -223,10 +224,11 @@ std::vector<std::string> caveats(const Slices& slices) {
     notes.push_back(fmt::format("No flow leads to {} that the capture puts before the call.",
                                 counted(slices.backward, "GPU operation")));
   }
-  const auto adrift = std::ranges::count_if(slices.processes, [](const Process& process) { return !process.origin; });
-  if (adrift > 0 && slices.processes.size() > 1) {
+  const auto without_origin =
+      std::ranges::count_if(slices.processes, [](const Process& process) { return !process.origin; });
+  if (without_origin > 0 && slices.processes.size() > 1) {
     notes.push_back(fmt::format("The time of day is unknown for {}. Such a process is drawn from the timeline's start.",
-                                counted(adrift, "process", "processes")));
+                                counted(without_origin, "process", "processes")));
   }
   const Ns first = shared_origin(slices).value_or(0);
   if (std::ranges::any_of(slices.processes, [&](const Process& process) {
@@ -243,7 +245,7 @@ std::vector<std::string> caveats(const Slices& slices) {
 
 void write_trace_events(const Slices& slices, const std::vector<std::string>& notes, const Write& write,
                         std::atomic<std::uint64_t>& written) {
-  Writer(slices, write).write(notes, written);
+  TraceEventWriter(slices, write).write(notes, written);
 }
 
 }  // namespace memtoll::exporting

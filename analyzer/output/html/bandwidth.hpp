@@ -24,7 +24,7 @@ struct Bandwidth {
     double rate = 0;
   };
 
-  // By paint, direction and size class. A class spans half a doubling.
+  // By paint, direction and size class. Each class is a factor of √2 wide.
   std::map<std::tuple<Paint, Direction, int>, Sizes> sizes;
   std::vector<Limit> limits;
 

@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "analyzer/base/arithmetic.hpp"
+#include "analyzer/pipeline/diff/run.hpp"
 #include "memtoll/facts.hpp"
 
 namespace memtoll::html {
@@ -15,15 +16,16 @@ namespace {
 constexpr std::size_t kMostCloseUps = 6;
 constexpr std::size_t kLongestLabel = 2048;
 
-// An event costs the same however many bins it covers.
+// Sums how much of each time bin a track's events fill. Adding an event takes constant time, however many bins it
+// covers.
 class Bins {
  public:
-  explicit Bins(Interval span) : span_(span), bins_a_ns_(share(kMostBins, length(span))) {}
+  explicit Bins(Interval span) : span_(span), bins_per_ns_(share(kMostBins, length(span))) {}
 
   void add(std::uint32_t track, Ns start, Ns end) {
     if (track >= tracks_.size()) tracks_.resize(track + 1);
     Sums& sums = tracks_[track];
-    const double from = (start - span_.start) * bins_a_ns_, to = (end - span_.start) * bins_a_ns_;
+    const double from = (start - span_.start) * bins_per_ns_, to = (end - span_.start) * bins_per_ns_;
     const std::size_t first = std::min<std::size_t>(from, kMostBins - 1),
                       last = std::min<std::size_t>(to, kMostBins - 1);
     if (first == last) {
@@ -49,11 +51,12 @@ class Bins {
  private:
   struct Sums {
     std::vector<float> parts = std::vector<float>(kMostBins);
-    std::vector<std::int32_t> whole = std::vector<std::int32_t>(kMostBins);  // Each less the one before it.
+    // Fully covered bins, stored as differences.
+    std::vector<std::int32_t> whole = std::vector<std::int32_t>(kMostBins);
   };
 
   Interval span_;
-  double bins_a_ns_;
+  double bins_per_ns_;
   std::vector<Sums> tracks_;
 };
 
@@ -75,7 +78,7 @@ void sum_up(Marks& marks, ChartData& charts) {
     const Track& track = marks.tracks()[mark.track];
     charts.bandwidth.add(mark, track);
     for (FindingBits bits = track.findings; bits != 0; bits &= bits - 1) {
-      OwnFinding& finding = charts.findings[std::countr_zero(bits)];
+      ProcessFinding& finding = charts.findings[std::countr_zero(bits)];
       finding.events =
           finding.count++ == 0 ? Interval{mark.start, mark.end} : hull(finding.events, {mark.start, mark.end});
     }
@@ -85,8 +88,8 @@ void sum_up(Marks& marks, ChartData& charts) {
   charts.ranges_left_out = marks.ranges_left_out();
 }
 
-// The time by which half of a finding's time has passed, so that its close-up shows the loop and not the warm-up.
-// Without a finding, the same for all but the ranges.
+// The time at which half of a finding's total time has passed, so that its close-up shows the loop and not the warm-up.
+// If `finding` is 0, all events except NVTX ranges count.
 Ns middle_of(const ChartData& charts, FindingBits finding) {
   std::vector<double> passed(kMostBins);
   for (std::size_t track = 0; track < charts.tracks.size(); ++track) {
@@ -122,10 +125,10 @@ Sample take_sample(Marks& marks, const ChartData& charts) {
     std::ranges::stable_sort(all.marks, {}, &Mark::start);
     return all;
   }
-  std::vector<Interval> stretches;
-  stretches.reserve(charts.anchors.size());
-  for (const Ns anchor : charts.anchors) stretches.push_back({anchor, charts.span.end});
-  Sampler sampler(kMostMarks, charts.tracks.size(), stretches);
+  std::vector<Interval> spans;
+  spans.reserve(charts.anchors.size());
+  for (const Ns anchor : charts.anchors) spans.push_back({anchor, charts.span.end});
+  Sampler sampler(kMostMarks, charts.tracks.size(), spans);
   marks.for_each([&](const Mark& mark) { sampler.add(mark); });
   return sampler.finish();
 }
@@ -133,20 +136,18 @@ Sample take_sample(Marks& marks, const ChartData& charts) {
 }  // namespace
 
 std::string cause_of(const Finding& finding) {
-  const auto direction = finding.details.find("direction");
-  const auto* way = direction == finding.details.end() ? nullptr : std::get_if<std::string>(&direction->second);
-  return fmt::format("{}\n{}\n{}", finding.rule, site_key(finding.site), way == nullptr ? "" : *way);
+  return fmt::format("{}\n{}\n{}", finding.rule, site_key(finding.site), diff::detail_of(finding, "direction"));
 }
 
 Sample ChartData::thinned(std::size_t room) const {
   if (sample.marks.size() <= room) return sample;
-  std::vector<Interval> stretches;
+  std::vector<Interval> spans;
   for (const Ns anchor : anchors) {
     for (const Interval complete : sample.complete) {
-      if (complete.start <= anchor && anchor < complete.end) stretches.push_back({anchor, complete.end});
+      if (complete.start <= anchor && anchor < complete.end) spans.push_back({anchor, complete.end});
     }
   }
-  Sampler sampler(room, tracks.size(), stretches);
+  Sampler sampler(room, tracks.size(), spans);
   for (const Mark& mark : sample.marks) sampler.add(mark);
   return sampler.finish();
 }

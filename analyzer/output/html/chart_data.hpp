@@ -16,15 +16,15 @@ namespace memtoll::html {
 inline constexpr std::size_t kMostMarks = 120'000;
 inline constexpr std::size_t kMostBins = 16'384;
 
-// A finding as this process alone had it.
-struct OwnFinding {
+// A finding of one process, before it was merged with those of the others.
+struct ProcessFinding {
   std::string cause;  // Equal to the cause_of() of the merged finding.
   std::string what;
   AddressRange addresses;
   Interval span;
   Interval events;  // From the first of its events to the last.
   std::uint64_t count = 0;
-  std::optional<std::size_t> card;  // Which of the page's findings it became.
+  std::optional<std::size_t> card;  // The index of the merged finding on the page.
 };
 
 std::string cause_of(const Finding& finding);
@@ -35,13 +35,13 @@ struct ChartData {
   Ns saving = 0;
   Interval span;
   std::vector<Interval> windows;  // When the recorder was on, if it paused.
-  std::vector<OwnFinding> findings;
+  std::vector<ProcessFinding> findings;
 
   std::uint64_t events = 0;
   std::uint64_t ranges_left_out = 0;
   std::vector<Track> tracks;
   std::vector<std::vector<float>> bins;  // For each track, the share of each bin that its events fill.
-  std::vector<Ns> anchors;               // Where close-ups are worth most.
+  std::vector<Ns> anchors;               // The times at which close-ups start. See sample.hpp.
   Sample sample;
   std::map<std::uint32_t, Label> labels;  // Of the sample's marks.
 

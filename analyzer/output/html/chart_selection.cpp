@@ -37,7 +37,7 @@ void ChartSelection::link(const Report& report) {
     for (const Finding& finding : *findings) cards.emplace(cause_of(finding), std::pair(cards.size(), &finding));
   }
   for (ChartData& charts : chart_data_) {
-    for (OwnFinding& own : charts.findings) {
+    for (ProcessFinding& own : charts.findings) {
       for (auto [card, end] = cards.equal_range(own.cause); card != end; ++card) {
         if (!own.card || card->second.second->what == own.what) own.card = card->second.first;
       }

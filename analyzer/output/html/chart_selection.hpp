@@ -1,4 +1,4 @@
-// The few processes whose events the page shows.
+// Chooses the few processes whose events the page shows.
 #pragma once
 #include <vector>
 
@@ -10,14 +10,14 @@ class ChartSelection {
  public:
   static constexpr std::size_t kMostProcesses = 8;
 
-  // An AnalysisObserver. It keeps those that save most, and of equals the longest.
+  // Serves as an AnalysisObserver. It keeps the processes that save most and, in a tie, the longest.
   void consider(const Analysis& process);
 
-  // Whether the process is there. If so, it now comes first.
+  // Moves a process to the front. Returns false if it was not kept.
   bool put_first(const ProcessId& who);
   void put_first(ChartData charts);
 
-  // Tells each process's findings which of the report's they became. It must see the report before any redaction.
+  // Links each process's findings to the merged findings of the report. Call it before the report is redacted.
   void link(const Report& report);
 
   const std::vector<ChartData>& chart_data() const { return chart_data_; }

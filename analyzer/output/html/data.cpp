@@ -25,7 +25,7 @@ struct Resolution {
   std::size_t columns_in_one = 1;  // Of the heat map.
 };
 
-// A letter a bin, from "A" for none to "z" for all of it. "*12*" stands for 12 more of the letter before it.
+// Encodes each bin as a letter, from "A" for empty to "z" for full. "*12*" repeats the letter before it 12 more times.
 std::string letters_of(const std::vector<float>& shares, std::size_t bins) {
   constexpr std::string_view kLevels = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
   const std::size_t each = shares.size() / bins;
@@ -42,10 +42,10 @@ std::string letters_of(const std::vector<float>& shares, std::size_t bins) {
   return packed;
 }
 
-// Times in the data count from the start of the sketch.
-class Writer {
+// Times in the JSON count from the start of ChartData::span.
+class ChartJsonWriter {
  public:
-  Writer(const ChartData& charts, const TextFilter& text_filter, Resolution detail)
+  ChartJsonWriter(const ChartData& charts, const TextFilter& text_filter, Resolution detail)
       : charts_(charts), text_filter_(text_filter), detail_(detail) {}
 
   Json process() const {
@@ -93,7 +93,7 @@ class Writer {
 
   Json findings() const {
     Json array = Json::array();
-    for (const OwnFinding& finding : charts_.findings) {
+    for (const ProcessFinding& finding : charts_.findings) {
       const HeatAxis& rows = charts_.heat.rows;
       const auto [begin, end] = finding.addresses;
       const Json own_rows = end > begin ? Json::array({rows.slot_of(begin), rows.slot_of(end - 1) + 1}) : Json();
@@ -121,8 +121,8 @@ class Writer {
     }
   }
 
-  // A mark is its kind, the time since the last start and its length. Its bytes and its wait follow if the kind has
-  // them.
+  // Each mark is stored as its kind, the time since the previous mark's start, and its length. Its bytes and its
+  // waiting time follow if its kind has them.
   void add_marks(Json& json, const Sample& sample) const {
     std::map<std::tuple<std::uint32_t, std::uint32_t, bool, bool>, std::size_t> kinds;
     std::vector<std::int64_t> numbers;
@@ -162,7 +162,7 @@ class Writer {
     return json;
   }
 
-  // A layer lists only the cells that hold anything: the distance from the last one, then the value.
+  // A layer lists only the cells that are not empty, each as its distance from the previous one and its value.
   Json heat() const {
     const Heat& heat = charts_.heat;
     if (heat.rows.slots.empty()) return {};
@@ -204,14 +204,14 @@ std::string dumped(const Json& json) {
   return text;
 }
 
-// Empty if even the least detail does not fit.
-std::string within(const ChartData& charts, const TextFilter& text_filter, std::size_t room) {
+// The JSON of one process in at most `room` bytes. Empty if even the lowest resolution does not fit.
+std::string json_within(const ChartData& charts, const TextFilter& text_filter, std::size_t room) {
   for (Resolution detail; detail.marks > 0;) {
-    std::string text = dumped(Writer(charts, text_filter, detail).process());
+    std::string text = dumped(ChartJsonWriter(charts, text_filter, detail).process());
     if (text.size() <= room) return text;
     const double fits = std::clamp(0.9 * room / text.size(), 0.2, 0.7);
     detail.marks = std::min(detail.marks, charts.sample.marks.size()) * fits;
-    // Bins and cells give way later than marks do, since they alone cover the whole run.
+    // Drop marks before coarsening bins and cells, since only those cover the whole run.
     if (detail.marks < detail.bins) detail.bins = std::max<std::size_t>(256, detail.bins / 2);
     if (detail.marks * detail.columns_in_one < 2000) detail.columns_in_one *= 2;
   }
@@ -223,7 +223,8 @@ std::string within(const ChartData& charts, const TextFilter& text_filter, std::
 std::string chart_data(const std::vector<ChartData>& chart_data, const TextFilter& text_filter, std::size_t room) {
   std::string text;
   for (std::size_t at = 0; at < chart_data.size(); ++at) {
-    const std::string process = within(chart_data[at], text_filter, (room - text.size()) / (chart_data.size() - at));
+    const std::string process =
+        json_within(chart_data[at], text_filter, (room - text.size()) / (chart_data.size() - at));
     if (!process.empty()) text += (text.empty() ? "" : ",") + process;
   }
   return '[' + text + ']';

@@ -1,3 +1,4 @@
+// Encodes the charts' data for the page's script.
 #pragma once
 #include <cstddef>
 #include <functional>
@@ -9,7 +10,7 @@
 
 namespace memtoll::html {
 
-// Every text from a capture passes through it.
+// Every text from a capture passes through this filter, which may redact it.
 using TextFilter = std::function<std::string(std::string_view)>;
 
 // The JSON that page/data.js reads, with as much detail as fits in `room` bytes. It holds no "<", so it can stand

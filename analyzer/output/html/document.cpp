@@ -26,7 +26,7 @@ constexpr std::string_view kScriptHash = embedded::page[5].second;
 std::string base64_of(std::string_view hex) {
   constexpr std::string_view kDigits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
   std::string text;
-  for (std::size_t at = 0; at < hex.size(); at += 3) {  // Three of the one are two of the other.
+  for (std::size_t at = 0; at < hex.size(); at += 3) {  // Three hex digits make two base-64 digits.
     std::string three(hex.substr(at, 3));
     const bool whole = three.size() == 3;
     three.resize(3, '0');

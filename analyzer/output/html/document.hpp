@@ -11,7 +11,7 @@ namespace memtoll::html {
 // Throws UserError if memtoll was built without the chart library.
 void require_chart_library();
 
-// Under 5 MB, whatever it is given.
+// The page is under 5 MB, whatever the input.
 std::string render(const Report& report, const ChartSelection& selection, Sources& sources,
                    const TextFilter& text_filter);
 

@@ -12,17 +12,17 @@ constexpr std::size_t kMostHeatRows = 96;
 constexpr unsigned kPageShift = 12;
 constexpr unsigned kMicrosecondShift = 10;
 
-std::optional<Layer> layer_of(const um::PageEvent& touch) {
-  if (touch.action == um::Action::fault) return touch.to == kCpu ? Layer::cpu_faults : Layer::gpu_faults;
-  if (touch.moves()) return touch.to == kCpu ? Layer::to_host : Layer::to_gpu;
+std::optional<Layer> layer_of(const um::PageEvent& page_event) {
+  if (page_event.action == um::Action::fault) return page_event.to == kCpu ? Layer::cpu_faults : Layer::gpu_faults;
+  if (page_event.moves()) return page_event.to == kCpu ? Layer::to_host : Layer::to_gpu;
   return std::nullopt;
 }
 
 template <class Visit>
-void for_each_touch(const Trace& trace, Visit visit) {
+void for_each_page_event(const Trace& trace, Visit visit) {
   trace.um.for_each([&](const UmEvent& event) {
-    const std::optional<um::PageEvent> touch = um::decode(event);
-    if (const auto layer = touch ? layer_of(*touch) : std::nullopt) visit(*touch, *layer);
+    const std::optional<um::PageEvent> page_event = um::decode(event);
+    if (const auto layer = page_event ? layer_of(*page_event) : std::nullopt) visit(*page_event, *layer);
   });
 }
 
@@ -48,19 +48,20 @@ std::size_t HeatAxis::slot_of(std::uint64_t value) const {
 
 Heat heat_of(const Trace& trace, Ns origin) {
   Heat heat{.rows = {kPageShift}, .columns = {kMicrosecondShift}};
-  const auto time_of = [&](const um::PageEvent& touch) { return std::max<Ns>(0, touch.time.start - origin); };
-  for_each_touch(trace, [&](const um::PageEvent& touch, Layer) {
-    heat.rows.include(touch.address, touch.address + touch.bytes - 1, kMostHeatRows);
-    heat.columns.include(time_of(touch), time_of(touch), Heat::kMostColumns);
+  const auto time_of = [&](const um::PageEvent& page_event) { return std::max<Ns>(0, page_event.time.start - origin); };
+  for_each_page_event(trace, [&](const um::PageEvent& page_event, Layer) {
+    heat.rows.include(page_event.address, page_event.address + page_event.bytes - 1, kMostHeatRows);
+    heat.columns.include(time_of(page_event), time_of(page_event), Heat::kMostColumns);
   });
   const std::size_t width = heat.columns.slots.size();
   for (auto& cells : heat.cells) cells.resize(heat.rows.slots.size() * width);
-  for_each_touch(trace, [&](const um::PageEvent& touch, Layer layer) {
-    const std::size_t column = heat.columns.slot_of(time_of(touch));
-    std::size_t row = heat.rows.slot_of(touch.address);
-    for (std::uint64_t at = touch.address, end = at + touch.bytes; at < end; ++row) {
+  for_each_page_event(trace, [&](const um::PageEvent& page_event, Layer layer) {
+    const std::size_t column = heat.columns.slot_of(time_of(page_event));
+    std::size_t row = heat.rows.slot_of(page_event.address);
+    for (std::uint64_t at = page_event.address, end = at + page_event.bytes; at < end; ++row) {
       const std::uint64_t next = std::min(end, (heat.rows.slots[row] + 1) << heat.rows.shift);
-      heat.cells[static_cast<std::size_t>(layer)][row * width + column] += touch.moves() ? next - at : touch.faults;
+      heat.cells[static_cast<std::size_t>(layer)][row * width + column] +=
+          page_event.moves() ? next - at : page_event.faults;
       at = next;
     }
   });

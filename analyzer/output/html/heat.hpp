@@ -18,18 +18,18 @@ struct HeatAxis {
   std::vector<std::uint64_t> slots;  // Values >> shift, rising.
 
   void include(std::uint64_t first, std::uint64_t last, std::size_t most_slots);  // Slots double in size to fit.
-  std::size_t slot_of(std::uint64_t value) const;                                 // Or the next after it.
+  std::size_t slot_of(std::uint64_t value) const;  // The next slot, if the value has none.
 };
 
 struct Heat {
   static constexpr std::size_t kMostColumns = 192;
 
   HeatAxis rows;
-  HeatAxis columns;  // Of the time since the origin that heat_of() was given.
+  HeatAxis columns;                                               // Time since the origin that heat_of() was given.
   std::array<std::vector<std::uint64_t>, kCountOf<Layer>> cells;  // Row by row.
 };
 
-// It has no rows where nothing faulted or migrated.
+// The result has no rows if nothing faulted or migrated.
 Heat heat_of(const Trace& trace, Ns origin);
 
 }  // namespace memtoll::html

@@ -73,6 +73,8 @@ AddressRange addresses_of(const Finding& finding) {
   return {begin, begin + std::get<std::int64_t>(bytes->second)};
 }
 
+namespace {
+
 Paint paint_of(const Shape& copy) {
   const auto has = [&](MemoryKind kind) { return copy.src == kind || copy.dst == kind; };
   if (has(MemoryKind::pageable)) return Paint::pageable;
@@ -81,11 +83,14 @@ Paint paint_of(const Shape& copy) {
   return copy.direction == Direction::dtod || copy.direction == Direction::ptop ? Paint::device : Paint::unknown;
 }
 
+// Whether a filter excluded the node, so that it is in the timeline only for its effect on others.
 bool is_filtered_out(const Trace& trace, const Timeline& timeline, const TimelineNode& node) {
-  const Group& group = timeline.groups[node.group];  // That of such steps says nothing of them.
+  const Group& group = timeline.groups[node.group];  // The group of an excluded node has no API or kernel name.
   if (group.api != 0) return false;
   return node.has_call || group.kind != trace.shape(node.shape).kind || group.kernel != trace.shape(node.shape).name;
 }
+
+}  // namespace
 
 Marks::Marks(const Trace& trace, const Timeline& timeline, std::vector<const Finding*> findings,
              const Evidence& evidence)
@@ -135,7 +140,7 @@ Track Marks::op_track(const TimelineNode& node) {
   return track;
 }
 
-void Marks::walk_steps(const Emit& emit) {
+void Marks::walk_nodes(const Emit& emit) {
   // A group mostly keeps its thread and its shape, and so its two tracks.
   std::vector<Cached> calls(timeline_.groups.size()), ops(timeline_.groups.size());
   timeline_.nodes.for_each([&](const TimelineNode& node) {
@@ -191,7 +196,7 @@ void Marks::walk_ranges(const Emit& emit) {
   std::array<Ns, kRangeLanes> busy_until{};
   busy_until.fill(-kLongest);
   ranges_left_out_ = 0;
-  std::vector<Range> together;  // Of those that start at once, the longest is the outermost.
+  std::vector<Range> together;  // Among ranges that start together, the longest is the outermost.
   const auto place = [&] {
     std::ranges::sort(together, std::greater(), &Range::end);
     for (const Range& range : together) {
@@ -225,7 +230,7 @@ void Marks::for_each(const std::function<void(const Mark&)>& visit) {
     mark.waited = std::clamp<Ns>(mark.waited, 0, mark.end - mark.start);
     visit(mark);
   };
-  walk_steps(emit);
+  walk_nodes(emit);
   walk_unified(emit);
   walk_ranges(emit);
 }

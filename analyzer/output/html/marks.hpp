@@ -11,7 +11,7 @@
 
 namespace memtoll::html {
 
-// A copy is painted by its memory on the host, and so is the call that makes it.
+// A mark's colour. A copy is coloured by the kind of its host memory, and so is the call that makes it.
 enum class Paint : std::uint8_t {
   pageable,
   pinned,
@@ -34,7 +34,8 @@ enum class LaneKind : std::uint8_t { range, thread, kernels, htod, dtoh, local, 
 
 struct Lane {
   LaneKind kind = LaneKind::range;
-  std::int32_t number = 0;  // A depth, a thread in the order of first calls, or a GPU. kRest for all that have no lane.
+  // A nesting depth, a thread in the order of first calls, or a GPU. All those without a lane of their own share kRest.
+  std::int32_t number = 0;
 
   static constexpr std::int32_t kRest = INT32_MAX;
   auto order() const {
@@ -83,11 +84,6 @@ struct AddressRange {
 // The unified memory that a finding is about. Empty for other findings.
 AddressRange addresses_of(const Finding& finding);
 
-Paint paint_of(const Shape& copy);
-
-// Whether a step is only there for its effect on others, since a filter left it out.
-bool is_filtered_out(const Trace& trace, const Timeline& timeline, const TimelineNode& node);
-
 class Marks {
  public:
   Marks(const Trace& trace, const Timeline& timeline, std::vector<const Finding*> findings, const Evidence& evidence);
@@ -108,7 +104,7 @@ class Marks {
     std::uint32_t track = 0;
   };
 
-  void walk_steps(const Emit& emit);
+  void walk_nodes(const Emit& emit);
   void walk_unified(const Emit& emit);
   void walk_ranges(const Emit& emit);
   std::uint32_t track_of(const Track& track);

@@ -1,3 +1,4 @@
+// Makes text from a capture safe to put in HTML.
 #pragma once
 #include <cstddef>
 #include <string>

@@ -14,10 +14,10 @@ bool is_longer(const Mark& a, const Mark& b) { return a.end - a.start > b.end - 
 
 }  // namespace
 
-Sampler::Sampler(std::size_t room, std::size_t tracks, const std::vector<Interval>& stretches)
-    : longest_(tracks), room_a_track_(std::min(kMostLongest, room / 2 / std::max<std::size_t>(1, tracks))) {
-  room_a_close_up_ = (room - room_a_track_ * tracks) / std::max<std::size_t>(1, stretches.size());
-  for (const Interval stretch : stretches) close_ups_.push_back({stretch});
+Sampler::Sampler(std::size_t room, std::size_t tracks, const std::vector<Interval>& spans)
+    : longest_(tracks), room_per_track_(std::min(kMostLongest, room / 2 / std::max<std::size_t>(1, tracks))) {
+  room_per_close_up_ = (room - room_per_track_ * tracks) / std::max<std::size_t>(1, spans.size());
+  for (const Interval span : spans) close_ups_.push_back({span});
 }
 
 void Sampler::add(const Mark& mark) {
@@ -25,13 +25,13 @@ void Sampler::add(const Mark& mark) {
     if (mark.end < span.start || mark.start > span.end) continue;
     heap.push_back(mark);
     std::ranges::push_heap(heap, starts_earlier);
-    if (heap.size() <= room_a_close_up_) continue;
+    if (heap.size() <= room_per_close_up_) continue;
     std::ranges::pop_heap(heap, starts_earlier);
     span.end = std::min(span.end, heap.back().start - 1);
     heap.pop_back();
   }
   std::vector<Mark>& heap = longest_[mark.track];
-  if (heap.size() == room_a_track_) {
+  if (heap.size() == room_per_track_) {
     if (heap.empty() || !is_longer(mark, heap.front())) return;
     std::ranges::pop_heap(heap, is_longer);
     heap.pop_back();

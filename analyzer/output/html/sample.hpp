@@ -16,8 +16,8 @@ struct Sample {
 // how a loop runs. The rest goes to the longest events of each track, and so of each finding.
 class Sampler {
  public:
-  // A close-up starts where one of `stretches` does, and ends with it or when its room is used up.
-  Sampler(std::size_t room, std::size_t tracks, const std::vector<Interval>& stretches);
+  // A close-up starts where one of `spans` does, and ends with it or when its room is used up.
+  Sampler(std::size_t room, std::size_t tracks, const std::vector<Interval>& spans);
 
   void add(const Mark& mark);
   Sample finish();
@@ -30,8 +30,8 @@ class Sampler {
 
   std::vector<CloseUp> close_ups_;
   std::vector<std::vector<Mark>> longest_;
-  std::size_t room_a_close_up_;
-  std::size_t room_a_track_;
+  std::size_t room_per_close_up_;
+  std::size_t room_per_track_;
 };
 
 }  // namespace memtoll::html

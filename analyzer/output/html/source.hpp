@@ -1,5 +1,5 @@
-// Quotes the lines round a site. A capture can name any file, and the page is made to be passed on. So only source
-// code is read, and only below a folder that the user chose.
+// Quotes the source lines around a call site. A capture can name any file, and the page is meant to be shared. So only
+// source code is read, and only below a folder that the user chose.
 #pragma once
 #include <cstdint>
 #include <filesystem>
@@ -21,12 +21,13 @@ class Sources {
  public:
   Sources() = default;  // Reads nothing.
 
-  // Files at the very path that the capture gives. Nothing, if the folder is / or holds the user's home.
+  // Reads files only at the exact path in the capture. Reads nothing if the working folder is / or contains the user's
+  // home.
   static Sources below_working_folder();
-  // Also files whose path below the folder is the end of the capture's, as after a run in a container.
+  // Also finds a file whose path below a folder is a suffix of the capture's path, as after a run in a container.
   static Sources below(const std::vector<std::string>& folders);
 
-  // No lines if there are none to show. `recorded` is in nanoseconds since 1970, or 0.
+  // The result has no lines if the file cannot be quoted. `recorded` is in nanoseconds since 1970, or 0.
   Excerpt excerpt(const Site& site, Ns recorded);
 
   bool wanted() const { return wanted_; }

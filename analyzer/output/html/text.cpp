@@ -86,7 +86,7 @@ std::string code_of(const Excerpt& excerpt, std::uint32_t line) {
   return text + "</pre>";
 }
 
-// The saving and its range, against the longest on the page.
+// A bar for the saving and its range, scaled to the largest saving on the page.
 std::string bar_of(const Saving& saving, Ns longest) {
   const auto percent = [&](Ns time) { return 100 * std::clamp(share(time, longest), 0.0, 1.0); };
   return fmt::format(

@@ -9,7 +9,7 @@ namespace memtoll::html {
 
 // Each is bounded in size, and says what it leaves out.
 std::string header_of(const Report& report);
-// An element with data-card="N" stands for the Nth finding. Those not worth fixing count on from the others.
+// An element with data-card="N" is the Nth finding. Findings that are not worth fixing are numbered after the others.
 std::string findings_of(const Report& report, Sources& sources);
 std::string not_seen_of(const Report& report);
 std::string setup_section_of(const Report& report);

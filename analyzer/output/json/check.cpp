@@ -8,22 +8,22 @@ using memtoll::json_of;
 
 constexpr int kCheckVersion = 1;
 
-Json json_of(const BudgetResult& held) {
+Json json_of(const BudgetResult& checked) {
   Json sites = Json::array();
-  for (const auto& [site, api, amount] : held.contributors) {
+  for (const auto& [site, api, amount] : checked.contributors) {
     sites.push_back({{"file", or_null(site.file)},
                      {"line", or_null(site.line)},
                      {"function", or_null(site.function)},
                      {"value", amount}});
   }
-  return {{"budget", word(held.budget)},
-          {"outcome", word(held.outcome)},
-          {"unit", word(unit_of(held.budget))},
-          {"value", or_null(held.amount)},
-          {"limit", or_null(held.limit)},
-          {"suppressed", held.suppressed},
+  return {{"budget", word(checked.budget)},
+          {"outcome", word(checked.outcome)},
+          {"unit", word(unit_of(checked.budget))},
+          {"value", or_null(checked.amount)},
+          {"limit", or_null(checked.limit)},
+          {"suppressed", checked.suppressed},
           {"sites", sites},
-          {"not_seen", brief_json_of(held.gaps)}};
+          {"not_seen", brief_json_of(checked.gaps)}};
 }
 
 Json findings_of(const Result& result) {
@@ -41,7 +41,7 @@ Json findings_of(const Result& result) {
 
 std::string render_json(const Result& result) {
   Json budgets = Json::array(), suppressions = Json::array();
-  for (const BudgetResult& held : result.budgets) budgets.push_back(json_of(held));
+  for (const BudgetResult& checked : result.budgets) budgets.push_back(json_of(checked));
   for (const Suppression& one : result.policy->suppressions) {
     suppressions.push_back({{"rule", or_null(one.rule)},
                             {"file", or_null(one.file)},

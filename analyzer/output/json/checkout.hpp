@@ -1,4 +1,4 @@
-// Finds a capture's source files in the checkout at hand, which can lie elsewhere than the one that ran.
+// Finds a capture's source files in the local checkout, which may lie elsewhere than the one that was recorded.
 #pragma once
 #include <filesystem>
 #include <optional>
@@ -10,7 +10,7 @@ class Checkout {
  public:
   explicit Checkout(const std::string& root);
 
-  // The path from the root, if the file is below it or an end of its path names a file there.
+  // The path relative to the root, if the file lies below the root or a suffix of its path names a file there.
   std::optional<std::string> find(const std::string& file) const;
 
  private:

@@ -33,12 +33,12 @@ Json json_of(const FindingChange& change) {
   };
   add("before", change.before);
   add("after", change.after);
-  const Finding* trace = change.before.empty() || change.after.empty() ? change.trace : nullptr;
-  json["unreported"] = trace == nullptr ? Json()
-                                        : Json{{"line", or_null(trace->site.line)},
-                                               {"count", trace->count},
-                                               {"bytes", trace->bytes},
-                                               {"blocked_ns", trace->blocked}};
+  const Finding* unreported = change.before.empty() || change.after.empty() ? change.unreported : nullptr;
+  json["unreported"] = unreported == nullptr ? Json()
+                                             : Json{{"line", or_null(unreported->site.line)},
+                                                    {"count", unreported->count},
+                                                    {"bytes", unreported->bytes},
+                                                    {"blocked_ns", unreported->blocked}};
   json["predicted_saving_ns"] = json_of(change.predicted);
   json["added_ns"] = change.added;
   json["not_seen"] = brief_json_of(change.gaps);

@@ -1,3 +1,4 @@
+// The report as JSON. docs/reference/report-json.md describes the fields. Later versions add fields and remove none.
 #pragma once
 #include <functional>
 #include <string>
@@ -7,8 +8,7 @@
 
 namespace memtoll {
 
-// docs/report-json.md describes the fields. Later versions add fields and remove none.
-// It comes in pieces, so that a report on any number of processes takes no more memory.
+// Writes piece by piece, so that memory use does not grow with the number of processes.
 void write_json(const Report& report, const std::function<void(std::string_view)>& write);
 
 }  // namespace memtoll

@@ -45,9 +45,9 @@ bool has_baseline_states(const Result& result) {
   });
 }
 
-class Log {
+class SarifLog {
  public:
-  Log(const Result& result, const std::string& root, const std::string& anchor)
+  SarifLog(const Result& result, const std::string& root, const std::string& anchor)
       : result_(result),
         checkout_(root),
         anchor_(path_of(std::filesystem::absolute(anchor).lexically_normal())),
@@ -56,8 +56,8 @@ class Log {
   Json write() {
     std::map<std::string, int> seen;
     for (const FindingResult* each : in_source_order()) add_finding(*each, seen);
-    for (const BudgetResult& held : result_.budgets) {
-      if (held.outcome == Outcome::fail && held.budget != Budget::new_findings) add_budget(held);
+    for (const BudgetResult& checked : result_.budgets) {
+      if (checked.outcome == Outcome::fail && checked.budget != Budget::new_findings) add_budget(checked);
     }
     const Json driver{{"name", "memtoll"}, {"version", MEMTOLL_VERSION}, {"rules", rules_}};
     Json run{{"tool", {{"driver", driver}}}, {"invocations", Json::array({invocation()})}};
@@ -98,7 +98,7 @@ class Log {
     return location;
   }
 
-  // Like findings of one function are told apart by their order in it, which their rank does not keep.
+  // Similar findings in one function are told apart by their source order, which is more stable than their rank.
   std::vector<const FindingResult*> in_source_order() const {
     std::vector<const FindingResult*> ordered;
     ordered.reserve(result_.findings.size());
@@ -162,16 +162,16 @@ class Log {
     results_.push_back(json);
   }
 
-  void add_budget(const BudgetResult& held) {
-    const std::string rule(word(held.budget));
-    std::string text = fmt::format("{}: {}", summary_of(held.budget), budget_sentence(held));
-    for (const std::string& detail : budget_details(result_, held))
+  void add_budget(const BudgetResult& checked) {
+    const std::string rule(word(checked.budget));
+    std::string text = fmt::format("{}: {}", summary_of(checked.budget), budget_sentence(checked));
+    for (const std::string& detail : budget_details(result_, checked))
       text += " " + detail + (detail.ends_with('.') ? "" : ".");
     const std::string help =
         fmt::format("{} went over the budget that --{} sets. `memtoll report` gives the causes and their fixes.",
-                    summary_of(held.budget), rule);
-    Json json = result_of(rule, summary_of(held.budget), help, text,
-                          held.contributors.empty() ? Site{} : held.contributors.front().site);
+                    summary_of(checked.budget), rule);
+    Json json = result_of(rule, summary_of(checked.budget), help, text,
+                          checked.contributors.empty() ? Site{} : checked.contributors.front().site);
     json["partialFingerprints"] = fingerprints(rule, 1);
     if (has_baseline_states_) json["baselineState"] = "new";  // No baseline excuses a broken budget.
     results_.push_back(json);
@@ -180,13 +180,13 @@ class Log {
   Json invocation() const {
     Json notifications = Json::array();
     bool whole = true;
-    for (const BudgetResult& held : result_.budgets) {
-      const bool unknown = held.outcome == Outcome::could_not_tell;
+    for (const BudgetResult& checked : result_.budgets) {
+      const bool unknown = checked.outcome == Outcome::could_not_tell;
       whole = whole && !unknown;
-      for (const NotSeen& gap : held.gaps) {
+      for (const NotSeen& gap : checked.gaps) {
         notifications.push_back(
             {{"level", unknown ? "error" : "warning"},
-             {"message", message(fmt::format("{}: {}", word(held.budget), not_seen_sentence(gap)))}});
+             {"message", message(fmt::format("{}: {}", word(checked.budget), not_seen_sentence(gap)))}});
       }
     }
     for (const std::string& line : remarks(result_))
@@ -208,7 +208,7 @@ class Log {
 }  // namespace
 
 std::string render_sarif(const Result& result, const std::string& source_root, const std::string& anchor) {
-  return dump(Log(result, source_root, anchor).write()) + '\n';
+  return dump(SarifLog(result, source_root, anchor).write()) + '\n';
 }
 
 }  // namespace memtoll::check

@@ -37,8 +37,9 @@ bool is_figure(std::string_view word) {
   return word.size() <= kLongestFigure && word.find_first_not_of("0123456789.-") == std::string_view::npos;
 }
 
-// Spaces join a command's words, and can also be in the program's folder: "/data/Acme Corp/venv/bin/python train.py".
-// So the program ends with the first name that the executable's name starts with, as python3.12 does with python.
+// Finds the program in a command line. Spaces separate the words, but can also be in the program's folder, as in
+// "/data/Acme Corp/venv/bin/python train.py". So the program ends at the first file name that is a prefix of the
+// executable's name, as python is of python3.12.
 std::string_view program_of(std::string_view command, std::string_view executable) {
   const std::string_view first = command.substr(0, command.find(' '));
   if (executable.empty()) return first;
@@ -55,7 +56,7 @@ std::string_view program_of(std::string_view command, std::string_view executabl
 
 struct CommandLine {
   std::string_view program;
-  std::string_view script;  // Or the module, of an interpreter.
+  std::string_view script;  // The script or module that an interpreter runs.
   bool is_module = false;
   std::vector<std::string_view> arguments;
 
@@ -120,12 +121,12 @@ void Redactor::learn_folders(std::string_view path) {
   const std::vector<std::string_view> parts = pieces(path, "/\\");
   for (std::size_t at = 0; at + 1 < parts.size(); ++at) {
     if (std::ranges::count(kHomes, parts[at]) == 0) continue;
-    const std::string_view next = parts[at + 1];  // It can be a step on the way, as in /global/homes/a/alice.
+    const std::string_view next = parts[at + 1];  // A folder may come first, as in /global/homes/a/alice.
     if ((next.size() == 1 || next == "users" || next == "home") && at + 2 < parts.size()) ++at;
     if (!redact::is_code_file(parts[at + 1])) learn_word(parts[at + 1], kUser);
     break;
   }
-  // A folder with a space or a bracket would split the path in two. One without takes its place.
+  // A space or a bracket in a folder's name would split the path in two, so a plain folder is substituted first.
   const std::string_view folder = path.substr(0, path.size() - base_name(path).size());
   if (folder.find_first_of(redact::kBreaks) != std::string_view::npos) paths_.add(folder, "/_/");
 }
@@ -296,7 +297,8 @@ void Redactor::redact(Report& report) {
     // Nothing was learned from these files, so no part of their names is known to be safe.
     if (entry.code == gap::unreadable_capture) entry.reason = "The report without --redact gives the names and causes.";
     fields(hide_fields, entry);
-    entry.code = names_.replace_in(redact::hide_shapes(entry.code));  // Programs know it, so no argument changes it.
+    // Scripts match on the code, so arguments are not hidden in it.
+    entry.code = names_.replace_in(redact::hide_shapes(entry.code));
   }
   for (std::string& note : report.notes) hide(note);
   decltype(report.costs.apis) apis;

@@ -1,4 +1,5 @@
-// Hides host names, users, paths and arguments. It first learns them, and then finds them in any text.
+// Hides host names, users, paths and arguments, for --redact. It first learns these words from reports and traces, and
+// then replaces them in any text.
 #pragma once
 #include <cstddef>
 #include <string>
@@ -19,9 +20,10 @@ class Redactor {
   void learn_path(std::string_view path);
 
   std::string text(std::string_view text) const;
-  std::string host(const std::string& name) const;  // Unlike text(), it hides one that is a common word or a number.
+  // Unlike text(), this also hides a name that is a common word or a number.
+  std::string host(const std::string& name) const;
 
-  // Learns from the report, and then hides it all in each of its texts. Figures stay.
+  // Learns from the report, and then redacts each of its texts. Numbers are kept.
   void redact(Report& report);
 
  private:
@@ -40,12 +42,12 @@ class Redactor {
   void hide(std::string& text) const;
   void hide(Facts& facts) const;
 
-  WordList common_;    // Words of memtoll's own sentences. An argument such as "pinned" must not tear holes in them.
-  WordList commands_;  // These and the paths go first, since they can hold spaces.
+  WordList common_;    // Words of memtoll's own sentences. They are never hidden, even if one is also an argument.
+  WordList commands_;  // Commands and paths are replaced first, since they can hold spaces.
   WordList paths_;
   WordList names_;   // Of hosts and users.
   WordList values_;  // Of arguments, and the names of files.
-  WordList hosts_;   // All of them, also those that are common words.
+  WordList hosts_;   // All host names, including those that are common words.
   std::size_t host_count_ = 0;
 };
 

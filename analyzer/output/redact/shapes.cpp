@@ -19,7 +19,7 @@ std::size_t end_of_word(std::string_view text, std::size_t at) {
   return std::min(text.find_first_of(kBreaks, at), text.size());
 }
 
-// "GB/s" and a range called "train/step" are no paths.
+// "GB/s" and a range called "train/step" are not paths.
 bool is_path(std::string_view word) {
   const std::size_t slash = word.find_first_of(kSlashes);
   if (slash == std::string_view::npos || std::ranges::none_of(word, is_word_letter)) return false;
@@ -111,10 +111,6 @@ bool has_url(std::string_view text) {
   return false;
 }
 
-std::string hide_path(std::string_view path) {
-  return std::string(is_code_file(path) && !has_url(path) ? base_name(path) : kPath);
-}
-
 std::string hide_shapes(std::string_view text) {
   std::string result;
   for (std::size_t at = 0; at < text.size();) {
@@ -129,7 +125,7 @@ std::string hide_shapes(std::string_view text) {
       word = without_stop(text.substr(at, end_of_path(text, at) - at));
       // A path that goes on over a blank can run into a URL, whose query would then be left.
       if (has_url(text.substr(at, word.size() + 1))) word = text.substr(at, end_of_url(text, at) - at);
-      result += hide_path(word);
+      result += is_code_file(word) && !has_url(word) ? base_name(word) : kPath;
     } else if (is_mail_address(word) || has_ip_address(word)) {
       result += "<address>";
     } else {

@@ -1,4 +1,4 @@
-// Finds private text by its shape alone.
+// Finds private text by its pattern alone: paths, URLs and addresses.
 #pragma once
 #include <string>
 #include <string_view>
@@ -12,9 +12,6 @@ inline constexpr std::string_view kBreaks = " \t\r\n\"'`()[]{}<>,;=|";  // A pat
 bool is_code_file(std::string_view path);
 
 bool has_url(std::string_view text);
-
-// The name of a code file without its folders. Of any other path, nothing is left.
-std::string hide_path(std::string_view path);
 
 // Hides what looks like a path, a URL, a mail address or an IPv4 address.
 std::string hide_shapes(std::string_view text);

@@ -5,7 +5,7 @@
 namespace memtoll {
 namespace {
 
-constexpr std::size_t kUnmistakable = 8;
+constexpr std::size_t kUnmistakable = 8;  // A text of this length also matches inside a longer word.
 
 std::uint64_t edge(std::uint64_t node, char letter) {
   return node << 8U | static_cast<unsigned char>(std::tolower(static_cast<unsigned char>(letter)));

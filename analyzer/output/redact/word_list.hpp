@@ -1,3 +1,4 @@
+// A dictionary of texts and their replacements. The case of ASCII letters does not matter.
 #pragma once
 #include <cstdint>
 #include <string>
@@ -6,7 +7,6 @@
 
 namespace memtoll {
 
-// Texts to look for, each with what replaces it. The case of ASCII letters does not matter.
 class WordList {
  public:
   // The first replacement for a text stays.

@@ -25,55 +25,56 @@ std::string headline(const Result& result) {
   return fmt::format("Could not tell: too little was seen for {} of {}.", count(Outcome::could_not_tell), budgets);
 }
 
-std::string baseline_sentence(const BudgetResult& held) {
-  if (!held.amount) return "Could not tell whether there is a new finding.";
-  std::string text = *held.amount == 0 ? "No new finding" : counted(*held.amount, "new finding");
-  return text + (held.suppressed > 0 ? fmt::format(", apart from {} suppressed.", held.suppressed) : ".");
+std::string baseline_sentence(const BudgetResult& checked) {
+  if (!checked.amount) return "Could not tell whether there is a new finding.";
+  std::string text = *checked.amount == 0 ? "No new finding" : counted(*checked.amount, "new finding");
+  return text + (checked.suppressed > 0 ? fmt::format(", apart from {} suppressed.", checked.suppressed) : ".");
 }
 
 }  // namespace
 
-std::string budget_sentence(const BudgetResult& held) {
-  if (held.budget == Budget::new_findings) return baseline_sentence(held);
-  const auto amount = [&](std::uint64_t value) { return format_amount(held.budget, value); };
-  std::string limit = held.limit ? amount(*held.limit) : "";
-  if (held.share) {
-    const std::string part = fmt::format("{:g}% of the CUDA activity", *held.share * 100);
-    limit = held.limit ? fmt::format("{} ({})", limit, part) : part;
+std::string budget_sentence(const BudgetResult& checked) {
+  if (checked.budget == Budget::new_findings) return baseline_sentence(checked);
+  const auto amount = [&](std::uint64_t value) { return format_amount(checked.budget, value); };
+  std::string limit = checked.limit ? amount(*checked.limit) : "";
+  if (checked.share) {
+    const std::string part = fmt::format("{:g}% of the CUDA activity", *checked.share * 100);
+    limit = checked.limit ? fmt::format("{} ({})", limit, part) : part;
   }
   std::string text;
-  if (held.outcome == Outcome::could_not_tell) {
+  if (checked.outcome == Outcome::could_not_tell) {
     text = fmt::format("Could not tell whether the run keeps to {}.", limit);
-    if (held.amount) text += fmt::format(" {} was seen, and there may be more.", amount(*held.amount));
-  } else if (held.outcome == Outcome::pass) {
-    text = fmt::format("{} is within the budget of {}.", amount(*held.amount), limit);
+    if (checked.amount) text += fmt::format(" {} was seen, and there may be more.", amount(*checked.amount));
+  } else if (checked.outcome == Outcome::pass) {
+    text = fmt::format("{} is within the budget of {}.", amount(*checked.amount), limit);
   } else {
-    const bool look_equal = amount(*held.amount) == amount(*held.limit);
-    text = fmt::format("{} is over the budget of {}{}.", amount(*held.amount), limit,
-                       look_equal ? ", by " + amount(*held.amount - *held.limit) : "");
+    const bool look_equal = amount(*checked.amount) == amount(*checked.limit);
+    text = fmt::format("{} is over the budget of {}{}.", amount(*checked.amount), limit,
+                       look_equal ? ", by " + amount(*checked.amount - *checked.limit) : "");
   }
-  return held.suppressed > 0 ? text + fmt::format(" Another {} is suppressed.", amount(held.suppressed)) : text;
+  return checked.suppressed > 0 ? text + fmt::format(" Another {} is suppressed.", amount(checked.suppressed)) : text;
 }
 
-std::vector<std::string> budget_details(const Result& result, const BudgetResult& held) {
+std::vector<std::string> budget_details(const Result& result, const BudgetResult& checked) {
   std::vector<std::string> details;
-  for (const Contributor& contributor : held.contributors) {
+  for (const Contributor& contributor : checked.contributors) {
     const Site& site = contributor.site;
     std::string text =
-        fmt::format("{} at {}", format_amount(held.budget, contributor.amount), where_phrase({.site = site}));
+        fmt::format("{} at {}", format_amount(checked.budget, contributor.amount), where_phrase({.site = site}));
     details.push_back(contributor.api.empty() || contributor.api == site.function
                           ? text
                           : fmt::format("{} ({})", text, contributor.api));
   }
   for (const FindingResult& each : result.findings) {
-    if (held.budget != Budget::new_findings || each.baseline_state != BaselineState::is_new || !each.counts()) continue;
+    if (checked.budget != Budget::new_findings || each.baseline_state != BaselineState::is_new || !each.counts())
+      continue;
     const Finding& finding = *each.finding;
     const std::string was =
         each.in_baseline == nullptr ? "" : ", and more than the baseline's " + each.in_baseline->rule;
     details.push_back(fmt::format("{}: {}{}. {} Fix: {}", finding_phrase(finding), saving_phrase(finding), was,
                                   finding.what, finding.fix));
   }
-  for (const NotSeen& gap : held.gaps) details.push_back(not_seen_sentence(gap));
+  for (const NotSeen& gap : checked.gaps) details.push_back(not_seen_sentence(gap));
   return details;
 }
 
@@ -101,10 +102,10 @@ std::string render_text(const Result& result, const TextStyle& style) {
   Page page(style);
   page.heading("", headline(result));
   page.blank_line();
-  for (const BudgetResult& held : result.budgets) {
-    page.paragraph(kMarks[static_cast<std::size_t>(held.outcome)],
-                   fmt::format("{}: {}", word(held.budget), budget_sentence(held)));
-    for (const std::string& detail : budget_details(result, held)) page.paragraph("         - ", detail);
+  for (const BudgetResult& checked : result.budgets) {
+    page.paragraph(kMarks[static_cast<std::size_t>(checked.outcome)],
+                   fmt::format("{}: {}", word(checked.budget), budget_sentence(checked)));
+    for (const std::string& detail : budget_details(result, checked)) page.paragraph("         - ", detail);
   }
   const std::vector<std::string> lines = remarks(result);
   if (!lines.empty()) page.blank_line();

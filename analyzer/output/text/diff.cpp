@@ -31,26 +31,26 @@ std::string range_of(const Saving& saving) {
 }
 
 std::string_view heading_of(const FindingChange& change) {
-  return change.cured ? "Fixed, leaving a smaller finding" : kHeadings[static_cast<std::size_t>(change.status)];
+  return change.cause_fixed ? "Fixed, leaving a smaller finding" : kHeadings[static_cast<std::size_t>(change.status)];
 }
 
 std::string_view count_of(const FindingChange& change) {
-  return change.cured ? "fixed (leaving a smaller finding)" : kCounts[static_cast<std::size_t>(change.status)];
+  return change.cause_fixed ? "fixed (leaving a smaller finding)" : kCounts[static_cast<std::size_t>(change.status)];
 }
 
-// Nothing that memtoll saw can have made the difference in time.
+// Whether no finding and no change of machine can explain the difference in time.
 bool is_unexplained(const Diff& diff) {
   const auto same = [](const FindingChange& change) {
-    return change.is_guess() || change.status == DiffStatus::remains;
+    return change.is_suspected() || change.status == DiffStatus::remains;
   };
   return !diff.machines.differ && std::ranges::all_of(diff.changes, same);
 }
 
 std::string headline(const Diff& diff) {
   std::string text;
-  for (auto first = diff.changes.begin(); first != diff.changes.end() && !first->is_guess();) {
+  for (auto first = diff.changes.begin(); first != diff.changes.end() && !first->is_suspected();) {
     const auto last = std::find_if(first, diff.changes.end(), [&](const FindingChange& change) {
-      return change.is_guess() || count_of(change) != count_of(*first);
+      return change.is_suspected() || count_of(change) != count_of(*first);
     });
     text += fmt::format("{}{} {}", text.empty() ? "Findings: " : ", ", last - first, count_of(*first));
     first = last;
@@ -76,7 +76,7 @@ std::string real_sentence(const Diff& diff) {
     return fmt::format("{} {}. No finding changed, so this can be chance.", format_duration(std::abs(saving)),
                        saving < 0 ? "more" : "less");
   }
-  if (diff.drowned) {
+  if (diff.mostly_start_up) {
     return text +
            ". That does not test the prediction: the times take in start-up or other work that is longer than the "
            "predicted saving.";
@@ -163,8 +163,9 @@ void draw_change(Page& page, const FindingChange& change) {
   for (const auto& [lead, side] : {std::pair("  Before  ", &change.before), std::pair("  After   ", &change.after)}) {
     if (!side->empty()) {
       page.paragraph(lead, figures_of(*side));
-    } else if (change.trace != nullptr) {
-      page.paragraph(lead, fmt::format("{}: {}", describe(change.trace->site), figures_of({change.trace}, false)));
+    } else if (change.unreported != nullptr) {
+      page.paragraph(lead,
+                     fmt::format("{}: {}", describe(change.unreported->site), figures_of({change.unreported}, false)));
     }
     if (!side->empty()) continue;
     for (const NotSeen& gap : change.gaps) page.paragraph(lead, not_seen_sentence(gap));
@@ -179,12 +180,12 @@ void draw_change(Page& page, const FindingChange& change) {
 void draw_changes(Page& page, const Diff& diff) {
   std::string_view last;
   for (const FindingChange& change : diff.changes) {
-    const std::string_view heading = change.is_guess() ? "Only suspected" : heading_of(change);
+    const std::string_view heading = change.is_suspected() ? "Only suspected" : heading_of(change);
     if (heading != std::exchange(last, heading)) {
       page.blank_line();
       page.heading("", heading);
     }
-    if (change.is_guess()) {
+    if (change.is_suspected()) {
       page.paragraph("- ", fmt::format("{}: {}", heading_of(change), title_of(change)));
     } else {
       draw_change(page, change);

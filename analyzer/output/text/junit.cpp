@@ -1,4 +1,4 @@
-// One test case for each budget. One that could not be told is an error, since a skipped test passes a build.
+// JUnit XML, with one test case for each budget. "Could not tell" is an error, since a skipped test would pass a build.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -9,7 +9,7 @@
 namespace memtoll::check {
 namespace {
 
-std::string escaped(std::string_view text) {
+std::string xml_escaped(std::string_view text) {
   // XML has no place for the last two, even as references.
   constexpr std::pair<std::string_view, std::string_view> kEscapes[] = {{"&", "&amp;"},
                                                                         {"<", "&lt;"},
@@ -28,21 +28,22 @@ std::string escaped(std::string_view text) {
   return xml;
 }
 
-std::string escaped(const std::vector<std::string>& lines) {
+std::string xml_escaped(const std::vector<std::string>& lines) {
   std::string xml;
-  for (const std::string& line : lines) xml += escaped(line) + '\n';
+  for (const std::string& line : lines) xml += xml_escaped(line) + '\n';
   return xml;
 }
 
-std::string test_case(const Result& result, const BudgetResult& held) {
-  const std::string sentence = escaped(budget_sentence(held));
-  const std::string inside = held.outcome == Outcome::pass
-                                 ? fmt::format("<system-out>{}</system-out>", sentence)
-                                 : fmt::format(R"(<{0} type="{1}" message="{2}">{2}{3}</{0}>)",
-                                               held.outcome == Outcome::fail ? "failure" : "error", word(held.outcome),
-                                               sentence, '\n' + escaped(budget_details(result, held)));
+std::string test_case(const Result& result, const BudgetResult& checked) {
+  const std::string sentence = xml_escaped(budget_sentence(checked));
+  const std::string inside =
+      checked.outcome == Outcome::pass
+          ? fmt::format("<system-out>{}</system-out>", sentence)
+          : fmt::format(R"(<{0} type="{1}" message="{2}">{2}{3}</{0}>)",
+                        checked.outcome == Outcome::fail ? "failure" : "error", word(checked.outcome), sentence,
+                        '\n' + xml_escaped(budget_details(result, checked)));
   return fmt::format("    <testcase classname=\"memtoll.check\" name=\"{}\" time=\"0\">\n      {}\n    </testcase>\n",
-                     word(held.budget), inside);
+                     word(checked.budget), inside);
 }
 
 }  // namespace
@@ -55,9 +56,9 @@ std::string render_junit(const Result& result) {
                                          result.budgets.size(), count(Outcome::fail), count(Outcome::could_not_tell));
   std::string xml = fmt::format(
       "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites {0}>\n  <testsuite {0} skipped=\"0\">\n", counts);
-  for (const BudgetResult& held : result.budgets) xml += test_case(result, held);
+  for (const BudgetResult& checked : result.budgets) xml += test_case(result, checked);
   return xml +
-         fmt::format("    <system-out>{}</system-out>\n  </testsuite>\n</testsuites>\n", escaped(remarks(result)));
+         fmt::format("    <system-out>{}</system-out>\n  </testsuite>\n</testsuites>\n", xml_escaped(remarks(result)));
 }
 
 }  // namespace memtoll::check

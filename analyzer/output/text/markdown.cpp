@@ -18,7 +18,8 @@ constexpr std::size_t kRoomForAList = 5'000;
 
 bool is_letter(char letter) { return std::isalnum(static_cast<unsigned char>(letter)) != 0; }
 
-// Forums find mentions, links and emoji after they have undone escapes. Only code is left alone.
+// Whether a word is safe outside a code span. Escaping is not enough, because forums look for mentions, links and emoji
+// after they have undone the escapes.
 bool is_plain(std::string_view word) {
   for (std::size_t at = 0; at < word.size(); ++at) {
     const char letter = word[at];
@@ -86,7 +87,7 @@ std::string section_of(std::size_t number, const Finding& finding) {
   return text;
 }
 
-// The first item is always there.
+// The first item is included even if it does not fit.
 template <class Item, class Draw>
 std::string as_many_as_fit(const std::vector<Item>& items, std::size_t room, Draw draw) {
   std::string text;

@@ -1,3 +1,4 @@
+// The report as Markdown for GitHub and Discourse: CommonMark with tables.
 #pragma once
 #include <string>
 #include <string_view>
@@ -6,10 +7,9 @@
 
 namespace memtoll {
 
-// For GitHub and Discourse: CommonMark with tables.
 std::string render_markdown(const Report& report);
 
-// One line that shows as `text` does, and makes no markup, link, mention or emoji. It may stand in a table's cell.
+// Returns one line that displays as `text`, and makes no markup, link, mention or emoji. It is safe in a table cell.
 std::string inert_markdown(std::string_view text);
 
 }  // namespace memtoll

@@ -37,7 +37,7 @@ std::string outcome(const Report& report) {
   return "Nothing that memtoll saw is worth fixing.";
 }
 
-std::string holders_phrase(const Finding& finding) {
+std::string affected_processes_phrase(const Finding& finding) {
   const FindingSpread spread = finding.spread.value_or(FindingSpread());
   if (spread.ranks == 0 || spread.of_ranks < 2)
     return finding.processes > 1 ? fmt::format(", in {} processes", format_count(finding.processes)) : "";
@@ -159,7 +159,7 @@ std::string where_phrase(const Finding& finding) {
   const bool is_a_word = std::ranges::all_of(site.via, [](char c) { return c >= 'a' && c <= 'z'; });
   if (!site.via.empty()) text += fmt::format(", through {}{}", site.via, is_a_word ? "()" : "");
   if (!finding.range.empty()) text += fmt::format(", in range \"{}\"", finding.range);
-  return text + holders_phrase(finding);
+  return text + affected_processes_phrase(finding);
 }
 
 std::string callers_phrase(const Site& site) {

@@ -1,3 +1,4 @@
+// The report as text for a terminal.
 #pragma once
 #include <string>
 

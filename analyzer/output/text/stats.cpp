@@ -41,7 +41,7 @@ std::string escaped(std::string_view text, std::string_view special, char escape
 }
 
 template <class Show>
-std::string joined(const Cells& cells, std::string_view separator, const Show& show) {
+std::string joined_cells(const Cells& cells, std::string_view separator, const Show& show) {
   std::string line;
   for (std::size_t column = 0; column < cells.size(); ++column)
     line.append(column == 0 ? "" : separator).append(show(cells[column], column));
@@ -72,7 +72,7 @@ std::size_t width_of(std::string_view text) {
   return static_cast<std::size_t>(std::ranges::count_if(text, [](char c) { return (c & 0xC0) != 0x80; }));
 }
 
-// Returns whether it had to.
+// Cuts the text to `width`. Returns whether it was too long.
 bool shorten(std::string& text, std::size_t width) {
   constexpr std::string_view kDots = "...";
   if (width_of(text) <= width) return false;
@@ -82,7 +82,7 @@ bool shorten(std::string& text, std::size_t width) {
   return true;
 }
 
-// One that is wider than `width` comes in blocks of columns, one below the other.
+// A table that is wider than `width` is split into blocks of columns, one below the other.
 void text_table(const Result& table, std::size_t width, const Write& write) {
   constexpr std::size_t kWidestCell = 100;  // A longer cell pushes the rest of its own row aside.
   const std::vector<std::string>& columns = table.spec->columns;
@@ -143,11 +143,11 @@ void markdown_table(const Result& table, const Write& write) {
       return is_text(cell) ? markdown_text(std::get<std::string_view>(cell))
                            : for_people(cell, table.spec->columns[at]);
     };
-    write("| " + joined(cells, " | ", show) + " |\n");
+    write("| " + joined_cells(cells, " | ", show) + " |\n");
   };
   line(header(table));
   table.builder->rows([&](const Cells& first) {
-    write("|" + joined(first, "|", [](const Cell& cell, std::size_t) { return is_text(cell) ? "---" : "--:"; }) +
+    write("|" + joined_cells(first, "|", [](const Cell& cell, std::size_t) { return is_text(cell) ? "---" : "--:"; }) +
           "|\n");
     return false;
   });
@@ -180,7 +180,7 @@ std::string csv_cell(const Cell& cell, std::size_t /*column*/) {
 }
 
 void render_csv(const Stats& stats, const Write& write, const Write& aside) {
-  const auto line = [&](const Cells& cells) { write(joined(cells, ",", csv_cell) + "\n"); };
+  const auto line = [&](const Cells& cells) { write(joined_cells(cells, ",", csv_cell) + "\n"); };
   for (const Result& table : stats.tables) {
     if (&table != stats.tables.data()) write("\n");
     line(header(table));
@@ -201,18 +201,19 @@ void render_json(const Stats& stats, const Write& write) {
     const Cells columns = header(table);
     write(fmt::format("{}\n  {{\"name\": {}, \"columns\": [{}], \"total_rows\": {}, \"why_empty\": {}, \"rows\": [",
                       &table == stats.tables.data() ? "" : ",", json_cell(table.spec->name),
-                      joined(columns, ", ", json_cell), table.total_rows,
+                      joined_cells(columns, ", ", json_cell), table.total_rows,
                       json_cell(table.total_rows == 0 ? Cell(table.why_empty) : Cell())));
     const char* separator = "";
     table.for_each_row([&](const Cells& cells) {
       const auto member = [&](const Cell& cell, std::size_t at) {
         return json_cell(columns[at]) + ": " + json_cell(cell);
       };
-      write(fmt::format("{}\n    {{{}}}", std::exchange(separator, ","), joined(cells, ", ", member)));
+      write(fmt::format("{}\n    {{{}}}", std::exchange(separator, ","), joined_cells(cells, ", ", member)));
     });
     write("]}");
   }
-  write(fmt::format("],\n \"notes\": [{}]}}\n", joined({stats.notes.begin(), stats.notes.end()}, ", ", json_cell)));
+  write(
+      fmt::format("],\n \"notes\": [{}]}}\n", joined_cells({stats.notes.begin(), stats.notes.end()}, ", ", json_cell)));
 }
 
 }  // namespace

@@ -14,8 +14,8 @@ constexpr auto words_of(StatsFormat /*tag*/) { return std::array{"text", "csv", 
 
 using Write = std::function<void(std::string_view)>;
 
-// CSV has no place for sentences, so with that format they go to `aside`, a line each.
-// Text is fitted to `width`, unless that is 0.
+// CSV has no place for notes, so with that format each note goes to `aside` as one line. Text is fitted to `width`,
+// unless that is 0.
 void render_stats(const tables::Stats& stats, StatsFormat format, const Write& write, const Write& aside,
                   std::size_t width = 0);
 
