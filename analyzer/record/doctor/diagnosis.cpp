@@ -18,20 +18,20 @@ namespace memtoll::doctor {
 namespace {
 
 namespace fs = std::filesystem;
-using record::Answers;
+using record::ChildResult;
 using std::chrono::seconds;
 
 // A folder that is removed with all that is in it.
-class Scratch {
+class TempFolder {
  public:
-  explicit Scratch(const fs::path& parent) {
+  explicit TempFolder(const fs::path& parent) {
     std::string name = parent / ".memtoll-doctor-XXXXXX";
     if (mkdtemp(name.data()) != nullptr) path = name;
     error = path.empty() ? std::strerror(errno) : "";
   }
-  Scratch(const Scratch&) = delete;
-  Scratch& operator=(const Scratch&) = delete;
-  ~Scratch() {
+  TempFolder(const TempFolder&) = delete;
+  TempFolder& operator=(const TempFolder&) = delete;
+  ~TempFolder() {
     std::error_code ignored;
     if (!path.empty()) fs::remove_all(path, ignored);
   }
@@ -40,8 +40,8 @@ class Scratch {
   std::string error;
 };
 
-void absorb(Diagnosis& diagnosis, const Answers& answers) {
-  for (const auto& [device, facts] : answers.facts) {
+void add_child_facts(Diagnosis& diagnosis, const ChildResult& result) {
+  for (const auto& [device, facts] : result.facts) {
     Facts& into = device == kCpu ? diagnosis.machine : diagnosis.gpus[device];
     for (const auto& [key, value] : facts.values) into.set(key, value);
   }
@@ -64,25 +64,26 @@ std::string_view fix_for_driver(std::string_view failure) {
       {"UNAVAILABLE", "Another process has this GPU to itself. Pick another with CUDA_VISIBLE_DEVICES."},
       {"no answer came", "Check `nvidia-smi` and `dmesg` for a hung GPU. If it is only slow, raise --timeout."},
   };
-  for (const auto& [sign, fix] : kFixes) {
-    if (failure.find(sign) != std::string_view::npos) return fix;
+  for (const auto& [symptom, fix] : kFixes) {
+    if (failure.find(symptom) != std::string_view::npos) return fix;
   }
   return "Check that `nvidia-smi` works, and look for NVRM errors in `dmesg`.";
 }
 
-// The child's own calls must not be recorded, whatever the user's shell has set.
-Answers unrecorded(const std::function<void(const record::SendFact&)>& work, seconds patience) {
-  const auto bare = [&](const record::SendFact& send_fact) {
+// Runs `work` in a child process whose CUDA calls are not recorded, whatever the user's shell has set.
+ChildResult run_without_agent(const std::function<void(const record::SendFact&)>& work, seconds timeout) {
+  const auto without_agent = [&](const record::SendFact& send_fact) {
     unsetenv(record::kInjectionVariable);
     work(send_fact);
   };
-  return record::run_isolated(bare, patience);
+  return record::run_isolated(without_agent, timeout);
 }
 
-bool find_gpus(Diagnosis& diagnosis, seconds patience) {
-  const Answers found = unrecorded(describe_gpus, patience);
-  absorb(diagnosis, found);
-  absorb(diagnosis, unrecorded([&](const auto& send_fact) { ask_nvml(diagnosis.gpus, send_fact); }, patience));
+bool find_gpus(Diagnosis& diagnosis, seconds timeout) {
+  const ChildResult found = run_without_agent(describe_gpus, timeout);
+  add_child_facts(diagnosis, found);
+  add_child_facts(diagnosis,
+                  run_without_agent([&](const auto& send_fact) { ask_nvml(diagnosis.gpus, send_fact); }, timeout));
   if (found.failure.empty() && !diagnosis.gpus.empty()) {
     diagnosis.add("gpu", CheckStatus::ok,
                   fmt::format("CUDA starts, and sees {}.", counted(diagnosis.gpus.size(), "GPU")));
@@ -95,9 +96,10 @@ bool find_gpus(Diagnosis& diagnosis, seconds patience) {
   return false;
 }
 
-bool measure(Diagnosis& diagnosis, std::int32_t ordinal, seconds patience) {
-  const Answers rates = unrecorded([&](const auto& send_fact) { measure_rates(ordinal, send_fact); }, patience);
-  absorb(diagnosis, rates);
+bool measure(Diagnosis& diagnosis, std::int32_t ordinal, seconds timeout) {
+  const ChildResult rates =
+      run_without_agent([&](const auto& send_fact) { measure_rates(ordinal, send_fact); }, timeout);
+  add_child_facts(diagnosis, rates);
   if (!rates.failure.empty()) {
     diagnosis.add("bandwidth", CheckStatus::warning,
                   fmt::format("GPU {} was not measured: {}.", ordinal, rates.failure),
@@ -142,7 +144,7 @@ fs::path check_agent(Diagnosis& diagnosis) {
   }
 }
 
-// The folder is not made before a run needs it, so the test goes where it would be made.
+// The output folder is created only when a run needs it, so the test uses its nearest existing parent.
 fs::path nearest_existing(const fs::path& folder) {
   std::error_code error;
   fs::path path = fs::absolute(folder, error);
@@ -150,7 +152,7 @@ fs::path nearest_existing(const fs::path& folder) {
   return path;
 }
 
-void check_output(Diagnosis& diagnosis, const fs::path& folder, const Scratch& scratch) {
+void check_output(Diagnosis& diagnosis, const fs::path& folder, const TempFolder& scratch) {
   constexpr std::uintmax_t kLittleRoom = std::uintmax_t{256} << 20;
   const std::string elsewhere = "Name another with `memtoll run -o` or MEMTOLL_OUTPUT.";
   if (scratch.path.empty()) {
@@ -170,26 +172,26 @@ void check_output(Diagnosis& diagnosis, const fs::path& folder, const Scratch& s
 
 bool Diagnosis::can_record() const { return std::ranges::count(checks, CheckStatus::failed, &Check::status) == 0; }
 
-Diagnosis diagnose(const fs::path& output_folder, seconds patience) {
+Diagnosis diagnose(const fs::path& output_folder, seconds timeout) {
   Diagnosis diagnosis;
   for (const machine::Fact& known : machine::host_facts()) diagnosis.machine.set(known.key, known.text());
-  const bool any_gpu = find_gpus(diagnosis, patience);
+  const bool any_gpu = find_gpus(diagnosis, timeout);
   const fs::path agent = check_agent(diagnosis);
-  const Scratch in_output(nearest_existing(output_folder));
+  const TempFolder in_output(nearest_existing(output_folder));
   check_output(diagnosis, output_folder, in_output);
   if (!any_gpu) return diagnosis;
 
   std::optional<std::int32_t> working;
   for (const auto& [ordinal, facts] : diagnosis.gpus) {
-    if (measure(diagnosis, ordinal, patience) && !working) working = ordinal;
-    judge_gpu(diagnosis, ordinal);
+    if (measure(diagnosis, ordinal, timeout) && !working) working = ordinal;
+    check_gpu(diagnosis, ordinal);
   }
   if (agent.empty()) return diagnosis;
   // The output folder is the better place, since its file system is then tested too.
   std::error_code error;
-  const Scratch in_temp(fs::temp_directory_path(error));
+  const TempFolder in_temp(fs::temp_directory_path(error));
   const fs::path& scratch = in_output.path.empty() ? in_temp.path : in_output.path;
-  if (!scratch.empty()) self_test(diagnosis, working.value_or(0), agent, scratch, patience);
+  if (!scratch.empty()) self_test(diagnosis, working.value_or(0), agent, scratch, timeout);
   return diagnosis;
 }
 

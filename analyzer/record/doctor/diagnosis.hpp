@@ -1,4 +1,4 @@
-// What `memtoll doctor` finds out.
+// The checks that `memtoll doctor` runs, their results, and the formats in which it prints them.
 #pragma once
 #include <array>
 #include <chrono>
@@ -17,14 +17,14 @@ enum class CheckStatus : std::uint8_t { ok, warning, failed };
 constexpr auto words_of(CheckStatus /*tag*/) { return std::array{"ok", "warning", "failed"}; }
 
 struct Check {
-  std::string name;  // Stable, for programs.
+  std::string name;  // Scripts depend on this name, so it must not change.
   CheckStatus status = CheckStatus::ok;
   std::string message;
   std::string fix;
 };
 
 struct Diagnosis {
-  Facts machine;  // With the versions of the driver and CUPTI.
+  Facts machine;  // Includes the versions of the driver and CUPTI.
   std::map<std::int32_t, Facts> gpus;
   std::vector<Check> checks;
 
@@ -34,17 +34,17 @@ struct Diagnosis {
   }
 };
 
-// `patience` is how long the driver may take over any one step.
-Diagnosis diagnose(const std::filesystem::path& output_folder, std::chrono::seconds patience);
+// `timeout` is how long the driver may take over any one operation.
+Diagnosis diagnose(const std::filesystem::path& output_folder, std::chrono::seconds timeout);
 
 // Checks of one GPU's link, placement and mode.
-void judge_gpu(Diagnosis& diagnosis, std::int32_t ordinal);
+void check_gpu(Diagnosis& diagnosis, std::int32_t ordinal);
 
 // Records known copies on one GPU through the injected agent, into the empty folder `scratch`, and reads them back.
 void self_test(Diagnosis& diagnosis, std::int32_t ordinal, const std::filesystem::path& agent,
-               const std::filesystem::path& scratch, std::chrono::seconds patience);
+               const std::filesystem::path& scratch, std::chrono::seconds timeout);
 
-std::string as_text(const Diagnosis& diagnosis, std::size_t width);  // Of the terminal, or 0.
+std::string as_text(const Diagnosis& diagnosis, std::size_t width);  // `width` is the terminal's, or 0.
 std::string as_markdown(const Diagnosis& diagnosis);
 std::string as_json(const Diagnosis& diagnosis);
 

@@ -22,16 +22,16 @@ void Driver::fail(const char* name, int status) const {
 
 int Driver::device(int ordinal) const {
   int handle = 0;
-  must("cuDeviceGet", &handle, ordinal);
+  call_or_throw("cuDeviceGet", &handle, ordinal);
   return handle;
 }
 
 Gpu::Gpu(const Driver& driver, int ordinal, std::size_t bytes)
     : driver_(driver), device_(driver.device(ordinal)), bytes_(bytes) {
   void* context = nullptr;
-  driver_.must("cuDevicePrimaryCtxRetain", &context, device_);
-  driver_.must("cuCtxSetCurrent", context);
-  driver_.must("cuMemAlloc_v2", &buffer_, bytes_);
+  driver_.call_or_throw("cuDevicePrimaryCtxRetain", &context, device_);
+  driver_.call_or_throw("cuCtxSetCurrent", context);
+  driver_.call_or_throw("cuMemAlloc_v2", &buffer_, bytes_);
 }
 
 Gpu::~Gpu() {
@@ -39,20 +39,20 @@ Gpu::~Gpu() {
   driver_.library.call("cuDevicePrimaryCtxRelease_v2", device_);
 }
 
-void Gpu::send(const void* host) const {
-  driver_.must("cuMemcpyHtoD_v2", buffer_, host, bytes_);
-  driver_.must("cuCtxSynchronize");  // A pageable copy returns once its last piece is staged.
+void Gpu::upload(const void* host) const {
+  driver_.call_or_throw("cuMemcpyHtoD_v2", buffer_, host, bytes_);
+  driver_.call_or_throw("cuCtxSynchronize");  // A pageable copy returns once its last piece is staged.
 }
 
-void Gpu::fetch(void* host) const { driver_.must("cuMemcpyDtoH_v2", host, buffer_, bytes_); }
+void Gpu::download(void* host) const { driver_.call_or_throw("cuMemcpyDtoH_v2", host, buffer_, bytes_); }
 
 std::shared_ptr<void> Gpu::pinned() const {
   void* memory = nullptr;
-  driver_.must("cuMemHostAlloc", &memory, bytes_, 0U);
+  driver_.call_or_throw("cuMemHostAlloc", &memory, bytes_, 0U);
   return {memory, [this](void* pointer) { driver_.library.call("cuMemFreeHost", pointer); }};
 }
 
-// malloc could hand back pages that were touched before.
+// This uses mmap, because malloc could return pages that were touched before.
 std::shared_ptr<void> Gpu::untouched() const {
   void* memory = mmap(nullptr, bytes_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (memory == MAP_FAILED) throw std::system_error(errno, std::generic_category(), "mmap");

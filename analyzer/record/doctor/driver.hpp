@@ -14,7 +14,7 @@ class Driver {
   Driver();  // Loads the library, but does not call cuInit.
 
   template <class... Arguments>
-  void must(const char* name, Arguments... arguments) const {
+  void call_or_throw(const char* name, Arguments... arguments) const {
     if (const int status = library.call(name, arguments...); status != 0) fail(name, status);
   }
 
@@ -34,8 +34,8 @@ class Gpu {
   Gpu& operator=(const Gpu&) = delete;
   ~Gpu();
 
-  void send(const void* host) const;
-  void fetch(void* host) const;
+  void upload(const void* host) const;
+  void download(void* host) const;
 
   // Host buffers of the same size.
   std::shared_ptr<void> pinned() const;

@@ -9,7 +9,7 @@
 namespace memtoll::doctor {
 namespace {
 
-void judge_link(Diagnosis& diagnosis, std::int32_t ordinal, const Facts& gpu) {
+void check_link(Diagnosis& diagnosis, std::int32_t ordinal, const Facts& gpu) {
   const std::string link = gpu.text(fact::link);
   const std::int64_t generation = gpu.number(fact::pcie_generation).value_or(0);
   const std::int64_t width = gpu.number(fact::pcie_width).value_or(0);
@@ -32,7 +32,7 @@ void judge_link(Diagnosis& diagnosis, std::int32_t ordinal, const Facts& gpu) {
   }
 }
 
-void judge_placement(Diagnosis& diagnosis, std::int32_t ordinal, const Facts& gpu) {
+void check_placement(Diagnosis& diagnosis, std::int32_t ordinal, const Facts& gpu) {
   const std::string node = gpu.text(fact::numa_node), allowed = diagnosis.machine.text(fact::cpu_numa_nodes);
   if (node.empty() || allowed.empty() || ("," + allowed + ",").find("," + node + ",") != std::string::npos) return;
   diagnosis.add(
@@ -43,7 +43,7 @@ void judge_placement(Diagnosis& diagnosis, std::int32_t ordinal, const Facts& gp
                   node));
 }
 
-void judge_mode(Diagnosis& diagnosis, std::int32_t ordinal, const Facts& gpu) {
+void check_mode(Diagnosis& diagnosis, std::int32_t ordinal, const Facts& gpu) {
   if (gpu.text(key::virtualization) == "vgpu") {
     diagnosis.add("virtual-gpu", CheckStatus::warning, fmt::format("GPU {} is a virtual GPU.", ordinal),
                   "Its host must enable profiling for it, and unified memory too if the program uses that.");
@@ -57,11 +57,11 @@ void judge_mode(Diagnosis& diagnosis, std::int32_t ordinal, const Facts& gpu) {
 
 }  // namespace
 
-void judge_gpu(Diagnosis& diagnosis, std::int32_t ordinal) {
+void check_gpu(Diagnosis& diagnosis, std::int32_t ordinal) {
   const Facts& gpu = diagnosis.gpus.at(ordinal);
-  judge_link(diagnosis, ordinal, gpu);
-  judge_placement(diagnosis, ordinal, gpu);
-  judge_mode(diagnosis, ordinal, gpu);
+  check_link(diagnosis, ordinal, gpu);
+  check_placement(diagnosis, ordinal, gpu);
+  check_mode(diagnosis, ordinal, gpu);
 }
 
 }  // namespace memtoll::doctor

@@ -1,3 +1,4 @@
+// Calls functions of one of the driver's C libraries by name, so that the analyzer builds and runs without CUDA.
 #pragma once
 #include <dlfcn.h>
 
@@ -5,8 +6,8 @@
 
 namespace memtoll::doctor {
 
-// One of the driver's C libraries, called by name so that the analyzer builds and runs without CUDA. Their functions
-// all return a status, with 0 for success. It stays loaded: use it only in a child process.
+// All of a library's functions return a status, with 0 for success. The library is never unloaded, so use this only in
+// a child process.
 class Library {
  public:
   static constexpr int kNoSuchFunction = -1;

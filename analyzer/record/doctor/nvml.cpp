@@ -16,12 +16,12 @@ void ask_about(const Library& nvml, std::int32_t ordinal, const Facts& gpu, cons
   if (!find("nvmlDeviceGetHandleByPciBusId_v2", fact::pci_address) && !find("nvmlDeviceGetHandleByUUID", fact::uuid)) {
     return;
   }
-  // Each of these fills one unsigned int, an enum, or a struct of one.
+  // Each of these functions writes one unsigned int: a number, an enum, or a struct that holds one number.
   const auto ask = [&](const char* function) {
     unsigned value = 0;
     return nvml.call(function, device, &value) == 0 ? std::optional(value) : std::nullopt;
   };
-  constexpr std::array kModes{"none", "passthrough", "vgpu"};  // The rest describe a hypervisor's own view.
+  constexpr std::array kModes{"none", "passthrough", "vgpu"};  // Higher values apply only to a hypervisor.
   if (const auto mode = ask("nvmlDeviceGetVirtualizationMode"); mode && *mode < kModes.size()) {
     send_fact(ordinal, key::virtualization, kModes[*mode]);
   }

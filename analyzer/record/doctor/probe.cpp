@@ -22,7 +22,7 @@ constexpr int kUsesHostPageTables = 100, kMpsEnabled = 133;
 
 std::string uuid_of(const Driver& driver, int device) {
   std::array<unsigned char, 16> bytes{};
-  driver.must("cuDeviceGetUuid_v2", bytes.data(), device);
+  driver.call_or_throw("cuDeviceGetUuid_v2", bytes.data(), device);
   std::string text = "GPU";
   for (std::size_t index = 0; index < bytes.size(); ++index) {
     const bool dash = index == 0 || (index >= 4 && index <= 10 && index % 2 == 0);
@@ -31,7 +31,7 @@ std::string uuid_of(const Driver& driver, int device) {
   return text;
 }
 
-void tell_attributes(const Driver& driver, int ordinal, const SendFact& send_fact) {
+void send_attributes(const Driver& driver, int ordinal, const SendFact& send_fact) {
   const auto attribute = [&, device = driver.device(ordinal)](int which, std::string_view name = {}) {
     int value = 0;
     const bool known = driver.library.call("cuDeviceGetAttribute", &value, which, device) == 0;
@@ -51,19 +51,19 @@ void describe_gpu(const Driver& driver, int ordinal, const SendFact& send_fact) 
   const int device = driver.device(ordinal);
   std::array<char, 256> text{};
   const int room = static_cast<int>(text.size()) - 1;
-  driver.must("cuDeviceGetName", text.data(), room, device);
+  driver.call_or_throw("cuDeviceGetName", text.data(), room, device);
   send_fact(ordinal, fact::name, text.data());
   send_fact(ordinal, fact::uuid, uuid_of(driver, device));
   std::size_t memory = 0;
-  driver.must("cuDeviceTotalMem_v2", &memory, device);
+  driver.call_or_throw("cuDeviceTotalMem_v2", &memory, device);
   send_fact(ordinal, fact::memory_bytes, std::to_string(memory));
-  tell_attributes(driver, ordinal, send_fact);
+  send_attributes(driver, ordinal, send_fact);
   if (driver.library.call("cuDeviceGetPCIBusId", text.data(), room, device) != 0) return;
   send_fact(ordinal, fact::pci_address, text.data());
   for (const machine::Fact& known : machine::pci_facts(text.data())) send_fact(ordinal, known.key, known.text());
 }
 
-// Bytes a second: the median of five, after one to warm up. Only `act` is timed.
+// Returns bytes per second, as the median of five runs after one warm-up run. Only `act` is timed.
 std::string rate_of(const std::function<std::shared_ptr<void>()>& prepare,
                     const std::function<void(std::shared_ptr<void>&)>& act) {
   std::array<double, 6> times{};
@@ -87,20 +87,20 @@ std::shared_ptr<void> filled(std::shared_ptr<void> memory, std::size_t bytes) {
 void describe_gpus(const SendFact& send_fact) {
   const Driver driver;
   int version = 0, count = 0;
-  driver.must("cuDriverGetVersion", &version);
+  driver.call_or_throw("cuDriverGetVersion", &version);
   send_fact(kCpu, fact::cuda_driver_version, std::to_string(version));
-  driver.must("cuInit", 0U);
-  driver.must("cuDeviceGetCount", &count);
+  driver.call_or_throw("cuInit", 0U);
+  driver.call_or_throw("cuDeviceGetCount", &count);
   for (int ordinal = 0; ordinal < count; ++ordinal) describe_gpu(driver, ordinal, send_fact);
 }
 
 void measure_rates(std::int32_t ordinal, const SendFact& send_fact) {
   const Driver driver;
-  driver.must("cuInit", 0U);
+  driver.call_or_throw("cuInit", 0U);
   const Gpu gpu(driver, ordinal, kMeasuredBytes);
   const auto both_ways = [&](std::string_view htod, std::string_view dtoh, const auto& memory) {
-    send_fact(ordinal, htod, rate_of(memory, [&](const auto& host) { gpu.send(host.get()); }));
-    send_fact(ordinal, dtoh, rate_of(memory, [&](const auto& host) { gpu.fetch(host.get()); }));
+    send_fact(ordinal, htod, rate_of(memory, [&](const auto& host) { gpu.upload(host.get()); }));
+    send_fact(ordinal, dtoh, rate_of(memory, [&](const auto& host) { gpu.download(host.get()); }));
   };
   const auto reused = [](const std::shared_ptr<void>& memory) {
     return [kept = filled(memory, kMeasuredBytes)] { return kept; };
@@ -113,11 +113,11 @@ void measure_rates(std::int32_t ordinal, const SendFact& send_fact) {
 
 void make_known_copies(std::int32_t ordinal) {
   const Driver driver;
-  driver.must("cuInit", 0U);
+  driver.call_or_throw("cuInit", 0U);
   const Gpu gpu(driver, ordinal, kSelfTestBytes);
   for (const std::shared_ptr<void>& host : {gpu.untouched(), gpu.pinned()}) {
-    gpu.send(host.get());
-    gpu.fetch(host.get());
+    gpu.upload(host.get());
+    gpu.download(host.get());
   }
 }
 

@@ -1,4 +1,4 @@
-// What the doctor does in its child processes.
+// The queries and measurements that `memtoll doctor` runs in child processes.
 #pragma once
 #include <cstddef>
 #include <cstdint>
@@ -18,13 +18,14 @@ inline constexpr std::string_view mps = "mps";                        // 1 as a 
 
 inline constexpr std::size_t kMeasuredBytes = std::size_t{64} << 20;
 
-// The CUDA version, and what the driver and sysfs say of each GPU.
+// Sends the CUDA version, and what the driver and sysfs say about each GPU.
 void describe_gpus(const record::SendFact& send_fact);
 
-// The driver's version, and the link and virtualization of the GPUs by PCI address or UUID. Without NVML, nothing.
+// Sends the driver's version, and the link and virtualization mode of each GPU, which it finds by PCI address or UUID.
+// Sends nothing if NVML is missing.
 void ask_nvml(const std::map<std::int32_t, Facts>& gpus, const record::SendFact& send_fact);
 
-// The *_rate facts of one GPU.
+// Sends the *_rate facts of one GPU.
 void measure_rates(std::int32_t ordinal, const record::SendFact& send_fact);
 
 // The self-test's program: a pageable and a pinned copy each way.

@@ -17,32 +17,32 @@ struct Section {
   std::vector<std::pair<std::string, std::string>> rows;
 };
 
-std::string known(const std::string& text) { return text.empty() ? "unknown" : text; }
+std::string or_unknown(const std::string& text) { return text.empty() ? "unknown" : text; }
 
-std::string bytes(const Facts& facts, std::string_view key) {
+std::string bytes_text(const Facts& facts, std::string_view key) {
   const auto number = facts.number(key);
-  return number ? format_bytes(*number) : known(facts.text(key));
+  return number ? format_bytes(*number) : or_unknown(facts.text(key));
 }
 
-std::string rate(const Facts& facts, std::string_view key) {
+std::string rate_text(const Facts& facts, std::string_view key) {
   const auto number = facts.number(key);
   return number ? format_rate(static_cast<double>(*number)) : "not measured";
 }
 
-std::string driver(const Facts& facts) {
+std::string driver_text(const Facts& facts) {
   const std::string version = facts.text(fact::driver_version);
   const auto cuda = facts.number(fact::cuda_driver_version);
   if (!cuda) return version.empty() ? "not found" : version;
   return fmt::format("{}for CUDA {}.{}", version.empty() ? "" : version + ", ", *cuda / 1000, *cuda % 1000 / 10);
 }
 
-std::string cupti(const Facts& facts) {
+std::string cupti_text(const Facts& facts) {
   const std::string version = facts.text(fact::cupti_version);
   return version.empty() ? "not loaded"
-                         : fmt::format("API version {}, {}", version, known(facts.text(fact::cupti_path)));
+                         : fmt::format("API version {}, {}", version, or_unknown(facts.text(fact::cupti_path)));
 }
 
-std::string link(const Facts& gpu) {
+std::string link_text(const Facts& gpu) {
   if (gpu.text(fact::link) == "nvlink-c2c") return "NVLink-C2C";
   if (gpu.text(fact::link) == "integrated") return "integrated: it shares the CPU's memory";
   const std::string generation = gpu.text(fact::pcie_generation), width = gpu.text(fact::pcie_width);
@@ -50,7 +50,7 @@ std::string link(const Facts& gpu) {
   return "PCIe" + (generation.empty() ? "" : " " + generation) + (width.empty() ? "" : " x" + width);
 }
 
-std::string addressing(const Facts& gpu) {
+std::string addressing_text(const Facts& gpu) {
   const std::string mode = gpu.text(key::addressing);
   if (mode == "ats") return "ATS: kernels can use plain host memory, through the CPU's page tables";
   if (mode == "hmm") return "HMM: kernels can use plain host memory, by page faults";
@@ -59,35 +59,35 @@ std::string addressing(const Facts& gpu) {
 
 Section gpu_section(std::int32_t ordinal, const Facts& gpu) {
   const auto both = [&](std::string_view htod, std::string_view dtoh) {
-    return fmt::format("to the GPU {}, back {}", rate(gpu, htod), rate(gpu, dtoh));
+    return fmt::format("to the GPU {}, back {}", rate_text(gpu, htod), rate_text(gpu, dtoh));
   };
   return {fmt::format("GPU {}", ordinal),
-          {{"Name", fmt::format("{}, {}", known(gpu.text(fact::name)), bytes(gpu, fact::memory_bytes))},
-           {"Link", link(gpu)},
-           {"Addressing mode", addressing(gpu)},
-           {"Virtualization", known(gpu.text(key::virtualization))},
-           {"NUMA node", known(gpu.text(fact::numa_node))},
-           {"Copy engines", known(gpu.text(fact::copy_engines))},
+          {{"Name", fmt::format("{}, {}", or_unknown(gpu.text(fact::name)), bytes_text(gpu, fact::memory_bytes))},
+           {"Link", link_text(gpu)},
+           {"Addressing mode", addressing_text(gpu)},
+           {"Virtualization", or_unknown(gpu.text(key::virtualization))},
+           {"NUMA node", or_unknown(gpu.text(fact::numa_node))},
+           {"Copy engines", or_unknown(gpu.text(fact::copy_engines))},
            {"Pinned copies", both(fact::pinned_htod_rate, fact::pinned_dtoh_rate)},
            {"Pageable copies", both(fact::pageable_htod_rate, fact::pageable_dtoh_rate)},
            {"Never-touched pages", both(fact::untouched_htod_rate, fact::untouched_dtoh_rate)},
-           {"Pinning", rate(gpu, fact::pinning_rate)}}};
+           {"Pinning", rate_text(gpu, fact::pinning_rate)}}};
 }
 
 std::vector<Section> sections(const Diagnosis& diagnosis) {
   const Facts& host = diagnosis.machine;
-  const auto text = [&](std::string_view key) { return known(host.text(key)); };
+  const auto text = [&](std::string_view key) { return or_unknown(host.text(key)); };
   std::vector<Section> all{
       {"Machine",
        {{"memtoll", MEMTOLL_VERSION},
         {"OS", text(fact::os) + (host.number(fact::wsl) == 1 ? ", under WSL" : "")},
         {"Kernel", text(fact::kernel) + ", " + text(fact::architecture)},
-        {"Driver", driver(host)},
-        {"CUPTI", cupti(host)},
+        {"Driver", driver_text(host)},
+        {"CUPTI", cupti_text(host)},
         {"CPUs", fmt::format("{} usable, NUMA nodes {}", text(fact::cpus), text(fact::cpu_numa_nodes))},
-        {"Page size", bytes(host, fact::page_size)},
+        {"Page size", bytes_text(host, fact::page_size)},
         {"Huge pages", text(fact::huge_pages)},
-        {"Memlock limit", bytes(host, fact::memlock_limit)},
+        {"Memlock limit", bytes_text(host, fact::memlock_limit)},
         {"IOMMU", text(fact::iommu)},
         {"Container", text(fact::container)}}}};
   for (const auto& [ordinal, gpu] : diagnosis.gpus) all.push_back(gpu_section(ordinal, gpu));
@@ -101,7 +101,7 @@ std::string conclusion(const Diagnosis& diagnosis) {
                        : fmt::format("memtoll can record here, with {}.", counted(warnings, "warning"));
 }
 
-std::string cell(const std::string& raw) {
+std::string markdown_cell(const std::string& raw) {
   std::string text;
   for (const char c : printable(raw)) {
     if (std::string_view("\\`*_[]<>|&~").find(c) != std::string_view::npos) text += '\\';
@@ -134,12 +134,13 @@ std::string as_markdown(const Diagnosis& diagnosis) {
   std::string out;
   for (const Section& section : sections(diagnosis)) {
     out += fmt::format("| {} | |\n|---|---|\n", section.title);
-    for (const auto& [label, value] : section.rows) out += fmt::format("| {} | {} |\n", label, cell(value));
+    for (const auto& [label, value] : section.rows) out += fmt::format("| {} | {} |\n", label, markdown_cell(value));
     out += "\n";
   }
   out += "| Check | Result | Details | Fix |\n|---|---|---|---|\n";
   for (const Check& check : diagnosis.checks) {
-    out += fmt::format("| {} | {} | {} | {} |\n", check.name, word(check.status), cell(check.message), cell(check.fix));
+    out += fmt::format("| {} | {} | {} | {} |\n", check.name, word(check.status), markdown_cell(check.message),
+                       markdown_cell(check.fix));
   }
   return out + "\n" + conclusion(diagnosis) + "\n";
 }

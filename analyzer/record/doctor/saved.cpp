@@ -20,7 +20,8 @@ constexpr std::array kNumbers{fact::pinned_htod_rate,    fact::pinned_dtoh_rate,
                               fact::pinning_rate,        fact::pcie_generation,     fact::pcie_width,
                               fact::pcie_max_generation, fact::pcie_max_width};
 
-// Empty without a home. A UUID counts by its digits alone, however it is punctuated.
+// The path is empty if there is no home or cache folder. Only the UUID's digits are used, so its punctuation does not
+// matter.
 fs::path file_for(const std::string& host, const std::string& uuid) {
   const std::string cache = record::variable("XDG_CACHE_HOME"), home = record::variable("HOME");
   std::string name, digits;

@@ -24,7 +24,7 @@ constexpr std::string_view kReport = "Report this as a bug in memtoll, with this
 bool check_source(Diagnosis& diagnosis, const Trace& trace, Source source, const std::string& name,
                   CheckStatus otherwise) {
   if (trace.source(source).recorded()) return true;
-  const NotSeen words = coverage::word_reason(trace.source(source), trace.facts);
+  const NotSeen words = coverage::describe_reason(trace.source(source), trace.facts);
   diagnosis.add(name, otherwise, words.reason, words.next_step);
   return false;
 }
@@ -54,7 +54,7 @@ void check_copies(Diagnosis& diagnosis, const Trace& trace) {
   using enum MemoryKind;
   const decltype(seen) made{{pageable, device}, {device, pageable}, {pinned, device}, {device, pinned}};
   if (!trace.losses.empty()) {
-    const NotSeen words = coverage::word_loss(trace.losses.begin()->first, trace.losses.begin()->second);
+    const NotSeen words = coverage::describe_loss(trace.losses.begin()->first, trace.losses.begin()->second);
     diagnosis.add("losses", CheckStatus::warning, fmt::format("The self-test lost {}. {}", words.what, words.reason),
                   words.next_step);
   }
@@ -84,13 +84,13 @@ void check_capture(Diagnosis& diagnosis, const Trace& trace) {
   check_copies(diagnosis, trace);
 }
 
-// The driver drops a library that does not load without a word, so the loader is asked again.
-void explain_silence(Diagnosis& diagnosis, const fs::path& agent, const std::string& printed,
-                     std::chrono::seconds patience) {
-  const auto load = [&](const record::SendFact& /*tell*/) {
+// The driver silently ignores a library that fails to load, so this loads the agent again to get the error.
+void explain_no_capture(Diagnosis& diagnosis, const fs::path& agent, const std::string& printed,
+                        std::chrono::seconds timeout) {
+  const auto load = [&](const record::SendFact& /*send_fact*/) {
     if (const Library library(agent.c_str()); !library.loaded()) throw std::runtime_error(library.error());
   };
-  if (const std::string error = record::run_isolated(load, patience).failure; !error.empty()) {
+  if (const std::string error = record::run_isolated(load, timeout).failure; !error.empty()) {
     return diagnosis.add("self-test", CheckStatus::failed, fmt::format("The agent does not load: {}.", error),
                          "Build memtoll on this system, or on one with an older C library.");
   }
@@ -101,19 +101,19 @@ void explain_silence(Diagnosis& diagnosis, const fs::path& agent, const std::str
 }  // namespace
 
 void self_test(Diagnosis& diagnosis, std::int32_t ordinal, const fs::path& agent, const fs::path& scratch,
-               std::chrono::seconds patience) {
-  const auto program = [&](const record::SendFact& /*tell*/) {
+               std::chrono::seconds timeout) {
+  const auto program = [&](const record::SendFact& /*send_fact*/) {
     record::inject(agent, scratch);
     make_known_copies(ordinal);
   };
-  const record::Answers answers = record::run_isolated(program, patience);
-  if (!answers.failure.empty()) {
+  const record::ChildResult result = record::run_isolated(program, timeout);
+  if (!result.failure.empty()) {
     return diagnosis.add(
         "self-test", CheckStatus::failed,
-        coverage::with_detail(fmt::format("The test program failed: {}.", answers.failure), answers.printed),
+        coverage::with_detail(fmt::format("The test program failed: {}.", result.failure), result.printed),
         fmt::format("Check that other CUDA programs run here. If they do: {}", kReport));
   }
-  if (fs::is_empty(scratch)) return explain_silence(diagnosis, agent, answers.printed, patience);
+  if (fs::is_empty(scratch)) return explain_no_capture(diagnosis, agent, result.printed, timeout);
   try {
     read_capture(find_inputs({scratch}).files.front(), [&](Trace&& trace) { check_capture(diagnosis, trace); });
   } catch (const UserError& error) {

@@ -19,19 +19,19 @@ namespace {
 namespace fs = std::filesystem;
 using Gpus = std::map<std::int32_t, Facts>;
 
-struct Capture {
+struct WritableCapture {
   Facts facts;
   Gpus gpus;
-  bool live = false;  // Its process holds its locks, so others may write to it too.
+  bool live = false;  // Its process is running and uses SQLite's locks, so others may write to the capture too.
 };
 
 bool is_running(std::int64_t pid) { return pid > 0 && (kill(static_cast<pid_t>(pid), 0) == 0 || errno != ESRCH); }
 
-// Empty if no agent made it, if its process may still write to it without locks, or if it cannot be read. In the last
-// case the report will say why.
-std::optional<Capture> if_writable(const fs::path& file) try {
+// Returns nothing if the agent did not write the file, if its process may still write to it without locks, or if it
+// cannot be read. In the last case the report will say why.
+std::optional<WritableCapture> read_if_writable(const fs::path& file) try {
   read::Opened opened = read::open_untouched(file);
-  Capture capture{.live = opened.live};
+  WritableCapture capture{.live = opened.live};
   Facts& facts = capture.facts;
   for (sqlite::Statement row = opened.database.prepare("SELECT key, value FROM raw_info"); row.step();) {
     facts.set(row.text(0), row.text(1));
@@ -55,7 +55,8 @@ bool belongs_to(const Task& task, const Facts& facts) {
   return (named ? named : facts.number(fact::rank)) == task.rank;
 }
 
-// Storing symbols can lock a capture for a long time, which would keep its own launcher out.
+// Whether the launcher of another task has yet to store its exit status here. Storing symbols can lock a capture for a
+// long time, which would keep that launcher out.
 bool awaits_its_launcher(const Facts& facts) {
   return facts.number(launcher::kTaskFact) && !facts.number(fact::command_status) &&
          !facts.number(fact::command_signal);
@@ -76,8 +77,9 @@ std::string own_host() {
   return {};
 }
 
-// NVML can take seconds to start, so it is asked after the run, once a GPU, and only for what nothing else knows.
-class Links {
+// Asks NVML for a GPU's link. NVML can take seconds to start, so it is asked after the run, once for each GPU, and only
+// if the link is still unknown.
+class LinkLookup {
  public:
   void complete(Facts& gpu) {
     const std::string identity = gpu.text(fact::uuid) + gpu.text(fact::pci_address), link = gpu.text(fact::link);
@@ -85,13 +87,13 @@ class Links {
     if (identity.empty() || known || (!link.empty() && link != "pcie") || gave_up_) return;
     const auto [entry, added] = by_identity_.try_emplace(identity);
     if (added) {
-      Answers answers = run_isolated(
+      ChildResult result = run_isolated(
           [&](const SendFact& send_fact) {
             doctor::ask_nvml({{0, gpu}}, send_fact);
           },
           std::chrono::seconds(3));
-      gave_up_ = !answers.failure.empty();
-      entry->second = answers.facts[0];
+      gave_up_ = !result.failure.empty();
+      entry->second = result.facts[0];
       entry->second.values.erase(std::string(doctor::key::virtualization));
     }
     gpu.values.insert(entry->second.values.begin(), entry->second.values.end());
@@ -102,8 +104,8 @@ class Links {
   bool gave_up_ = false;
 };
 
-// What the agent found stays as it is.
-void add_gpu_facts(const fs::path& capture, const Gpus& before, const std::string& host, Links& links) {
+// Facts that the agent stored are not overwritten.
+void add_gpu_facts(const fs::path& capture, const Gpus& before, const std::string& host, LinkLookup& links) {
   Gpus gpus = before;
   bool more = false;
   for (auto& [device, gpu] : gpus) {
@@ -129,15 +131,16 @@ void add_gpu_facts(const fs::path& capture, const Gpus& before, const std::strin
 std::vector<std::string> complete_captures(const RunFolder& folder, const CommandExit& outcome) {
   const std::string host = own_host();
   std::vector<std::string> problems;
-  Links links;
+  LinkLookup links;
   for (const fs::path& capture : folder.captures()) {
-    const std::optional<Capture> found = if_writable(capture);
+    const std::optional<WritableCapture> found = read_if_writable(capture);
     if (!found) continue;
     const std::optional<Task>& task = folder.task();
     const bool is_own = !task || belongs_to(*task, found->facts);
     if (is_own) add_outcome(capture, outcome, problems);
     if (found->live || (!is_own && awaits_its_launcher(found->facts))) continue;
-    // Alone, a launcher takes other names too: a container under it has a host name of its own.
+    // Outside a job, a capture with another host name is completed too, because a container that the command started
+    // has its own host name.
     const bool same_host = found->facts.text(fact::host) == host;
     if ((task && !same_host) || !folder.claim(capture.filename())) continue;
     try {

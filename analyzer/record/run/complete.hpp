@@ -1,4 +1,4 @@
-// What is added to captures after their processes have ended, while the binaries and the machine are still at hand.
+// Completes captures after their processes have ended, while the binaries and the machine are still available.
 #pragma once
 #include <string>
 #include <vector>
@@ -8,10 +8,10 @@
 
 namespace memtoll::record {
 
-// Stores how the command ended in the captures of this launcher's task, also in those of workers that run on.
-// Then it stores the names of native frames, the rates that `memtoll doctor` measured, and the GPU's link where the
-// agent could not find it. For these it leaves alone a capture that is still written, or that another host made.
-// Returns what went wrong.
+// Stores the command's exit status in the captures of this launcher's task, including those of workers that are still
+// running. Then it stores the names of native frames, the rates that `memtoll doctor` measured, and the GPU's link if
+// the agent could not find it. That second part skips captures that are still being written or that come from another
+// host. Returns a message for each problem.
 std::vector<std::string> complete_captures(const RunFolder& folder, const CommandExit& outcome);
 
 }  // namespace memtoll::record

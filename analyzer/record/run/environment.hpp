@@ -14,7 +14,7 @@ inline constexpr const char* kOutputVariable = "MEMTOLL_OUTPUT";
 // Empty if it is not set.
 std::string variable(const char* name);
 
-// Sets it in this process, for its children and their containers.
+// Sets a variable in this process, so that its children and their containers inherit it.
 void set_everywhere(const std::string& name, const std::string& value);
 
 // The agent that was installed with this program. Throws UserError, which lists where it looked.

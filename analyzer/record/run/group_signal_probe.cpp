@@ -17,8 +17,8 @@
 namespace memtoll::record {
 namespace {
 
-// Or `pkill memtoll` would reach the witness too, and pass for a signal to the whole group.
-void take_another_name() {
+// Without a new name, `pkill memtoll` would reach the probe too, and look like a signal to the whole group.
+void rename_process() {
   constexpr std::string_view kName = "signal-witness";
   prctl(PR_SET_NAME, kName.data());
   const std::size_t size = machine::read_text("/proc/self/cmdline", std::size_t{1} << 22).size();
@@ -26,8 +26,8 @@ void take_another_name() {
   if (size > kName.size()) kName.copy(program_invocation_name, kName.size());
 }
 
-// A scheduler signals the processes of a job one by one, so the witness's turn may come a little later.
-bool take(int signal) {
+// A scheduler signals the processes of a job one by one, so the probe may get the signal a little later.
+bool consume_signal(int signal) {
   constexpr timespec kSignalWait{.tv_nsec = 20'000'000};
   sigset_t wanted;
   sigemptyset(&wanted);
@@ -35,7 +35,8 @@ bool take(int signal) {
   return sigtimedwait(&wanted, nullptr, &kSignalWait) == signal;
 }
 
-// A signal that the launcher never asks about did not reach it, and must not answer for a later one.
+// Discards old signals while it waits. If the launcher never asks about a signal, only the probe got it, and it must
+// not be mistaken for a later signal to the group.
 void await_question(int channel) {
   constexpr int kTickMs = 1000;
   constexpr timespec kNow{};
@@ -47,13 +48,13 @@ void await_question(int channel) {
   }
 }
 
-[[noreturn]] void serve(int channel) {
-  take_another_name();
+[[noreturn]] void answer_questions(int channel) {
+  rename_process();
   for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) close(stream);
   for (unsigned char signal = 0;;) {
     await_question(channel);
     if (::read(channel, &signal, 1) != 1) _exit(0);
-    const std::array<unsigned char, 2> answer{signal, take(signal)};
+    const std::array<unsigned char, 2> answer{signal, consume_signal(signal)};
     send(channel, answer.data(), answer.size(), MSG_NOSIGNAL);
   }
 }
@@ -66,27 +67,27 @@ void GroupSignalProbe::start() {
   pid_ = fork();
   if (pid_ == 0) {
     close(ends[0]);
-    serve(ends[1]);
+    answer_questions(ends[1]);
   }
   close(ends[1]);
   channel_ = ends[0];
 }
 
 bool GroupSignalProbe::also_got(int signal) const {
-  constexpr int kPatienceMs = 2000;
+  constexpr int kTimeoutMs = 2000;
   const auto question = static_cast<unsigned char>(signal);
   if (pid_ < 0 || send(channel_, &question, 1, MSG_NOSIGNAL | MSG_DONTWAIT) != 1) return false;
   pollfd ready{.fd = channel_, .events = POLLIN};
   std::array<unsigned char, 2> answer{};
-  while (poll(&ready, 1, kPatienceMs) == 1 && ::read(channel_, answer.data(), answer.size()) == 2) {
+  while (poll(&ready, 1, kTimeoutMs) == 1 && ::read(channel_, answer.data(), answer.size()) == 2) {
     if (answer[0] == question) return answer[1] != 0;
   }
   return false;
 }
 
-void GroupSignalProbe::dismiss() {
+void GroupSignalProbe::stop() {
   if (channel_ >= 0) close(channel_);
-  // Its id may be another process's by now, if it died and was reaped. Then it is no child of ours.
+  // If the probe died and was reaped, another process may have its id by now. waitpid() then fails.
   if (pid_ > 0 && waitpid(pid_, nullptr, WNOHANG) == 0 && kill(pid_, SIGKILL) == 0) waitpid(pid_, nullptr, 0);
   pid_ = channel_ = -1;
 }

@@ -1,4 +1,4 @@
-// Work that calls NVIDIA's libraries runs in a child process, because a sick driver can crash or hang its caller.
+// Runs work that calls NVIDIA's libraries in a child process, because a faulty driver can crash or hang its caller.
 #pragma once
 #include <chrono>
 #include <cstdint>
@@ -11,16 +11,16 @@
 
 namespace memtoll::record {
 
-// Sends a fact about a GPU, or with kCpu about the host, to the parent at once.
+// Sends a fact to the parent at once. `device` is a GPU, or kCpu for the host.
 using SendFact = std::function<void(std::int32_t device, std::string_view key, const std::string& value)>;
 
-struct Answers {
-  std::map<std::int32_t, Facts> facts;  // What was told before any failure is kept.
+struct ChildResult {
+  std::map<std::int32_t, Facts> facts;  // Facts that were sent before a failure are kept.
   std::string failure;                  // What the work threw, or how it died. Empty if it finished.
   std::string printed;                  // The start of what it wrote to stdout and stderr.
 };
 
-// The child is killed when it has told nothing for `patience`. It ends by exit(), so its atexit handlers run.
-Answers run_isolated(const std::function<void(const SendFact&)>& work, std::chrono::seconds patience);
+// The child is killed if it sends no fact for `timeout`. Otherwise it ends by exit(), so its atexit handlers run.
+ChildResult run_isolated(const std::function<void(const SendFact&)>& work, std::chrono::seconds timeout);
 
 }  // namespace memtoll::record

@@ -9,7 +9,8 @@
 namespace memtoll::record {
 
 std::optional<Task> current_task() {
-  // MPICH names its job in none of these. Its runs stay apart all the same, as a rank joins a run only once.
+  // MPICH identifies its job in none of these variables. Its runs still get separate folders, because a rank joins each
+  // run only once.
   constexpr std::array kNames{"TORCHELASTIC_RUN_ID", "TORCHELASTIC_RESTART_COUNT",
                               "MASTER_PORT",         "OMPI_MCA_orte_precondition_transports",
                               "PMIX_NAMESPACE",      "PALS_APID",

@@ -9,7 +9,7 @@
 namespace memtoll::record {
 
 struct CommandExit {
-  Ns start = 0;  // Both count from 1970.
+  Ns start = 0;  // Both times are in nanoseconds since 1970.
   Ns end = 0;
   int status = 0;  // In waitpid's form.
 

@@ -20,7 +20,8 @@ namespace {
 namespace fs = std::filesystem;
 
 // `is_own` is false for a process that may belong to another task, whose rank and outcome this launcher does not know.
-void fill(sqlite::Database& database, const UnrecordedProcess& unrecorded, const CommandExit& outcome, bool is_own) {
+void fill_placeholder(sqlite::Database& database, const UnrecordedProcess& unrecorded, const CommandExit& outcome,
+                      bool is_own) {
   create_schema(database);
   database.execute("BEGIN");
   sqlite::Statement info = database.prepare("INSERT INTO raw_info VALUES (?, ?)");
@@ -39,16 +40,19 @@ void fill(sqlite::Database& database, const UnrecordedProcess& unrecorded, const
   database.execute("COMMIT");
 }
 
-std::string new_name() { return fmt::format("not-recorded-{:08x}{}", std::random_device()(), kCaptureExtension); }
+std::string placeholder_name() {
+  return fmt::format("not-recorded-{:08x}{}", std::random_device()(), kCaptureExtension);
+}
 
-// Another task may be reading the folder, so the file gets its name once it is whole. False if the disk refuses it.
+// Another task may be reading the folder, so the file gets its final name only when it is complete. Returns false if it
+// cannot be written.
 bool try_to_write(const fs::path& file, const UnrecordedProcess& unrecorded, const CommandExit& outcome, bool is_own) {
-  const fs::path draft = file.parent_path() / ("." + new_name() + ".new");
+  const fs::path draft = file.parent_path() / ("." + placeholder_name() + ".new");
   std::error_code error;
   try {
     sqlite::Database database(draft, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, "unix-none");
     database.execute("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF");
-    fill(database, unrecorded, outcome, is_own);
+    fill_placeholder(database, unrecorded, outcome, is_own);
   } catch (const sqlite::Error&) {
     fs::remove(draft, error);
     return false;
@@ -62,7 +66,7 @@ UnrecordedProcess failed_to_create(const std::string& cause) {
 }
 
 // The name is PROGRAM-PID-RANDOM.not-recorded.CAUSE.sqlite.
-UnrecordedProcess read_sign(const std::string& stem, std::size_t mark) {
+UnrecordedProcess parse_failure_marker(const std::string& stem, std::size_t mark) {
   std::string cause = stem.substr(mark + launcher::kNotRecorded.size());
   std::ranges::replace(cause, '_', ' ');
   UnrecordedProcess unrecorded = failed_to_create(cause);
@@ -73,13 +77,13 @@ UnrecordedProcess read_sign(const std::string& stem, std::size_t mark) {
   return unrecorded;
 }
 
-// The flag itself becomes the empty capture, since the disk may have no inode left for another file. Only one of a
-// job's launchers succeeds in renaming it.
+// The flag file itself is renamed to become the placeholder, since the disk may have no inode left for another file.
+// Only one of a job's launchers succeeds in renaming it.
 void replace_flag(const RunFolder& folder, const CommandExit& outcome) {
   std::error_code error;
   const std::uintmax_t number = fs::file_size(folder.failure_flag(), error);
   if (error || number == 0) return;
-  const fs::path file = folder.path() / new_name();
+  const fs::path file = folder.path() / placeholder_name();
   fs::rename(folder.failure_flag(), file, error);
   if (error) return;
   fs::resize_file(file, 0, error);
@@ -90,18 +94,18 @@ void replace_flag(const RunFolder& folder, const CommandExit& outcome) {
 
 void write_placeholder_capture(const RunFolder& folder, const UnrecordedProcess& unrecorded,
                                const CommandExit& outcome) {
-  const fs::path file = folder.path() / new_name();
+  const fs::path file = folder.path() / placeholder_name();
   if (try_to_write(file, unrecorded, outcome, true) || std::ofstream(file)) return;
   const std::error_code error(errno, std::generic_category());
   throw fs::filesystem_error("cannot note that a process was not recorded", file, error);
 }
 
-void replace_failure_signs(const RunFolder& folder, const CommandExit& outcome) {
+void replace_failure_markers(const RunFolder& folder, const CommandExit& outcome) {
   for (const fs::path& file : folder.captures()) {
     const std::string stem = file.stem();
     const std::size_t mark = stem.find(launcher::kNotRecorded);
     if (std::error_code gone; mark == std::string::npos || fs::file_size(file, gone) != 0) continue;
-    try_to_write(file, read_sign(stem, mark), outcome, !folder.task());
+    try_to_write(file, parse_failure_marker(stem, mark), outcome, !folder.task());
   }
   replace_flag(folder, outcome);
 }

@@ -1,4 +1,4 @@
-// Captures without events, for processes that left none, so that every later report says why.
+// Writes a capture without events for a process that left none, so that every later report can say why.
 #pragma once
 #include "analyzer/record/run/outcome.hpp"
 #include "analyzer/record/run/process_watcher.hpp"
@@ -11,8 +11,8 @@ namespace memtoll::record {
 void write_placeholder_capture(const RunFolder& folder, const UnrecordedProcess& unrecorded,
                                const CommandExit& outcome);
 
-// Writes stand-ins for the signs that agents left when they could not create their captures. Where the disk is still
-// full, each sign stays in the folder as an empty capture.
-void replace_failure_signs(const RunFolder& folder, const CommandExit& outcome);
+// An agent that cannot create its capture leaves an empty marker file, or sets the failure flag. This replaces each
+// with a placeholder capture. If the disk is still full, the marker stays in the folder as an empty capture.
+void replace_failure_markers(const RunFolder& folder, const CommandExit& outcome);
 
 }  // namespace memtoll::record

@@ -27,7 +27,7 @@ std::vector<std::string> split(std::string_view text, char separator) {
 }
 
 // The file reads "pid (name) state parent ...", and the name may hold anything.
-std::optional<Process> living(pid_t pid) {
+std::optional<Process> read_if_alive(pid_t pid) {
   constexpr std::size_t kState = 0, kParent = 1, kStarted = 19;
   Process process{.pid = pid};
   const std::string status = machine::read_text(process.path("stat"));
@@ -56,15 +56,15 @@ std::optional<std::vector<std::string>> Process::environment() const {
   return split(machine::read_text(path("environ"), kLongestList), '\0');
 }
 
-std::vector<Process> descendants(const std::vector<Process>& but) {
+std::vector<Process> descendants(const std::vector<Process>& excluded) {
   std::error_code error;
   std::multimap<pid_t, Process> by_parent;
   for (fs::directory_iterator entry("/proc", error); !error && entry != fs::directory_iterator();
        entry.increment(error)) {
     const std::optional<std::int64_t> pid = machine::leading_number(entry->path().filename().string());
-    const std::optional<Process> process = pid ? living(static_cast<pid_t>(*pid)) : std::nullopt;
+    const std::optional<Process> process = pid ? read_if_alive(static_cast<pid_t>(*pid)) : std::nullopt;
     const auto same = [&](const Process& other) { return other.pid == *pid && other.started == process->started; };
-    if (process && std::ranges::none_of(but, same)) by_parent.emplace(process->parent, *process);
+    if (process && std::ranges::none_of(excluded, same)) by_parent.emplace(process->parent, *process);
   }
   std::vector<Process> found;
   const auto add_children = [&](pid_t parent) {

@@ -9,6 +9,7 @@
 #include <set>
 #include <thread>
 
+#include "analyzer/base/function_names.hpp"
 #include "analyzer/base/text.hpp"
 #include "analyzer/record/run/environment.hpp"
 #include "memtoll/machine.hpp"
@@ -21,11 +22,9 @@ namespace fs = std::filesystem;
 using std::chrono::milliseconds;
 using Words = std::vector<std::string>;
 
-constexpr std::size_t kMostSightings = 4096;
+constexpr std::size_t kMostObservations = 4096;
 constexpr std::size_t kMostMisses = 64;
-constexpr int kSureLooks = 3;  // One look may fall in the middle of CUDA's start.
-
-bool holds(std::string_view text, std::string_view part) { return text.find(part) != std::string_view::npos; }
+constexpr int kPollsToBeSure = 3;  // A single poll may fall in the middle of CUDA's start-up.
 
 std::string joined(const Words& words) {
   std::string text;
@@ -43,8 +42,9 @@ std::string value_in(const Words& environment, const std::string& name) {
 
 bool absent(const std::string& path) { return access(path.c_str(), F_OK) != 0 && errno == ENOENT; }
 
-// Programs whose children the launcher cannot look at, or that end too soon to be seen.
-UnrecordedProcess barrier(const Words& words) {
+// Recognises programs such as docker and sudo, which start their children without the agent. The launcher cannot
+// inspect those children, or the program ends too soon to be seen. The reason is empty for any other program.
+UnrecordedProcess isolating_program(const Words& words) {
   const std::string_view program = words.empty() ? "" : base_name(words.front());
   const auto among = [](std::string_view word, std::initializer_list<std::string_view> list) {
     return std::ranges::find(list, word) != list.end();
@@ -69,7 +69,7 @@ ProcessWatcher::ProcessWatcher(fs::path agent, fs::path run_folder, Words comman
     : agent_(std::move(agent)),
       run_folder_(std::move(run_folder)),
       command_(std::move(command)),
-      strangers_(descendants()) {}
+      earlier_children_(descendants()) {}
 
 UnrecordedProcess ProcessWatcher::obstacle(const Process& process, bool agent_loaded) const {
   const std::string root = process.path("root");
@@ -100,44 +100,44 @@ UnrecordedProcess ProcessWatcher::obstacle(const Process& process, bool agent_lo
   return {};
 }
 
-void ProcessWatcher::examine(const Process& process, Sighting& sighting) const {
+void ProcessWatcher::examine(const Process& process, Observation& observation) const {
   const Words arguments = process.arguments();
   if (arguments.empty()) return;  // It is in the middle of an exec or of its exit.
-  // Reading the map holds up the process's own calls to mmap, so it is left alone once the answer is known.
-  const bool same_program = sighting.unrecorded.command == joined(arguments);
-  const bool known_already =
-      sighting.agent_loaded || (!sighting.unrecorded.reason.empty() && sighting.looks_at_stage >= kSureLooks);
-  if (same_program && sighting.stage == Stage::gpu_opened && known_already) return;
+  // Reading /proc/PID/maps blocks the process's own calls to mmap, so stop reading it once the answer is known.
+  const bool same_program = observation.unrecorded.command == joined(arguments);
+  const bool known_already = observation.agent_loaded ||
+                             (!observation.unrecorded.reason.empty() && observation.polls_at_stage >= kPollsToBeSure);
+  if (same_program && observation.stage == Stage::gpu_opened && known_already) return;
   const std::string map = machine::read_text(process.path("maps"), std::size_t{1} << 24);
-  const bool driver = holds(map, "/libcuda.so");
+  const bool driver = contains(map, "/libcuda.so");
   // Many programs load the driver and never start it. One that has a context has the device's files mapped.
-  const bool opened = driver && (holds(map, "/dev/nvidia") || holds(map, "/dev/dxg"));
+  const bool opened = driver && (contains(map, "/dev/nvidia") || contains(map, "/dev/dxg"));
   const Stage stage = opened ? Stage::gpu_opened : driver ? Stage::driver_loaded : Stage::no_cuda;
-  const bool agent_loaded = holds(map, "/" + agent_.filename().string());
+  const bool agent_loaded = contains(map, "/" + agent_.filename().string());
   UnrecordedProcess unrecorded = obstacle(process, agent_loaded);
-  if (stage < sighting.stage || process.arguments() != arguments) return;  // It has just ended or called exec.
-  const UnrecordedProcess known = barrier(arguments);
+  if (stage < observation.stage || process.arguments() != arguments) return;  // It has just ended or called exec.
+  const UnrecordedProcess known = isolating_program(arguments);
   if (!known.reason.empty()) unrecorded = known;
   unrecorded.command = joined(arguments);
   unrecorded.pid = process.pid;
-  sighting = {std::move(unrecorded), stage, agent_loaded, !known.reason.empty(),
-              stage == sighting.stage ? sighting.looks_at_stage + 1 : 1};
+  observation = {std::move(unrecorded), stage, agent_loaded, !known.reason.empty(),
+                 stage == observation.stage ? observation.polls_at_stage + 1 : 1};
 }
 
-milliseconds ProcessWatcher::look() noexcept try {
+milliseconds ProcessWatcher::poll() noexcept try {
   const std::clock_t start = std::clock();
   std::set<std::pair<std::int64_t, pid_t>> alive;
-  for (const Process& process : descendants(strangers_)) {
+  for (const Process& process : descendants(earlier_children_)) {
     alive.emplace(process.started, process.pid);
-    examine(process, sightings_[{process.started, process.pid}]);
+    examine(process, observations_[{process.started, process.pid}]);
   }
-  const bool crowded = sightings_.size() > kMostSightings;
-  std::erase_if(sightings_, [&](const auto& entry) {
-    const auto& [key, sighting] = entry;
-    const bool telling = sighting.stage == Stage::gpu_opened || !sighting.unrecorded.reason.empty();
-    return !alive.contains(key) && (crowded || !telling);
+  const bool crowded = observations_.size() > kMostObservations;
+  std::erase_if(observations_, [&](const auto& entry) {
+    const auto& [key, observation] = entry;
+    const bool relevant = observation.stage == Stage::gpu_opened || !observation.unrecorded.reason.empty();
+    return !alive.contains(key) && (crowded || !relevant);
   });
-  // At most a fiftieth of one core, and once the job is under way, one look every few seconds.
+  // Use at most 2% of one core, and poll only every few seconds once the job is under way.
   const milliseconds cost((std::clock() - start) * 50'000 / CLOCKS_PER_SEC);
   const auto age = std::chrono::duration_cast<milliseconds>(std::chrono::steady_clock::now() - began_);
   return std::clamp(std::max(age / 16, cost), milliseconds(20), milliseconds(5000));
@@ -145,54 +145,55 @@ milliseconds ProcessWatcher::look() noexcept try {
   return milliseconds(5000);
 }
 
-// Helpers such as Python's resource tracker follow their parent within moments.
+// Wait a moment, because helpers such as Python's resource tracker exit just after their parent.
 std::size_t ProcessWatcher::count_survivors() const {
   const auto deadline = std::chrono::steady_clock::now() + milliseconds(250);
   for (;; std::this_thread::sleep_for(milliseconds(25))) {
-    const std::size_t count = descendants(strangers_).size();
+    const std::size_t count = descendants(earlier_children_).size();
     if (count == 0 || std::chrono::steady_clock::now() > deadline) return count;
   }
 }
 
-// Of a process that used the GPU and left no capture.
-UnrecordedProcess ProcessWatcher::with_reason(const Sighting& sighting) const {
-  UnrecordedProcess unrecorded = sighting.unrecorded;
+// For a process that used the GPU and left no capture.
+UnrecordedProcess ProcessWatcher::with_reason(const Observation& observation) const {
+  UnrecordedProcess unrecorded = observation.unrecorded;
   if (!unrecorded.reason.empty()) return unrecorded;
-  unrecorded.reason = sighting.agent_loaded ? reason::output_not_writable : reason::agent_not_loaded;
-  unrecorded.detail = sighting.agent_loaded ? "the agent was loaded, but left no file in " + run_folder_.string()
-                                            : "the agent is " + agent_.string();
+  unrecorded.reason = observation.agent_loaded ? reason::output_not_writable : reason::agent_not_loaded;
+  unrecorded.detail = observation.agent_loaded ? "the agent was loaded, but left no file in " + run_folder_.string()
+                                               : "the agent is " + agent_.string();
   return unrecorded;
 }
 
 std::vector<UnrecordedProcess> ProcessWatcher::certainly_unrecorded(const std::vector<fs::path>& captures) const {
   std::vector<UnrecordedProcess> misses;
-  for (const auto& [key, sighting] : sightings_) {
-    if (sighting.stage != Stage::gpu_opened || misses.size() == kMostMisses) continue;
-    const auto is_its_own = [mark = fmt::format("-{}-", sighting.unrecorded.pid)](const fs::path& capture) {
-      return holds(capture.filename().native(), mark);
+  for (const auto& [key, observation] : observations_) {
+    if (observation.stage != Stage::gpu_opened || misses.size() == kMostMisses) continue;
+    const auto is_its_own = [mark = fmt::format("-{}-", observation.unrecorded.pid)](const fs::path& capture) {
+      return contains(capture.filename().native(), mark);
     };
     if (std::ranges::any_of(captures, is_its_own)) continue;
-    if (!sighting.unrecorded.reason.empty() || (!sighting.agent_loaded && sighting.looks_at_stage >= kSureLooks)) {
-      misses.push_back(with_reason(sighting));
+    if (!observation.unrecorded.reason.empty() ||
+        (!observation.agent_loaded && observation.polls_at_stage >= kPollsToBeSure)) {
+      misses.push_back(with_reason(observation));
     }
   }
   return misses;
 }
 
-// Higher for a better explanation of a run without captures. Many programs start helpers with a bare environment, so
-// that alone says little.
-int ProcessWatcher::Sighting::weight() const {
+// Ranks how well this process explains a run without captures. Many programs start helpers with an empty environment,
+// so that alone is weak evidence.
+int ProcessWatcher::Observation::weight() const {
   if (stage == Stage::gpu_opened) return 4;
   if (unrecorded.reason.empty()) return 0;
   if (stage == Stage::driver_loaded) return 3;
-  return is_barrier ? 2 : 1;
+  return isolates_children ? 2 : 1;
 }
 
-UnrecordedProcess ProcessWatcher::explain_silence() const {
-  Sighting best{.unrecorded = barrier(command_), .is_barrier = true};
+UnrecordedProcess ProcessWatcher::explain_no_capture() const {
+  Observation best{.unrecorded = isolating_program(command_), .isolates_children = true};
   best.unrecorded.command = joined(command_);
-  for (const auto& [key, sighting] : sightings_) {
-    if (sighting.weight() > best.weight()) best = sighting;
+  for (const auto& [key, observation] : observations_) {
+    if (observation.weight() > best.weight()) best = observation;
   }
   UnrecordedProcess unrecorded = best.unrecorded;
   if (best.weight() <= 1) {

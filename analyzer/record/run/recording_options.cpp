@@ -10,7 +10,7 @@ namespace memtoll::record {
 namespace {
 
 template <class Parse>
-void pass(const char* option, const std::string& typed, const char* name, Parse parse, std::string_view form) {
+void export_option(const char* option, const std::string& typed, const char* name, Parse parse, std::string_view form) {
   const std::string value = typed.empty() ? variable(name) : typed;
   if (value.empty()) return;
   if (!parse(value)) throw UserError(fmt::format("{} needs {}, not '{}'.", typed.empty() ? name : option, form, value));
@@ -24,18 +24,18 @@ bool has_trigger() {
 
 }  // namespace
 
-void pass_on(const RecordingOptions& recording) {
+void export_options(const RecordingOptions& recording) {
   using namespace setting;
   constexpr std::size_t kLongestName = 1024;
   const auto is_name = [](const std::string& name) { return name.size() < kLongestName; };
-  pass("--paused", recording.paused ? "1" : "", paused, parse_flag, kFlagForm);
-  pass("--trigger-profiler-api", recording.trigger_profiler_api ? "1" : "", trigger_profiler_api, parse_flag,
-       kFlagForm);
-  pass("--trigger-range", recording.trigger_range, trigger_range, is_name, "a name of less than 1,024 bytes");
-  pass("--delay", recording.delay, delay, parse_time, kTimeForm);
-  pass("--duration", recording.duration, duration, parse_time, kTimeForm);
-  pass("--max-size", recording.max_size, max_size, parse_size, kSizeForm);
-  pass("--whole-graphs", recording.whole_graphs ? "1" : "", whole_graphs, parse_flag, kFlagForm);
+  export_option("--paused", recording.paused ? "1" : "", paused, parse_flag, kFlagForm);
+  export_option("--trigger-profiler-api", recording.trigger_profiler_api ? "1" : "", trigger_profiler_api, parse_flag,
+                kFlagForm);
+  export_option("--trigger-range", recording.trigger_range, trigger_range, is_name, "a name of less than 1,024 bytes");
+  export_option("--delay", recording.delay, delay, parse_time, kTimeForm);
+  export_option("--duration", recording.duration, duration, parse_time, kTimeForm);
+  export_option("--max-size", recording.max_size, max_size, parse_size, kSizeForm);
+  export_option("--whole-graphs", recording.whole_graphs ? "1" : "", whole_graphs, parse_flag, kFlagForm);
   if (variable(whole_graphs) == "1" && (variable(paused) == "1" || has_trigger())) {
     throw UserError("--whole-graphs must record from the start, so it cannot go with --paused, --delay or a trigger.");
   }

@@ -4,7 +4,7 @@
 
 namespace memtoll::record {
 
-// As typed. What is empty or false leaves the matching variable as it is.
+// The values as the user typed them. An empty or false value leaves the matching environment variable unchanged.
 struct RecordingOptions {
   bool paused = false;
   bool trigger_profiler_api = false;
@@ -17,9 +17,9 @@ struct RecordingOptions {
 
 // Sets the agent's variables in this process, for its children. Throws UserError for a value that the agent would
 // ignore, whether it came from an option or from the variable.
-void pass_on(const RecordingOptions& recording);
+void export_options(const RecordingOptions& recording);
 
-// After pass_on: whether nothing but `memtoll start` or the C API would start the recording.
+// Whether only `memtoll start` or the C API would start the recording. Call it after export_options().
 bool awaits_start();
 
 }  // namespace memtoll::record

@@ -20,8 +20,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view kLedger = control_file::kRunMark;
-constexpr std::string_view kFlagName = launcher::kFailureFlag.substr(kLedger.size() + 1);
+constexpr std::string_view kStateFolder = control_file::kRunMark;
+constexpr std::string_view kFlagName = launcher::kFailureFlag.substr(kStateFolder.size() + 1);
 constexpr std::int64_t kMostRuns = 999'999'999;
 
 // False if the file is there already.
@@ -67,8 +67,9 @@ bool is_free(const fs::path& folder) {
   });
 }
 
-// Renaming a folder onto one that is not empty fails, so exactly one offer becomes the ledger.
-void offer(const fs::path& folder, const std::string& owner) {
+// Tries to claim `folder`, by preparing a state folder and renaming it to `.job`. Renaming onto a folder that is not
+// empty fails, so exactly one launcher succeeds.
+void try_to_claim(const fs::path& folder, const std::string& owner) {
   const fs::path draft = folder / (".offer-" + unique_name());
   fs::create_directory(draft);
   create_new(draft / owner);
@@ -76,7 +77,7 @@ void offer(const fs::path& folder, const std::string& owner) {
   std::error_code error;
   // A worker may run as another user, who cannot write to the folder.
   fs::permissions(draft / kFlagName, fs::perms::group_write | fs::perms::others_write, fs::perm_options::add, error);
-  fs::rename(draft, folder / kLedger, error);
+  fs::rename(draft, folder / kStateFolder, error);
   if (!error) return;
   fs::remove_all(draft);
   if (error != std::errc::directory_not_empty && error != std::errc::file_exists) {
@@ -101,7 +102,8 @@ RunFolder::RunFolder(const fs::path& base, std::optional<Task> task) try
     std::error_code error;
     fs::create_directory(folder(number), error);
     if (error && error != std::errc::file_exists) {
-      // A folder needs a disk block, and an empty file does not. It keeps an older run from passing for the newest.
+      // On a full disk, leave an empty file, which unlike a folder needs no disk block. Otherwise an older run would be
+      // taken for the newest.
       if (!task_ || task_->rank == 0) create_new(folder(number));
       throw fs::filesystem_error("mkdir", folder(number), error);
     }
@@ -113,11 +115,11 @@ RunFolder::RunFolder(const fs::path& base, std::optional<Task> task) try
 }
 
 bool RunFolder::enter(const fs::path& folder, bool may_take) {
-  if (may_take && is_free(folder)) offer(folder, owner_);
+  if (may_take && is_free(folder)) try_to_claim(folder, owner_);
   std::error_code unreadable;
-  if (!fs::exists(folder / kLedger / owner_, unreadable)) return false;
+  if (!fs::exists(folder / kStateFolder / owner_, unreadable)) return false;
   path_ = folder;
-  return !task_ || create_new(folder / kLedger / fmt::format("started-{}", task_->rank));
+  return !task_ || create_new(folder / kStateFolder / fmt::format("started-{}", task_->rank));
 }
 
 std::vector<fs::path> RunFolder::captures() const {
@@ -133,26 +135,28 @@ std::vector<fs::path> RunFolder::captures() const {
 
 fs::path RunFolder::failure_flag() const { return path_ / launcher::kFailureFlag; }
 
-bool RunFolder::claim(const std::string& work) const { return !task_ || create_new(path_ / kLedger / ("do-" + work)); }
+bool RunFolder::claim(const std::string& work) const {
+  return !task_ || create_new(path_ / kStateFolder / ("do-" + work));
+}
 
 bool RunFolder::leave() const {
   if (!task_) return true;
-  const fs::path ledger = path_ / kLedger;
-  create_new(ledger / fmt::format("ended-{}", task_->rank));
-  const std::size_t ended = count_entries(ledger, "ended-");
-  return ended == count_entries(ledger, "started-") && claim(fmt::format("report-{}", ended));
+  const fs::path state = path_ / kStateFolder;
+  create_new(state / fmt::format("ended-{}", task_->rank));
+  const std::size_t ended = count_entries(state, "ended-");
+  return ended == count_entries(state, "started-") && claim(fmt::format("report-{}", ended));
 }
 
 bool RunFolder::awaits_tasks() const {
-  return task_ && std::cmp_less(count_entries(path_ / kLedger, "started-"), task_->tasks);
+  return task_ && std::cmp_less(count_entries(path_ / kStateFolder, "started-"), task_->tasks);
 }
 
 void RunFolder::discard() const {
   if (task_) return;
   std::error_code ignored;
-  fs::remove(path_ / kLedger / owner_, ignored);
+  fs::remove(path_ / kStateFolder / owner_, ignored);
   fs::remove(failure_flag(), ignored);
-  fs::remove(path_ / kLedger, ignored);
+  fs::remove(path_ / kStateFolder, ignored);
   fs::remove(path_, ignored);
 }
 

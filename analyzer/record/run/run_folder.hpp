@@ -9,8 +9,8 @@
 
 namespace memtoll::record {
 
-// Launchers agree on who has which folder through its hidden `.job` folder. They use only mkdir, rename and exclusive
-// creation, which are atomic on network file systems too, so nobody holds a lock or waits.
+// Launchers agree on who owns a run's folder through the hidden `.job` folder inside it. They use only mkdir, rename
+// and exclusive creation, which are atomic on network file systems too, so nobody holds a lock or waits.
 class RunFolder {
  public:
   // Takes a fresh folder under `base`, or joins the one that the other tasks of the job took. A task that runs twice

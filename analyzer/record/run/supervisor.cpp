@@ -18,13 +18,13 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-std::string explain(const std::string& program, int error) {
+std::string start_error_message(const std::string& program, int error) {
   const bool searched = error == ENOENT && program.find('/') == std::string::npos;
   return fmt::format("cannot run {}: {}.", program, searched ? "command not found" : std::strerror(error));
 }
 
 // Takes the default action of a signal that is blocked.
-void suffer(int signal) {
+void take_default_action(int signal) {
   sigset_t one;
   sigemptyset(&one);
   sigaddset(&one, signal);
@@ -57,17 +57,17 @@ timespec time_until(Clock::time_point moment) {
 }  // namespace
 
 CannotStart::CannotStart(const std::string& program, int error)
-    : std::runtime_error(explain(program, error)), status(error == ENOENT ? 127 : 126) {}
+    : std::runtime_error(start_error_message(program, error)), status(error == ENOENT ? 127 : 126) {}
 
 Supervisor::Supervisor() {
   reserve_standard_streams();
-  sigfillset(&held_);
-  for (const int own : {SIGTTIN, SIGTTOU}) sigdelset(&held_, own);
-  sigprocmask(SIG_BLOCK, &held_, &inherited_mask_);
+  sigfillset(&blocked_);
+  for (const int own : {SIGTTIN, SIGTTOU}) sigdelset(&blocked_, own);
+  sigprocmask(SIG_BLOCK, &blocked_, &inherited_mask_);
   struct sigaction notify {};  // An ignored SIGCHLD would throw the exit status away.
   notify.sa_handler = SIG_DFL;
   sigaction(SIGCHLD, &notify, &inherited_child_action_);
-  // Orphans stay among our descendants, where they can be counted.
+  // Adopt orphans, so that they remain our descendants and can be counted.
   prctl(PR_SET_CHILD_SUBREAPER, 1);
   signal_probe_.start();
 }
@@ -76,7 +76,7 @@ pid_t Supervisor::fork_child() {
   const pid_t parent = getpid();
   const pid_t child = fork();
   if (child != 0) return child;
-  // SIGKILL cannot be passed on, so the kernel does it.
+  // The launcher cannot forward SIGKILL, so ask the kernel to kill the child when the launcher dies.
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (getppid() != parent) raise(SIGKILL);
   sigaction(SIGCHLD, &inherited_child_action_, nullptr);
@@ -117,15 +117,15 @@ pid_t Supervisor::start(const std::function<void()>& work) {
   _exit(0);
 }
 
-void Supervisor::pass_on(const siginfo_t& signal, pid_t child) {
+void Supervisor::forward_signal(const siginfo_t& signal, pid_t child) {
   const int number = signal.si_signo;
   const bool sent = signal.si_code <= 0;  // By a process, and not by the kernel.
   if (number == SIGCHLD || (sent && (signal.si_pid == child || signal.si_pid == getpid()))) {
-    if (number != SIGCHLD) signal_probe_.also_got(number);  // Keeps the witness in step.
+    if (number != SIGCHLD) signal_probe_.also_got(number);  // Makes the probe consume its copy of the signal.
   } else if (!signal_probe_.also_got(number) || getpgid(child) != getpgrp()) {
     kill(child, number);
   }
-  if (number == SIGTSTP) suffer(number);
+  if (number == SIGTSTP) take_default_action(number);
 }
 
 int Supervisor::wait(pid_t child, const std::function<std::chrono::milliseconds()>& idle) {
@@ -139,20 +139,20 @@ int Supervisor::wait(pid_t child, const std::function<std::chrono::milliseconds(
       next = Clock::now() + pause;
     }
     const timespec left = time_until(next);
-    if (siginfo_t signal{}; sigtimedwait(&held_, &signal, &left) > 0) pass_on(signal, child);
+    if (siginfo_t signal{}; sigtimedwait(&blocked_, &signal, &left) > 0) forward_signal(signal, child);
   }
 }
 
 void Supervisor::end_like(int status) {
-  signal_probe_.dismiss();
+  signal_probe_.stop();
   std::fflush(nullptr);
   if (!WIFSIGNALED(status)) _exit(WEXITSTATUS(status));
-  // A core of ours would overwrite the program's.
+  // The launcher's core dump would overwrite the program's.
   constexpr rlimit kNoCore{};
   setrlimit(RLIMIT_CORE, &kNoCore);
   prctl(PR_SET_DUMPABLE, 0);
   std::signal(WTERMSIG(status), SIG_DFL);
-  suffer(WTERMSIG(status));
+  take_default_action(WTERMSIG(status));
   _exit(128 + WTERMSIG(status));  // The first process of a container cannot die by its own signal.
 }
 

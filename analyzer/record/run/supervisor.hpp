@@ -19,8 +19,8 @@ class CannotStart : public std::runtime_error {
   int status;  // As a shell gives: 127 if it was not found, else 126.
 };
 
-// From its construction on, signals to this process wait until wait() passes them on. A process has only one, and
-// must have no other thread.
+// Once this is constructed, signals to this process stay blocked until wait() forwards them. A process may have only
+// one Supervisor, and no other thread.
 class Supervisor {
  public:
   Supervisor();
@@ -34,14 +34,14 @@ class Supervisor {
   // Returns the status in waitpid's form. `idle` is called meanwhile, and says when to call it again.
   int wait(pid_t child, const std::function<std::chrono::milliseconds()>& idle = {});
 
-  // Ends this process as the one with that status ended.
+  // Ends this process with the same exit code or signal as `status`.
   [[noreturn]] void end_like(int status);
 
  private:
   pid_t fork_child();
-  void pass_on(const siginfo_t& signal, pid_t child);
+  void forward_signal(const siginfo_t& signal, pid_t child);
 
-  sigset_t held_{};
+  sigset_t blocked_{};
   sigset_t inherited_mask_{};
   struct sigaction inherited_child_action_ {};
   GroupSignalProbe signal_probe_;
