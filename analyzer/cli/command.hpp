@@ -4,6 +4,7 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <variant>
 #include <vector>
 
@@ -23,7 +24,7 @@ struct Command {
   std::string summary;
   std::vector<Argument> arguments;  // Their targets live inside `run`.
   std::function<int()> run;         // Returns the exit status, or throws UserError.
-  bool takes_command_line = false;  // Everything from the first positional argument on is that argument's.
+  bool takes_command_line = false;  // All words from the first positional argument on belong to that argument.
 };
 
 // Lets a command's file add it to the program: `const Registered registered{make_command};`.
@@ -37,5 +38,8 @@ struct Registered {
 
 // Prints one line to standard error, after the program's name.
 void say(const std::string& message);
+
+// Puts a word in single quotes, unless it holds only letters, digits and `safe_punctuation`.
+std::string shell_quoted(const std::string& word, std::string_view safe_punctuation);
 
 }  // namespace memtoll::cli

@@ -25,8 +25,8 @@ struct InputOptions {
 // Adds PATH, --from, --to, --pid, --device and --nvtx to a command.
 void add_input_arguments(std::vector<Argument>& arguments, InputOptions& options);
 
-// Gives `sink` each process that the filters leave anything of, or all of them, empty, if they leave nothing.
-// Returns notes for the user.
+// Passes `sink` each process in which anything matches the filters. If nothing matches in any process, it passes them
+// all, without events. Returns notes for the user.
 std::vector<std::string> for_each_trace(const InputOptions& options, const TraceSink& sink);
 
 // The parts of arguments such as "a,b", without empty ones.

@@ -7,7 +7,6 @@
 #include <string>
 #include <vector>
 
-#include "analyzer/base/text.hpp"
 #include "analyzer/cli/command.hpp"
 #include "analyzer/cli/output.hpp"
 #include "analyzer/cli/usage/mistakes.hpp"
@@ -26,7 +25,7 @@ template <class Value>
 CLI::Option* declare(CLI::App& app, const Argument& argument, Value* target) {
   CLI::Option* option = app.add_option(argument.names, *target, argument.help)->type_name(argument.value_name);
   option->transform([](std::string word) { return word.ends_with('\0') ? word.erase(word.size() - 1) : word; });
-  if (option->nonpositional()) option->allow_extra_args(false);  // Or a list would swallow the paths after it.
+  if (option->nonpositional()) option->allow_extra_args(false);  // Otherwise a list would swallow the paths after it.
   return option;
 }
 
@@ -43,7 +42,7 @@ void declare(CLI::App& program, const Command& command) {
 
 // The words in reverse, as CLI11 takes them. It would split "[1,2]" into two values, so such a word gets a NUL at its
 // end, which declare() takes off again.
-std::vector<std::string> shielded(int argc, char** argv) {
+std::vector<std::string> words_for_cli11(int argc, char** argv) {
   std::vector<std::string> words;
   for (int index = argc - 1; index > 0; --index) {
     std::string& word = words.emplace_back(argv[index]);
@@ -53,7 +52,7 @@ std::vector<std::string> shielded(int argc, char** argv) {
 }
 
 int refuse(const std::string& message) {
-  std::fprintf(stderr, "memtoll: %s\n", printable(message).c_str());
+  say(message);
   return kCannotProceed;
 }
 
@@ -91,7 +90,7 @@ int dispatch(int argc, char** argv) {
   program.require_subcommand(0, 1);
   for (const Command& command : commands) declare(program, command);
   try {
-    program.parse(shielded(argc, argv));
+    program.parse(words_for_cli11(argc, argv));
   } catch (const CLI::Success& request) {
     return program.exit(request);
   } catch (const CLI::ParseError& error) {

@@ -70,6 +70,16 @@ std::optional<fs::path> replaceable_file(fs::path path) {
 
 void say(const std::string& message) { std::fputs(("memtoll: " + printable(message) + "\n").c_str(), stderr); }
 
+std::string shell_quoted(const std::string& word, std::string_view safe_punctuation) {
+  const auto is_safe = [&](unsigned char c) {
+    return std::isalnum(c) != 0 || safe_punctuation.find(static_cast<char>(c)) != std::string_view::npos;
+  };
+  if (!word.empty() && std::ranges::all_of(word, is_safe)) return word;
+  std::string quoted;
+  for (const char c : word) quoted += c == '\'' ? "'\\''" : std::string(1, c);
+  return "'" + quoted + "'";
+}
+
 Argument output_argument(std::string* path) {
   return {.names = "-o,--output", .target = path, .help = "Write here, not to standard output", .value_name = "FILE"};
 }
@@ -99,7 +109,7 @@ void take_format_from_extension(const Command& command) {
     lacking = meaning;
   }
   if (lacking.empty()) return;
-  fmt::print(stderr, "memtoll: {} has no {} format, so {} gets {}.\n", command.name, lacking, printable(path), chosen);
+  say(fmt::format("{} has no {} format, so {} gets {}.", command.name, lacking, path, chosen));
 }
 
 Output::Output(const std::string& path, const std::vector<std::string>& inputs) : path_(path == "-" ? "" : path) {

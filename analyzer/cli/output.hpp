@@ -1,3 +1,4 @@
+// Where a command writes its result, and in which format.
 #pragma once
 #include <cstdio>
 #include <optional>
@@ -16,8 +17,8 @@ Argument output_argument(std::string* path);
 // The "--format" option of a command that also has -o.
 Argument format_argument(std::string* format, std::vector<std::string> choices);
 
-// For a command that was given no --format: sets it by the extension of the file that -o names, if the command has
-// both.
+// Sets --format from the extension of the file that -o names, if the command has both options. Call it only if the user
+// gave no --format.
 void take_format_from_extension(const Command& command);
 
 // Standard output, or the file that -o names. An earlier file stays as it is until close() succeeds.

@@ -28,7 +28,8 @@ bool in_background() {
   return foreground > 0 && foreground != getpgrp();
 }
 
-// A line that wrapped could not be redrawn. No character takes more columns than bytes.
+// Cuts the text to the terminal's width, since a wrapped line could not be redrawn. Counting bytes is safe, because no
+// character takes more columns than bytes.
 std::string fitted(std::string text) {
   constexpr std::size_t kUsualColumns = 80;
   winsize size{};
@@ -46,7 +47,7 @@ Progress::Progress(std::size_t files) : files_(files) {
   try {
     if (can_redraw()) thread_ = std::thread(&Progress::tick, this);
   } catch (const std::system_error&) {
-    // At a limit on threads, the work goes on unshown.
+    // If no thread can be started, the work goes on without a progress line.
   }
 }
 

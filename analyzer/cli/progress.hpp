@@ -1,4 +1,4 @@
-// Shows that long work goes on.
+// The progress line of a long command.
 #pragma once
 #include <atomic>
 #include <condition_variable>
@@ -12,8 +12,8 @@
 
 namespace memtoll::cli {
 
-// One line on standard error, if that is a terminal, from half a second after this is made until it is destroyed.
-// A thread of its own draws it, so the work pays nothing. Call hide() before printing meanwhile.
+// Draws one line on standard error, if that is a terminal, from half a second after construction until destruction. A
+// separate thread draws it, so the work is not slowed. Call hide() before printing anything else.
 class Progress {
  public:
   explicit Progress(std::size_t files = 1);
@@ -21,10 +21,10 @@ class Progress {
   Progress& operator=(const Progress&) = delete;
   ~Progress();
 
-  // read_capture() on the next of the files. If it throws, the line is hidden.
+  // Calls read_capture() on the next file. If that throws, the line is hidden.
   void read(const std::filesystem::path& file, const TraceSink& sink);
 
-  // Other work. `done` counts up to `total`, and must outlive this.
+  // Shows work other than reading. `done` counts up to `total`, and must outlive this object.
   void show(std::string activity, const std::atomic<std::uint64_t>* done = nullptr, std::uint64_t total = 0);
   void hide();
 

@@ -10,7 +10,7 @@
 namespace memtoll::cli {
 
 Report read_report(InputOptions options, const AnalysisObserver& observer) {
-  options.keep_background = true;  // Or a wait for work outside the filter would look needless.
+  options.keep_background = true;  // Otherwise a wait for work outside the filter would look needless.
   Inputs inputs = find_inputs(options.paths, options.filters() ? Purpose::events : Purpose::report);
   if (!observer) Overlap::prefer_summaries(inputs);
 
@@ -34,7 +34,7 @@ Report read_report(InputOptions options, const AnalysisObserver& observer) {
   inputs.summaries.for_each([&](const std::filesystem::path& file) {
     Summary summary = load_summary(file);
     for (Report& one : summary.processes) {
-      if (earlier && earlier->holds(summary, one.processes.front())) {
+      if (earlier && earlier->is_outdated(summary, one.processes.front())) {
         ++outdated;
       } else if (!overlap.was_read(summary, one)) {
         if (earlier) batches.insert(summary.batch);

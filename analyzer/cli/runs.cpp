@@ -11,12 +11,13 @@
 namespace memtoll::cli {
 namespace {
 
-// A filter drops a process in which nothing matches, though that may be because it was not seen.
+// The "Not seen" entries of the unfiltered run. A filter drops a process in which nothing matches, although the reason
+// may be that its events were not recorded.
 std::vector<NotSeen> unseen_without_filter(const InputOptions& options) {
   if (options.from.empty() && options.to.empty() && options.devices.empty() && options.ranges.empty()) return {};
   std::vector<NotSeen> entries = read_report({.paths = options.paths, .pids = options.pids}).not_seen;
   if (options.ranges.empty()) return entries;
-  for (NotSeen& entry : entries) {  // What lay in a range that is missing is missing too.
+  for (NotSeen& entry : entries) {  // If NVTX ranges were lost, the filter also drops the events inside them.
     if (std::ranges::count(entry.sources, Source::nvtx) > 0) entry.sources.clear();
   }
   return entries;
@@ -41,14 +42,14 @@ diff::Run read_run(const InputOptions& options, const CallsSink& sink) {
     if (sink) sink(calls);
   });
   require_processes(options, report);
-  std::vector<NotSeen> whole = unseen_without_filter(options);
+  std::vector<NotSeen> unfiltered = unseen_without_filter(options);
   // A rank that a filter leaves out is not missing.
   const auto is_of_ranks = [](const NotSeen& entry) { return entry.code == gap::ranks_missing; };
   if (options.filters()) std::erase_if(report.not_seen, is_of_ranks);
-  if (!options.pids.empty()) std::erase_if(whole, is_of_ranks);
+  if (!options.pids.empty()) std::erase_if(unfiltered, is_of_ranks);
   std::string name;
   for (const std::string& path : options.paths) name += (name.empty() ? "" : " ") + path;
-  return diff::make_run(std::move(name), std::move(report), std::move(events), whole);
+  return diff::make_run(std::move(name), std::move(report), std::move(events), unfiltered);
 }
 
 }  // namespace memtoll::cli

@@ -18,11 +18,12 @@ namespace {
 
 using check::Budget;
 
-// A flag's value. An empty one, as an unset shell variable gives, must not pass for no flag and drop a budget.
-struct Setting {
+// A flag's value, which tells "not given" from "empty". An unset shell variable gives an empty value, and that must not
+// silently drop a budget.
+struct FlagValue {
   std::string text = std::string(1, '\0');
 
-  bool given() const { return text != Setting().text; }
+  bool given() const { return text != FlagValue().text; }
   const std::string& path(std::string_view flag) const {
     if (text.empty()) throw UserError(fmt::format("{} needs a path, and was given an empty one.", flag));
     return text;
@@ -31,9 +32,9 @@ struct Setting {
 
 struct Options {
   InputOptions inputs;
-  std::map<Budget, Setting> limits;
-  Setting baseline;
-  Setting config;
+  std::map<Budget, FlagValue> limits;
+  FlagValue baseline;
+  FlagValue config;
   std::vector<std::string> suppressions;
   std::string format = "text";
   std::string output;
@@ -57,9 +58,9 @@ check::Policy policy_of(const Options& options) {
 }
 
 // The results go to the main output and to the files of --sarif and --junit.
-class Outputs {
+class CheckOutputs {
  public:
-  Outputs(const Options& options, const check::Policy& policy) : options_(options) {
+  CheckOutputs(const Options& options, const check::Policy& policy) : options_(options) {
     std::error_code ignored;
     if (!std::filesystem::is_directory(options.source_root, ignored)) {
       throw UserError(fmt::format("--source-root needs a folder, and '{}' is none.", options.source_root));
@@ -82,7 +83,8 @@ class Outputs {
     if (!options.junit.empty()) add("junit", options.junit);
   }
 
-  // Without a run, only files are written: an earlier pass must not be left standing in them.
+  // If the run could not be read, nothing is printed. Files are still written, so that they do not keep an earlier
+  // pass.
   void write(const check::Result& result) {
     for (std::size_t at = 0; at < files_.size(); ++at) {
       if (result.run == nullptr && files_[at].descriptor() >= 0) continue;
@@ -124,7 +126,7 @@ diff::Run read_baseline(InputOptions inputs, const std::string& path) {
 
 int run(const Options& options) {
   const check::Policy policy = policy_of(options);
-  Outputs outputs(options, policy);
+  CheckOutputs outputs(options, policy);
   check::BudgetTotals totals(policy);
   std::optional<diff::Run> current, baseline;
   try {
@@ -144,7 +146,7 @@ Command make() {
   Command command{.name = "check",
                   .summary = "Hold a run to budgets. Exit status 0 passes, 1 fails, 2 could not tell",
                   .run = [options] { return run(*options); }};
-  for (const Budget budget : check::kLimited) {
+  for (const Budget budget : check::kBudgetsWithLimits) {
     constexpr const char* kValues[] = {"TIME", "SIZE", "N"};
     constexpr const char* kExamples[] = {", such as 200ms or 5%", ", such as 0 or 100MiB", ""};
     const auto unit = static_cast<std::size_t>(unit_of(budget));

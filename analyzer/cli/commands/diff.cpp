@@ -67,7 +67,7 @@ Command make() {
                   .run = [options] { return run(*options); }};
   std::vector<Argument> inputs;
   add_input_arguments(inputs, options->filters);
-  for (Argument& argument : inputs) {  // Two runs share no process ids.
+  for (Argument& argument : inputs) {  // --pid is left out, because two runs share no process ids.
     if (argument.names.starts_with('-') && argument.names != "--pid") command.arguments.push_back(std::move(argument));
   }
   return command;

@@ -18,7 +18,7 @@ struct Options {
   std::optional<std::int64_t> timeout;
 };
 
-int examine(const Options& options) {
+int run(const Options& options) {
   constexpr std::int64_t kDefaultSeconds = 60, kMostSeconds = 3600;
   const std::int64_t timeout = options.timeout.value_or(kDefaultSeconds);
   if (timeout < 1 || timeout > kMostSeconds) throw UserError("--timeout takes from 1 to 3600 seconds.");
@@ -34,7 +34,7 @@ int examine(const Options& options) {
   return diagnosis.can_record() ? 0 : 1;
 }
 
-Command make_command() {
+Command make() {
   const auto options = std::make_shared<Options>();
   return {.name = "doctor",
           .summary = "Check that this machine can be recorded, and measure its copy rates",
@@ -42,10 +42,10 @@ Command make_command() {
               {{"DIR", &options->folder, "The output folder to check (default: MEMTOLL_OUTPUT, else memtoll-out)"},
                {"--format", &options->format, "How to print (default: text)", "FORMAT", {"text", "markdown", "json"}},
                {"--timeout", &options->timeout, "Give up on a silent driver after this long (default: 60)", "SECONDS"}},
-          .run = [options] { return examine(*options); }};
+          .run = [options] { return run(*options); }};
 }
 
-const Registered registered{make_command};
+const Registered registered{make};
 
 }  // namespace
 }  // namespace memtoll::cli::doctor_command

@@ -34,10 +34,10 @@ std::vector<std::string> notes_on(const Report& report, const Slices& slices) {
   return notes;
 }
 
-void write(const Options& options, const Slices& slices, const std::vector<std::string>& notes, Output& output) {
+void write_export(const Options& options, const Slices& slices, const std::vector<std::string>& notes, Output& output) {
   std::atomic<std::uint64_t> written = 0;
   Progress progress;
-  // What reads standard output may be printing on the same terminal.
+  // Show no progress when writing to a pipe, since its reader may be printing on the same terminal.
   if (output.descriptor() < 0) progress.show("writing", &written, slices.all.size());
   const Write plain = [&](std::string_view text) { output.write(text); };
   if (!options.output.ends_with(".gz")) return write_trace_events(slices, notes, plain, written);
@@ -47,7 +47,7 @@ void write(const Options& options, const Slices& slices, const std::vector<std::
   gzip.finish();
 }
 
-void tell(const Options& options, const Slices& slices, const std::vector<std::string>& notes) {
+void print_export_notes(const Options& options, const Slices& slices, const std::vector<std::string>& notes) {
   constexpr std::size_t kComfortable = 3'000'000;
   Page page(style_for(STDERR_FILENO));
   page.paragraph("memtoll: ", fmt::format("exported {} and {} of {}. Open {} at https://ui.perfetto.dev.",
@@ -66,16 +66,16 @@ int run(const Options& options) {
     throw UserError("a trace is not for a terminal. Give -o a file, such as trace.json.gz.");
   }
   Output output(options.output, options.inputs.paths);
-  find_inputs(options.inputs.paths);  // It refuses what has a report but no events.
+  find_inputs(options.inputs.paths);  // Throws for a summary, which has no events to export.
   Slices slices;
   const Report report = read_report(
       options.inputs, [&](const Analysis& own) { slices.add(own.trace, program_name(own.report.processes.front())); });
   slices.all.seal();
   const std::vector<std::string> notes = notes_on(report, slices);
 
-  write(options, slices, notes, output);
+  write_export(options, slices, notes, output);
   output.close();
-  tell(options, slices, notes);
+  print_export_notes(options, slices, notes);
   return 0;
 }
 

@@ -43,7 +43,7 @@ html::Sources sources_for(const Options& options) {
                                       : html::Sources::below(options.source_roots);
 }
 
-// Who the straggler is shows only once all are read. If its events were not kept then, its capture is read again.
+// The straggler is known only after all processes are read. If its chart data was not kept, read its capture again.
 void show_straggler(const Report& report, InputOptions inputs, const std::set<std::string>& read,
                     html::ChartSelection& selection) {
   if (!report.straggler || selection.put_first(report.straggler->who)) return;
@@ -80,7 +80,7 @@ std::string html_report(const Options& options) {
   std::string page = html::render(report, selection, sources, [&](std::string_view text) {
     return redactor ? redactor->text(text) : std::string(text);
   });
-  for (const std::string& file : sources.quoted()) fmt::print(stderr, "memtoll: the page quotes {}\n", printable(file));
+  for (const std::string& file : sources.quoted()) say("the page quotes " + file);
   return page;
 }
 

@@ -25,7 +25,8 @@ namespace {
 namespace fs = std::filesystem;
 using namespace record;
 
-// One task would read them all, while the scheduler holds every node of the job for it.
+// With more captures than this, no report is printed. One task would have to read them all, while the scheduler keeps
+// every node of the job allocated.
 constexpr std::size_t kMostCapturesOfAJob = 128;
 
 struct Options {
@@ -36,19 +37,15 @@ struct Options {
 
 Ns now() { return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count(); }
 
-// Ready to paste into a shell.
-std::string as_argument(const RunFolder& folder) {
+// The folder's path, ready to paste into a shell.
+std::string quoted_path(const RunFolder& folder) {
   std::error_code error;
   const std::string near = fs::proximate(folder.path(), error);
-  std::string path = error || near.starts_with("..") || near.starts_with('-') ? folder.path().string() : near;
-  const auto plain = [](unsigned char c) { return std::isalnum(c) != 0 || std::strchr("/._-+,:@", c) != nullptr; };
-  if (std::ranges::all_of(path, plain)) return path;
-  std::string quoted;
-  for (const char c : path) quoted += c == '\'' ? "'\\''" : std::string(1, c);
-  return "'" + quoted + "'";
+  return shell_quoted(error || near.starts_with("..") || near.starts_with('-') ? folder.path().string() : near,
+                      "/._-+,:@");
 }
 
-std::string report_command(const RunFolder& folder) { return "memtoll report " + as_argument(folder); }
+std::string report_hint(const RunFolder& folder) { return "memtoll report " + quoted_path(folder); }
 
 // One bad file does not hide the others.
 void print_report(const RunFolder& folder) {
@@ -74,18 +71,18 @@ void wrap_up(const RunFolder& folder, const ProcessWatcher& watcher, std::size_t
   if (std::error_code error; !fs::is_directory(folder.path(), error)) {
     return say(fmt::format("no report: the output folder {} vanished during the run.", folder.path().string()));
   }
-  replace_failure_signs(folder, outcome);
+  replace_failure_markers(folder, outcome);
   for (const std::string& problem : complete_captures(folder, outcome)) say(problem);
   for (const UnrecordedProcess& unrecorded : watcher.certainly_unrecorded(folder.captures()))
     write_placeholder_capture(folder, unrecorded, outcome);
   if (!folder.leave()) {
-    if (folder.task()->rank == 0) say("the last task to end prints the report. So does: " + report_command(folder));
+    if (folder.task()->rank == 0) say("the last task to end prints the report. So does: " + report_hint(folder));
     return;
   }
   remove_unread_answers(folder.path());
-  // A process that runs on, or a late task, may yet start CUDA, so nothing is concluded from an empty folder then.
+  // A process that is still running, or a late task, may yet start CUDA. An empty folder then proves nothing.
   if (still_running == 0 && !folder.awaits_tasks() && folder.captures().empty()) {
-    write_placeholder_capture(folder, watcher.explain_silence(), outcome);
+    write_placeholder_capture(folder, watcher.explain_no_capture(), outcome);
   }
   if (folder.captures().empty()) {
     say("nothing is recorded yet: no process of the command has started CUDA.");
@@ -93,16 +90,16 @@ void wrap_up(const RunFolder& folder, const ProcessWatcher& watcher, std::size_t
     return say(
         fmt::format("{} are too many for one task to report on. Under the same launcher, run "
                     "`memtoll summarize {}`. Then: {}",
-                    counted(count, "capture"), as_argument(folder), report_command(folder)));
+                    counted(count, "capture"), quoted_path(folder), report_hint(folder)));
   } else {
     print_report(folder);
   }
-  if (still_running == 0) return say("to see this again: " + report_command(folder));
+  if (still_running == 0) return say("to see this again: " + report_hint(folder));
   say(fmt::format("the command left {} running, and recording goes on there. Afterwards: {}",
-                  counted(still_running, "process", "processes"), report_command(folder)));
+                  counted(still_running, "process", "processes"), report_hint(folder)));
 }
 
-pid_t start(Supervisor& supervisor, const std::vector<std::string>& command, const RunFolder* folder) {
+pid_t start_or_exit(Supervisor& supervisor, const std::vector<std::string>& command, const RunFolder* folder) {
   try {
     return supervisor.start(command);
   } catch (const CannotStart& error) {
@@ -116,7 +113,7 @@ pid_t start(Supervisor& supervisor, const std::vector<std::string>& command, con
 [[noreturn]] void run_unrecorded(const std::vector<std::string>& command, const std::string& why) {
   Supervisor supervisor;
   say("not recording: " + why + " The command runs all the same.");
-  const int status = supervisor.wait(start(supervisor, command, nullptr));
+  const int status = supervisor.wait(start_or_exit(supervisor, command, nullptr));
   say("no report: " + why);
   supervisor.end_like(status);
 }
@@ -128,11 +125,11 @@ pid_t start(Supervisor& supervisor, const std::vector<std::string>& command, con
   inject(agent, folder.path());
   name_task(folder.task());
   if (awaits_start() && (!folder.task() || folder.task()->rank == 0)) {
-    say("recording is paused. To start it: memtoll start " + as_argument(folder));
+    say("recording is paused. To start it: memtoll start " + quoted_path(folder));
   }
   ProcessWatcher watcher(agent, folder.path(), command);
   CommandExit outcome{.start = now()};
-  outcome.status = supervisor.wait(start(supervisor, command, &folder), [&] { return watcher.look(); });
+  outcome.status = supervisor.wait(start_or_exit(supervisor, command, &folder), [&] { return watcher.poll(); });
   outcome.end = now();
   try {
     const std::size_t still_running = watcher.count_survivors();
@@ -143,15 +140,15 @@ pid_t start(Supervisor& supervisor, const std::vector<std::string>& command, con
         say(fmt::format("no report on {}: {}", folder.path().string(), error.what()));
       }
     }));
-    if (WIFSIGNALED(reported)) say("the report was cut short. To try again: " + report_command(folder));
+    if (WIFSIGNALED(reported)) say("the report was cut short. To try again: " + report_hint(folder));
   } catch (const std::exception& error) {
-    say(fmt::format("no report ({}). To try again: {}", error.what(), report_command(folder)));
+    say(fmt::format("no report ({}). To try again: {}", error.what(), report_hint(folder)));
   }
   supervisor.end_like(outcome.status);
 }
 
 int run(const Options& options) {
-  pass_on(options.recording);
+  export_options(options.recording);
   const fs::path agent = find_agent();
   std::optional<RunFolder> folder;
   try {

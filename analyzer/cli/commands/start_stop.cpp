@@ -6,7 +6,7 @@
 namespace memtoll::cli::start_stop_command {
 namespace {
 
-Command make(const char* name, const char* summary, bool on) {
+Command make_switch(const char* name, const char* summary, bool on) {
   const auto folder = std::make_shared<std::string>();
   return {.name = name,
           .summary = summary,
@@ -18,9 +18,9 @@ Command make(const char* name, const char* summary, bool on) {
 }
 
 const Registered start{
-    [] { return make("start", "Start or resume recording in the running processes of a run", true); }};
+    [] { return make_switch("start", "Start or resume recording in the running processes of a run", true); }};
 const Registered stop{
-    [] { return make("stop", "Pause recording in the running processes of a run, and free CUPTI", false); }};
+    [] { return make_switch("stop", "Pause recording in the running processes of a run, and free CUPTI", false); }};
 
 }  // namespace
 }  // namespace memtoll::cli::start_stop_command

@@ -29,36 +29,37 @@ struct Options {
   bool replace = false;
 };
 
-struct Share {
+struct TaskShare {
   std::int64_t task = 0;
   std::int64_t tasks = 1;
 };
 
-// A task that cannot tell how many there are does everything, which is slow but leaves nothing out.
-Share share_of(const std::string& text) {
+// A task that does not know the number of tasks summarizes every capture, which is slow but leaves nothing out.
+TaskShare share_of(const std::string& text) {
   if (text.empty()) {
     const std::optional<std::int64_t> rank = machine::rank(), ranks = machine::ranks();
-    return rank && ranks ? Share{*rank, *ranks} : Share{};
+    return rank && ranks ? TaskShare{*rank, *ranks} : TaskShare{};
   }
-  const Share share{machine::leading_number(text).value_or(-1),
-                    machine::leading_number(text.substr(text.find('/') + 1)).value_or(0)};
+  const TaskShare share{machine::leading_number(text).value_or(-1),
+                        machine::leading_number(text.substr(text.find('/') + 1)).value_or(0)};
   if (share.task >= 0 && share.task < share.tasks && text == fmt::format("{}/{}", share.task, share.tasks))
     return share;
   throw UserError(fmt::format("--share needs a task and a number of tasks, from 0/4 to 3/4 for four, not '{}'.", text));
 }
 
-// Captures of one name can meet in one folder, from several nodes or calls. The same capture gets the same name again,
-// also after it has grown or moved.
-std::string name_apart(const Summary& summary, const fs::path& capture, bool has_namesake) {
+// Captures with the same name, from several nodes or runs, can be summarized into one folder, so a hash tells them
+// apart. A capture keeps its summary's name after it has grown or moved.
+std::string unique_summary_name(const Summary& summary, const fs::path& capture, bool name_is_shared) {
   constexpr std::size_t kLongestName = 200;
   const ProcessSummary process = summary.processes.front().processes.front();
-  const std::string file = has_namesake ? capture.string() : summary.capture;
+  const std::string file = name_is_shared ? capture.string() : summary.capture;
   const std::size_t mark =
       identity_of(process, process.facts.number(fact::time_origin_ns) ? file : file + summary.fingerprint);
   return fmt::format("{}.{:012x}{}", summary.capture.substr(0, kLongestName), mark >> 16U, kSummaryExtension);
 }
 
-// Every task computes the same text. The agent's names are unique, and other files are told apart by their age.
+// Identifies this set of captures, with the same result in every task. The agent's file names are unique. Other files
+// are told apart by their modification time.
 std::string batch_of(const std::vector<fs::path>& captures) {
   std::string all;
   for (const fs::path& capture : captures) {
@@ -70,7 +71,7 @@ std::string batch_of(const std::vector<fs::path>& captures) {
   return fmt::format("{:016x}", std::hash<std::string>{}(all));
 }
 
-// Whoever reads only the folder of summaries must learn that a capture is missing from it.
+// Leaves or removes a marker file, so that a report on the folder of summaries knows that a capture is missing.
 void mark_failure(const fs::path& capture, const fs::path& folder, bool failed) {
   std::error_code ignored;
   if (folder.empty() || fs::equivalent(folder, fs::absolute(capture).parent_path(), ignored)) return;
@@ -79,7 +80,7 @@ void mark_failure(const fs::path& capture, const fs::path& folder, bool failed) 
 }
 
 // Returns the summary's path.
-fs::path summarize(const fs::path& capture, const fs::path& folder, bool has_namesake, const std::string& batch,
+fs::path summarize(const fs::path& capture, const fs::path& folder, bool name_is_shared, const std::string& batch,
                    Progress& progress) {
   Summary summary{.capture = capture.filename(), .batch = batch};
   try {
@@ -93,7 +94,7 @@ fs::path summarize(const fs::path& capture, const fs::path& folder, bool has_nam
   std::error_code error;
   const bool beside = folder.empty() || fs::equivalent(folder, fs::absolute(capture).parent_path(), error);
   fs::path file = beside ? fs::path(capture.string() + std::string(kSummaryExtension))
-                         : folder / name_apart(summary, capture, has_namesake);
+                         : folder / unique_summary_name(summary, capture, name_is_shared);
   store_summary(std::move(summary), file);
   mark_failure(capture, folder, false);
   return file;
@@ -123,7 +124,7 @@ void handle_earlier_summaries(const Options& options, const std::set<fs::path>& 
 }
 
 int run(const Options& options) {
-  const Share share = share_of(options.share);
+  const TaskShare share = share_of(options.share);
   if (options.replace && (options.output.empty() || share.tasks > 1))
     throw UserError("--replace needs -o, and a single task that summarizes the whole run.");
   const Inputs inputs = find_inputs(options.paths, Purpose::summarize);

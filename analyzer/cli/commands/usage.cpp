@@ -12,7 +12,7 @@
 namespace memtoll::cli::usage_command {
 namespace {
 
-int print(std::string_view text) {
+int print_text(std::string_view text) {
   Output output("");
   output.write(text);
   output.close();
@@ -28,7 +28,7 @@ Command make_completion() {
                          .help = "To use it at once: source <(memtoll completion bash)",
                          .choices = usage::shells(),
                          .required = true}},
-          .run = [shell] { return print(usage::completion_script(*shell)); }};
+          .run = [shell] { return print_text(usage::completion_script(*shell)); }};
 }
 
 std::string help_on(const std::string& name) {
@@ -44,12 +44,12 @@ Command make_help() {
   return {.name = "help",
           .summary = "List the commands, or describe one",
           .arguments = {{.names = "COMMAND", .target = name.get(), .help = "Such as report"}},
-          .run = [name] { return print(help_on(*name)); }};
+          .run = [name] { return print_text(help_on(*name)); }};
 }
 
 Command make_manual() {
   return {.name = "manual", .summary = "Print the manual page, for `man -l -`", .run = [] {
-            return print(usage::manual());
+            return print_text(usage::manual());
           }};
 }
 

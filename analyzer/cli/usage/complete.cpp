@@ -17,7 +17,7 @@ std::string answer(std::string_view kind, std::string_view kept = {}) {
   return std::string(kind) + "\n" + std::string(kept) + "\n";
 }
 
-// Those that continue `word` from its first `kept` characters on.
+// Offers the candidates that start with `word`, apart from its first `kept` characters.
 std::string offer(const Candidates& candidates, std::string_view word, std::size_t kept = 0) {
   std::string text = answer("words", word.substr(0, kept));
   for (const auto& [candidate, description] : candidates) {
@@ -26,7 +26,7 @@ std::string offer(const Candidates& candidates, std::string_view word, std::size
   return text;
 }
 
-// The name of a value says what it is.
+// The value's name, such as DIR or RULE, decides what is offered.
 std::string complete_value(const Command& command, const Argument& argument, std::string_view word, std::size_t kept) {
   const std::string name = is_option(argument) ? argument.value_name : argument.names;
   Candidates candidates;

@@ -21,7 +21,7 @@ std::string escaped(std::string_view text) {
   return out;
 }
 
-// In lines as short as mandoc's style asks for.
+// Breaks a sentence into lines that are short enough for mandoc's style check.
 std::string sentence(std::string_view text) {
   constexpr std::size_t kLongest = 78;
   std::string out;

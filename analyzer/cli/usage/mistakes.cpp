@@ -57,18 +57,9 @@ std::string did_you_mean(const std::string& typed, const std::vector<std::string
 }
 
 // Ready to paste into a shell.
-std::string as_typed(std::span<const std::string> words) {
-  const auto is_plain = [](unsigned char letter) {
-    return std::isalnum(letter) != 0 ||
-           std::string_view("/._-+,:@=%").find(static_cast<char>(letter)) != std::string::npos;
-  };
+std::string shell_line(std::span<const std::string> words) {
   std::string line;
-  for (const std::string& word : words) {
-    if (!line.empty()) line += ' ';
-    std::string escaped;
-    for (const char letter : word) escaped += letter == '\'' ? "'\\''" : std::string(1, letter);
-    line += !word.empty() && std::ranges::all_of(word, is_plain) ? word : "'" + escaped + "'";
-  }
+  for (const std::string& word : words) line += (line.empty() ? "" : " ") + cli::shell_quoted(word, "/._-+,:@=%");
   return line;
 }
 
@@ -96,9 +87,9 @@ std::string missing_command(std::span<const std::string> words) {
     start = "./";
   } else if (std::error_code ignored;
              std::filesystem::exists(first, ignored) && !is_executable(first) && !is_on_the_path(first)) {
-    return fmt::format(" To report on a capture, use `memtoll report {}`.", as_typed(words));
+    return fmt::format(" To report on a capture, use `memtoll report {}`.", shell_line(words));
   }
-  return fmt::format(" To record a program, use `memtoll run -- {}{}`.", start, as_typed(words));
+  return fmt::format(" To record a program, use `memtoll run -- {}{}`.", start, shell_line(words));
 }
 
 std::vector<std::string> command_names() {
@@ -130,7 +121,7 @@ std::string unexpected_arguments(const cli::Command* command, std::span<const st
   const auto option =
       std::ranges::find_if(words, [](const std::string& word) { return !bare(word).empty() && word[0] == '-'; });
   const std::string help = command == nullptr ? "memtoll help" : "memtoll help " + command->name;
-  if (option == words.end()) return fmt::format("too many arguments: {}. See `{}`.", as_typed(words), help);
+  if (option == words.end()) return fmt::format("too many arguments: {}. See `{}`.", shell_line(words), help);
   const std::string typed = option->substr(0, option->find('='));
   if (command == nullptr) {
     return fmt::format("{} is no option of memtoll itself, and a command's options follow the command.{} See `{}`.",

@@ -1,4 +1,4 @@
-// What the program says of its own command line. All of it is derived from the registered commands.
+// Help, the manual page and shell completion, all derived from the registered commands.
 #pragma once
 #include <span>
 #include <string>
@@ -32,10 +32,10 @@ std::string manual();
 std::vector<std::string> shells();
 std::string_view completion_script(std::string_view shell);
 
-// Answers a script. `words` follow the program's name, and the last is the one being typed. The answer's lines are:
+// Answers a completion script. `words` follow the program's name, and the last is the one being typed. The lines are:
 //   1. "words", "files", "folders", or "command N" where another program's command line starts at the Nth word;
 //   2. the start of the last word that stays as it is, such as "--format=";
-//   3. for "words", one line a candidate: what may follow that start, a tab, and a description.
+//   3. for "words", one line for each candidate: what may follow that start, a tab, and a description.
 std::string complete(std::span<const std::string> words);
 
 }  // namespace memtoll::usage
