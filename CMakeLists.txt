@@ -8,7 +8,7 @@ endif()
 
 option(MEMTOLL_TESTS "Build the tests" OFF)
 option(MEMTOLL_WERROR "Treat compiler warnings as errors" OFF)
-option(MEMTOLL_UNITY "Compile the sources of each folder together, which takes half the time" ON)
+option(MEMTOLL_UNITY "Compile each layer of the analyzer as one unit, which takes half the time" ON)
 option(MEMTOLL_SELF_CONTAINED "Link libraries into the analyzer, so that it can be copied to another machine" ON)
 option(MEMTOLL_REQUIRE_AGENT "Stop without CUDA's headers, rather than build the analyzer alone" OFF)
 set(MEMTOLL_SQLITE_SOURCE "" CACHE PATH "A folder with SQLite's amalgamation, to use in place of libsqlite3.a")

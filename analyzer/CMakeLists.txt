@@ -13,7 +13,7 @@ function(memtoll_layer name)
   set_target_properties(memtoll_${name} PROPERTIES OPTIMIZE_DEPENDENCIES ON)  # So that layers compile side by side.
   list(TRANSFORM layer_USES PREPEND memtoll_)
   target_link_libraries(memtoll_${name} PUBLIC ${layer_USES})
-  memtoll_compile_by_folder(memtoll_${name} "${PROJECT_SOURCE_DIR}/${layer_FOLDER}")
+  memtoll_compile_as_one_unit(memtoll_${name})
 endfunction()
 
 memtoll_layer(base FOLDER analyzer/base)
@@ -34,8 +34,10 @@ if(MEMTOLL_SELF_CONTAINED)
 else()
   target_link_libraries(memtoll_base PUBLIC fmt::fmt)
 endif()
-# This file turns on {fmt}'s header-only mode, which must not reach its neighbours.
-set_source_files_properties(base/fmt_library.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+# Each rule is compiled alone, so that an edit to one is quick to test. fmt_library.cpp turns on {fmt}'s header-only
+# mode, which must not reach its neighbours.
+file(GLOB rules "${PROJECT_SOURCE_DIR}/reports/rules/*.cpp")
+set_source_files_properties(${rules} base/fmt_library.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 # A folder that needs a library of its own, or embeds files, says so in its own part.cmake.
 file(GLOB_RECURSE parts CONFIGURE_DEPENDS part.cmake "${PROJECT_SOURCE_DIR}/reports/part.cmake")
@@ -48,3 +50,9 @@ target_link_libraries(memtoll PRIVATE memtoll_cli CLI11::CLI11)
 if(MEMTOLL_SELF_CONTAINED)
   target_link_options(memtoll PRIVATE -static-libstdc++ -static-libgcc)
 endif()
+
+# Reading and replaying take nearly all of the analyzer's time. The rest gains little from more optimisation than this,
+# and compiles a third sooner.
+foreach(target memtoll_findings memtoll_reports memtoll_pipeline memtoll_output memtoll_record memtoll_cli memtoll)
+  target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
+endforeach()

@@ -1,23 +1,7 @@
-# memtoll_compile_by_folder(TARGET ROOT) compiles the sources under each subfolder of ROOT as one translation unit, and
-# those in ROOT itself as another. Most of a small file's compile time goes into the standard library's templates, and
-# this pays for them once. In return, the private names of the files in one unit must differ.
-# With MEMTOLL_UNITY off, as editors prefer, each file stands alone.
-function(memtoll_compile_by_folder target root)
-  if(NOT MEMTOLL_UNITY)
-    return()
-  endif()
-  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP
+# memtoll_compile_as_one_unit(TARGET) compiles all sources of TARGET as one translation unit. Most of a small file's
+# compile time goes into the standard library's templates, and this pays for them once. In return, the private names of
+# those files must differ. With MEMTOLL_UNITY off, as in the preset `dev`, each file stands alone.
+function(memtoll_compile_as_one_unit target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD "${MEMTOLL_UNITY}" UNITY_BUILD_BATCH_SIZE 0
                         UNITY_BUILD_CODE_BEFORE_INCLUDE "// NOLINTNEXTLINE(bugprone-suspicious-include)")
-  get_target_property(sources ${target} SOURCES)
-  foreach(source IN LISTS sources)
-    file(RELATIVE_PATH path "${root}" "${source}")
-    set(folder top)
-    if(path MATCHES "^([^/]+)/")
-      set(folder "${CMAKE_MATCH_1}")
-    endif()
-    # Each rule is compiled alone, so that an edit to one is quick to test.
-    if(NOT folder STREQUAL "rules")
-      set_source_files_properties("${source}" PROPERTIES UNITY_GROUP "${folder}")
-    endif()
-  endforeach()
 endfunction()

@@ -1,6 +1,6 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_library(memtoll_common STATIC ${sources})
-memtoll_compile_by_folder(memtoll_common "${CMAKE_CURRENT_SOURCE_DIR}")
+memtoll_compile_as_one_unit(memtoll_common)
 target_include_directories(memtoll_common PUBLIC "${PROJECT_SOURCE_DIR}/include")
 target_compile_definitions(memtoll_common PUBLIC MEMTOLL_VERSION="${PROJECT_VERSION}")
 target_link_libraries(memtoll_common PUBLIC memtoll_sqlite)

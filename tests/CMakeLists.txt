@@ -8,7 +8,7 @@ include(GoogleTest)
 
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(memtoll_unit_tests ${unit_sources})
-memtoll_compile_by_folder(memtoll_unit_tests "${CMAKE_CURRENT_SOURCE_DIR}")
+memtoll_compile_as_one_unit(memtoll_unit_tests)
 target_link_libraries(memtoll_unit_tests PRIVATE memtoll_pipeline GTest::gtest_main)
 gtest_discover_tests(memtoll_unit_tests DISCOVERY_MODE PRE_TEST)
 
