@@ -7,12 +7,12 @@
 namespace memtoll {
 namespace {
 
-// Queued operations follow each other this closely.
+// The usual time from the end of one queued operation to the start of the next.
 constexpr Ns kQueuedGap = 1500;
-// The more of the recorded time is overhead, the less there is to save.
+// The low bound assumes the most overhead, because that leaves the least time for a fix to save.
 constexpr Estimate<double> kOverheadScale{1.4, 1.0, 0.6};
 
-// Never takes out more than half: a faster host has less overhead than was measured.
+// Subtracts at most half of the time, because a faster host has less overhead than was measured.
 Ns without(Ns time, Ns overhead) { return time - std::clamp<Ns>(time / 2, 0, overhead); }
 
 NodeDurations recorded_timing(const TimelineNode& node, const Overhead& overhead) {
@@ -22,7 +22,8 @@ NodeDurations recorded_timing(const TimelineNode& node, const Overhead& overhead
   if (!node.has_op()) return timing;
   const Ns since_call = node.op_start - node.start - node.waited;
   const Ns since_ready = node.op_start - node.ready;
-  // The recording shows whichever of the two held it up. The other gets its usual value.
+  // An operation starts after both its call and the work that it depends on. The recording shows only the delay after
+  // the later of the two, so the other delay gets its usual value.
   const bool queued =
       node.hold == BlockKind::none && node.ready > node.start && since_call > node.own() + 3 * kLaunchLatency;
   timing.latency = queued ? timing.call + kLaunchLatency : std::max<Ns>(0, without(since_call, exposed));
@@ -32,8 +33,9 @@ NodeDurations recorded_timing(const TimelineNode& node, const Overhead& overhead
 
 }  // namespace
 
-RecordedDurations::RecordedDurations(const Timeline& timeline, Bound bound) {
-  const auto scaled = [&](Ns time) { return to_ns(static_cast<double>(time) * kOverheadScale[bound]); };
+RecordedDurations::RecordedDurations(const Timeline& timeline, Bound bound, OverheadMode mode) {
+  const double scale = mode == OverheadMode::keep ? 0 : kOverheadScale[bound];
+  const auto scaled = [&](Ns time) { return to_ns(static_cast<double>(time) * scale); };
   for (const Group& group : timeline.groups) {
     const Overhead overhead = overhead_of(group);
     overheads_.push_back({scaled(overhead.in_call), scaled(overhead.before_call), scaled(overhead.on_gpu)});

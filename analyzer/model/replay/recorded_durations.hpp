@@ -1,6 +1,7 @@
 // The durations that a replay starts from: the recorded ones, less the recorder's overhead.
 #pragma once
 #include <cstddef>
+#include <cstdint>
 #include <span>
 #include <vector>
 
@@ -14,13 +15,17 @@ inline constexpr Ns kNever = -kMaxTime;
 // An idle GPU starts an operation this long after its call returns.
 inline constexpr Ns kLaunchLatency = 4 * kMicrosecond;
 
-// The durations of one step, and what ties its operation to its call and to its stream.
+// Whether a replay subtracts the recorder's overhead. Savings need it subtracted. Tests keep it, so that they can
+// compare a replay with the recording.
+enum class OverheadMode : std::uint8_t { subtract, keep };
+
+// The durations of one node, and the delays before its GPU operation starts.
 struct NodeDurations {
   Ns gap = 0;  // Host time before the call.
   Ns call = 0;
   Ns op = 0;
   Ns latency = 0;     // From the call to the operation, on an idle GPU.
-  Ns queued_gap = 0;  // From the end of what it follows. Negative where the two overlap.
+  Ns queued_gap = 0;  // From the end of the GPU work that it depends on. Negative if the two overlap.
 };
 
 // A thread's last call.
@@ -29,7 +34,8 @@ struct LastCall {
   Ns end = kNever;
 };
 
-// Visits the threads that a woken step may have waited for, and says of each whether its call had returned.
+// Visits the threads that a woken node may have waited for: those that began a call while its own thread was silent.
+// The visitor gets the thread's index, and whether that call had returned when the node began.
 template <class Visit>
 void for_each_waker(const TimelineNode& node, const std::vector<LastCall>& recorded, Visit visit) {
   for (std::size_t other = 0; other < recorded.size(); ++other) {
@@ -37,12 +43,12 @@ void for_each_waker(const TimelineNode& node, const std::vector<LastCall>& recor
   }
 }
 
-// All replays of one outlook share one.
+// Computes the durations of each node. All replays with the same Bound share one instance.
 class RecordedDurations {
  public:
-  RecordedDurations(const Timeline& timeline, Bound bound);
+  RecordedDurations(const Timeline& timeline, Bound bound, OverheadMode mode);
 
-  // For the timeline's pieces, in order. The result lasts until the next call.
+  // Call this for each piece of the timeline, in order. The result is valid until the next call.
   std::span<const NodeDurations> timings(std::span<const TimelineNode> nodes);
 
  private:

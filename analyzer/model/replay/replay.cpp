@@ -16,9 +16,10 @@
 namespace memtoll {
 namespace {
 
-// Queued operations follow each other within this time at the very most.
+// An operation that starts within this time of the work that it depends on is assumed to have been queued already.
 constexpr Ns kQueuedBehind = 20 * kMicrosecond;
-// A wait that outlasts the GPU's work by more than this waited for something unseen, which no fix is known to remove.
+// If a wait outlasts the GPU's work by more than this, it also waited for something that was not recorded. No edit
+// removes that extra time.
 constexpr Ns kLongestWakeUp = 300 * kMicrosecond;
 
 constexpr unsigned kMostThreads = 4;
@@ -28,15 +29,15 @@ Ns apply(const Cost& cost, Ns recorded, std::uint64_t bytes) {
   return to_ns(cost.scale * static_cast<double>(recorded) + cost.fixed + cost.per_byte * static_cast<double>(bytes));
 }
 
-// A group that a fix edits, during a replay.
+// The state of one edited group during a replay.
 struct Plan {
   const Edit* edit = nullptr;
-  std::uint64_t left = 0;
+  std::uint64_t left = 0;  // Nodes of the group that are still to be replayed.
   bool started = false;
   bool inbound = false;
-  bool only_waits = false;     // Its own time should be next to nothing.
-  Ns last_finish = kNever;     // When the GPU was done with its previous step.
-  Ns last_in_stream = kNever;  // When that step's stream had reached it.
+  bool only_waits = false;     // The call does almost nothing but wait for the GPU.
+  Ns last_finish = kNever;     // When the GPU was done with the group's previous node.
+  Ns last_in_stream = kNever;  // When the work before that node in its stream had ended.
 };
 
 void edit_timing(NodeDurations& timing, const TimelineNode& node, const Edit& edit, const Plan& plan) {
@@ -90,8 +91,8 @@ class Replay {
 
  private:
   struct Finish {
-    Ns end = kNever;   // Of its own operation, for the next user of the engine.
-    Ns done = kNever;  // For the next step of its stream.
+    Ns end = kNever;   // When the node's operation ends. The next user of its engine waits for this.
+    Ns done = kNever;  // When the next node of its stream may start.
   };
 
   static std::size_t ring_size(const Timeline& timeline) { return std::bit_ceil(timeline.longest_link + 1); }
@@ -107,7 +108,7 @@ class Replay {
     run_node(node, timing, plan, stays ? nullptr : &edit);
   }
 
-  // Inlined, so that the many steps without an edit pay nothing for edits.
+  // Inlined, so that the many nodes without an edit pay nothing for edits.
   [[gnu::always_inline]] void run_node(const TimelineNode& node, const NodeDurations& timing, Plan& plan,
                                        const Edit* edit) {
     const Ns start = start_of(node, timing);
@@ -117,8 +118,8 @@ class Replay {
     if (node.hold != BlockKind::none && waiting != Waiting::skip) {
       resume = std::max(start, waiting == Waiting::keep ? ready : plan.last_finish);
     }
-    // From here the recorded times stand in for work without times. They hold only if the host is no further ahead of
-    // the GPU than it was in the recording.
+    // This node's operation has no usable times, so the calls after it keep their recorded durations. Those are right
+    // only if the host is no further ahead of the GPU than it was in the recording, so the host waits here if it is.
     if (node.queues_untimed) resume = std::max(start, ready - std::max<Ns>(0, node.ready - node.start));
     plan.last_finish = run_on_gpu(node, plan, edit, timing, resume, ready);
     if (!node.has_call) return;
@@ -156,13 +157,14 @@ class Replay {
     return std::max({engine, earlier(node.after_stream).done, earlier(node.after_other).done});
   }
 
-  // Returns when the GPU is done with the step.
+  // Returns when the GPU is done with the node.
   [[gnu::always_inline]] Ns run_on_gpu(const TimelineNode& node, Plan& plan, const Edit* edit,
                                        const NodeDurations& timing, Ns submitted, Ns ready) {
     const Ns in_stream = std::max(earlier(node.after_stream).done, earlier(node.after_other).done);
     Finish own{earlier(node.after_engine).end, in_stream};
     Ns finish = ready;
-    // An operation whose call was not recorded came when it ran, unless it ran straight after the one before it.
+    // If an operation's call was not recorded, assume that it was submitted just as it started. But if it ran straight
+    // after the work that it depends on, assume that it was queued long before.
     const bool unseen_call = !node.has_call && !node.continues;
     const bool queued_early = unseen_call && node.op_start - node.ready < kQueuedBehind;
     if (edit != nullptr && edit->removed) {
@@ -192,11 +194,11 @@ class Replay {
   Ns end_ = kNever;
 };
 
-void replay_in_one_pass(const Timeline& timeline, std::span<Scenario* const> scenarios) {
+void replay_in_one_pass(const Timeline& timeline, std::span<Scenario* const> scenarios, OverheadMode mode) {
   std::map<Bound, RecordedDurations> recordings;
   std::vector<Replay> replays;
   for (const Scenario* scenario : scenarios) {
-    recordings.try_emplace(scenario->bound, timeline, scenario->bound);
+    recordings.try_emplace(scenario->bound, timeline, scenario->bound, mode);
     replays.emplace_back(timeline, scenario->change);
   }
   timeline.nodes.for_each_piece([&](std::span<const TimelineNode> nodes) {
@@ -214,10 +216,10 @@ void replay_in_one_pass(const Timeline& timeline, std::span<Scenario* const> sce
 
 }  // namespace
 
-void replay(const Timeline& timeline, std::span<Scenario> scenarios) {
+void replay(const Timeline& timeline, std::span<Scenario> scenarios, OverheadMode mode) {
   std::vector<Scenario*> ordered;
   for (Scenario& scenario : scenarios) ordered.push_back(&scenario);
-  std::ranges::sort(ordered, {}, &Scenario::bound);  // Those of one outlook share work.
+  std::ranges::sort(ordered, {}, &Scenario::bound);  // Scenarios with the same Bound share their durations.
   const std::size_t threads = timeline.nodes.size() < kEventsWorthAThread
                                   ? 1
                                   : std::clamp(std::thread::hardware_concurrency(), 1U, kMostThreads);
@@ -228,7 +230,8 @@ void replay(const Timeline& timeline, std::span<Scenario> scenarios) {
     for (std::size_t thread = 0; thread < threads && !left.empty(); ++thread) {
       const auto share = left.first(std::min(each, left.size()));
       left = left.subspan(share.size());
-      passes.push_back(maybe_async(thread != 0, [&timeline, share] { replay_in_one_pass(timeline, share); }));
+      passes.push_back(
+          maybe_async(thread != 0, [&timeline, share, mode] { replay_in_one_pass(timeline, share, mode); }));
     }
     for (std::future<void>& pass : passes) pass.get();
   }

@@ -2,6 +2,7 @@
 #include <span>
 
 #include "analyzer/model/replay/edits.hpp"
+#include "analyzer/model/replay/recorded_durations.hpp"
 #include "analyzer/model/timeline/timeline.hpp"
 
 namespace memtoll {
@@ -9,11 +10,12 @@ namespace memtoll {
 struct Scenario {
   TimelineEdits change;
   Bound bound = Bound::expected;
-  Ns end = 0;
+  Ns end = 0;  // Set by replay().
 };
 
-// Finds when the program's CUDA work would end in each scenario, without the recorder's overhead. Only the difference
-// between two ends of one outlook means anything. Scenarios share their passes over the timeline, so ask for many.
-void replay(const Timeline& timeline, std::span<Scenario> scenarios);
+// Computes when the program's CUDA work would end in each scenario. Each Bound subtracts a different overhead, so
+// compare only the ends of scenarios with the same Bound. One pass over the timeline serves many scenarios, so one call
+// with all of them is faster than a call for each.
+void replay(const Timeline& timeline, std::span<Scenario> scenarios, OverheadMode mode = OverheadMode::subtract);
 
 }  // namespace memtoll
