@@ -1,0 +1,23 @@
+# A release's toolchain cannot link the system's build of RapidCheck.
+if(CMAKE_TOOLCHAIN_FILE)
+  return()
+endif()
+find_package(rapidcheck CONFIG QUIET)
+find_package(LibLZMA QUIET)
+if(NOT rapidcheck_FOUND OR NOT LIBLZMA_FOUND)
+  set(problem "The tests of the model need RapidCheck and liblzma. `scripts/setup test` installs them.")
+  if("$ENV{MEMTOLL_TEST_ALL}" STREQUAL "1")
+    message(FATAL_ERROR "${problem} MEMTOLL_TEST_ALL=1 allows no skipping.")
+  endif()
+  message(STATUS "${problem} They are left out.")
+  return()
+endif()
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(memtoll_model_tests ${sources})
+memtoll_compile_by_folder(memtoll_model_tests "${CMAKE_CURRENT_SOURCE_DIR}")
+# Optimising RapidCheck's templates would take far longer than the tests run.
+target_compile_options(memtoll_model_tests PRIVATE -O0)
+target_compile_definitions(memtoll_model_tests PRIVATE MEMTOLL_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+target_link_libraries(memtoll_model_tests PRIVATE memtoll_model rapidcheck LibLZMA::LibLZMA GTest::gtest_main)
+gtest_discover_tests(memtoll_model_tests DISCOVERY_MODE PRE_TEST)
