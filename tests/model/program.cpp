@@ -1,6 +1,7 @@
 #include "tests/model/program.hpp"
 
 #include <gtest/gtest.h>
+#include <rapidcheck/detail/TestListenerAdapter.h>
 
 #include <algorithm>
 #include <array>
@@ -200,7 +201,9 @@ void check_property(const std::function<void()>& property) {
   settings.maxSuccess = 500;
   settings.maxSize = 16;
   if (std::getenv("RC_PARAMS") != nullptr) settings = rc::detail::configuration().testParams;
-  const rc::detail::TestResult result = rc::detail::checkTestable(property, rc::detail::TestMetadata{}, settings);
+  // The shorter overloads would print a random seed that is not the one in use.
+  rc::detail::TestListenerAdapter silent;
+  const auto result = rc::detail::checkProperty(rc::detail::toProperty(property), {}, settings, silent, {});
   if (result.is<rc::detail::SuccessResult>()) return;
   std::ostringstream message;
   rc::detail::printResultMessage(result, message);
