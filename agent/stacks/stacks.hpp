@@ -1,4 +1,4 @@
-// The native and Python stack of every traced CUDA call. docs/call-sites.md gives the method and its cost.
+// The native and Python stack of every traced CUDA call. docs/internals/agent.md gives the method.
 #pragma once
 #include <cstdint>
 #include <string>

@@ -1,4 +1,4 @@
--- The stable way to query a capture. docs/capture-format.md describes every column.
+-- The stable way to query a capture. docs/reference/capture-format.md describes every column.
 
 CREATE VIEW info AS SELECT key, value FROM raw_info;
 CREATE VIEW device AS SELECT device, key, value FROM raw_device;

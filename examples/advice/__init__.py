@@ -1,1 +1,1 @@
-"""The examples that memtoll's advice comes from. docs/rules.md says how to add one."""
+"""The examples that memtoll's advice comes from. docs/internals/adding-a-rule.md says how to add one."""

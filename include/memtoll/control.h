@@ -1,5 +1,5 @@
 /* Starts and stops memtoll's recording from inside a program. It is plain C for Linux, and there is nothing to link.
- * Without the agent, each function does nothing and returns 0. docs/servers.md has the details. */
+ * Without the agent, each function does nothing and returns 0. docs/reference/recording-control.md has the details. */
 #ifndef MEMTOLL_CONTROL_H
 #define MEMTOLL_CONTROL_H
 

@@ -1,4 +1,4 @@
-// What `memtoll run` and the agent tell each other about a process. docs/recording.md describes it.
+// What `memtoll run` and the agent tell each other about a process. docs/internals/agent.md describes it.
 #pragma once
 #include <string_view>
 

@@ -1,4 +1,5 @@
-// How the command line tells the agent when to record and how much to keep. docs/servers.md describes it.
+// How the command line tells the agent when to record and how much to keep. docs/reference/recording-control.md
+// describes it.
 #pragma once
 #include <cstdint>
 #include <optional>
@@ -27,7 +28,7 @@ inline constexpr std::string_view kSizeForm = "a size of at least 8M, such as 50
 
 // Parses a time in a filter or a budget. The grammar is that of parse_time, except that the time may be negative, and
 // only 0 may lack a unit: tables show nanoseconds and reports show seconds, so a bare number could mean either.
-// docs/shell.md describes the grammar.
+// docs/reference/command-line.md describes the grammar.
 std::optional<Ns> parse_time_with_unit(std::string_view text);
 
 }  // namespace memtoll::setting

@@ -88,7 +88,7 @@ void propose(const RuleInput& input, Proposals& proposals) {
   const auto waits = [&](const Group& group) {
     const ApiRole role = group.traits.role;
     const bool implicit = (role == ApiRole::free || role == ApiRole::memset) && group.sums.waited > group.sums.own;
-    return group.sums.holds > 2 * group.sums.lags && group.owner == kNoGroup && (is_wait(role) || implicit) &&
+    return group.sums.blocking_calls > 2 * group.sums.lags && group.owner == kNoGroup && (is_wait(role) || implicit) &&
            !timeline.location(group).through_mpi && !needed.contains(&group);
   };
   for (const SiteCalls& site_calls : calls_by_site(timeline, waits)) propose_for_wait(input, site_calls, proposals);

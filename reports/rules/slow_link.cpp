@@ -84,7 +84,7 @@ void propose(const RuleInput& input, Proposals& proposals) {
     for (const Bound bound : kBounds) {
       const Cost faster{.scale = rate / should[bound]};
       for (const GroupId id : site_calls.groups) {
-        proposal.change[bound].edits[id] = {.call = input.timeline.groups[id].sums.holds > 0 ? faster : Cost{},
+        proposal.change[bound].edits[id] = {.call = input.timeline.groups[id].sums.blocking_calls > 0 ? faster : Cost{},
                                             .op = faster};
       }
     }

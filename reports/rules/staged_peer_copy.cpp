@@ -25,7 +25,8 @@ Proposal proposal_to_go_direct(const RuleInput& input, const SiteCalls& site_cal
   for (const Bound bound : kBounds) {
     const Cost leg = Cost::at_rate(2 * link[bound] * kPeerOverHostLink[bound], 2 * kMicrosecond);
     for (const GroupId id : site_calls.groups) {
-      proposal.change[bound].edits[id] = {.call = input.timeline.groups[id].sums.holds > 0 ? leg : Cost{}, .op = leg};
+      proposal.change[bound].edits[id] = {.call = input.timeline.groups[id].sums.blocking_calls > 0 ? leg : Cost{},
+                                          .op = leg};
     }
   }
   proposal.finding.why =

@@ -15,7 +15,7 @@ endif()
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(memtoll_model_tests ${sources})
-memtoll_compile_by_folder(memtoll_model_tests "${CMAKE_CURRENT_SOURCE_DIR}")
+memtoll_compile_as_one_unit(memtoll_model_tests)
 # Optimising RapidCheck's templates would take far longer than the tests run.
 target_compile_options(memtoll_model_tests PRIVATE -O0)
 target_compile_definitions(memtoll_model_tests PRIVATE MEMTOLL_SOURCE_DIR="${PROJECT_SOURCE_DIR}")

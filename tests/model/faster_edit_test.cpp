@@ -28,7 +28,7 @@ Edit at_rate(double rate, double latency) {
 // operation, even if it did not before. So this leaves out the groups whose last call blocked and yet returned before
 // its operation ended. Subtracting the overhead can move the return by up to 6 µs against that end.
 bool last_call_outlasts_its_operation(const Group& /*group*/, const TimelineNode& last) {
-  return last.hold == BlockKind::none || !last.has_op() || last.end >= last.op_end + us(6);
+  return last.blocking == BlockKind::none || !last.has_op() || last.end >= last.op_end + us(6);
 }
 
 // Edit::own_stream is defined for uploads and downloads only.

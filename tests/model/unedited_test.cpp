@@ -21,10 +21,10 @@ namespace fs = std::filesystem;
 // Two known faults show in real captures (see known_faults_test.cpp). A call of either kind is replayed as a call that
 // waited for nothing, so that all other nodes are still held to their exact times.
 TimelineNode without_known_faults(TimelineNode node) {
-  const bool met_full_queue = node.hold == BlockKind::none && node.waited > 0;
-  const bool returned_before_its_work_ended = node.hold != BlockKind::none && node.ready > node.end;
+  const bool met_full_queue = node.blocking == BlockKind::none && node.waited > 0;
+  const bool returned_before_its_work_ended = node.blocking != BlockKind::none && node.ready > node.end;
   if (met_full_queue || returned_before_its_work_ended) {
-    node.hold = BlockKind::none;
+    node.blocking = BlockKind::none;
     node.waited = 0;
   }
   return node;

@@ -15,7 +15,7 @@ constexpr Overhead overhead_of(const Group& group) {
   constexpr Ns kCallbacks = 300;
   if (!group.has_op) return {.in_call = 500, .before_call = kCallbacks};
   if (group.kind == OpKind::kernel) return {.in_call = 1850, .before_call = kCallbacks};
-  return {.in_call = group.sums.holds > 0 ? 2700 : 1100, .before_call = kCallbacks, .on_gpu = 700};
+  return {.in_call = group.sums.blocking_calls > 0 ? 2700 : 1100, .before_call = kCallbacks, .on_gpu = 700};
 }
 
 }  // namespace memtoll

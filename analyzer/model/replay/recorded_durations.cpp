@@ -17,7 +17,8 @@ Ns without(Ns time, Ns overhead) { return time - std::clamp<Ns>(time / 2, 0, ove
 
 NodeDurations recorded_timing(const TimelineNode& node, const Overhead& overhead) {
   // A call that waited for the GPU paid its overhead meanwhile, so none of it lies in the time after the wait.
-  const Ns exposed = node.hold == BlockKind::none ? overhead.in_call : std::max<Ns>(0, overhead.in_call - node.waited);
+  const Ns exposed =
+      node.blocking == BlockKind::none ? overhead.in_call : std::max<Ns>(0, overhead.in_call - node.waited);
   NodeDurations timing{.call = without(node.own(), exposed), .op = node.op_duration()};
   if (!node.has_op()) return timing;
   const Ns since_call = node.op_start - node.start - node.waited;
@@ -25,7 +26,7 @@ NodeDurations recorded_timing(const TimelineNode& node, const Overhead& overhead
   // An operation starts after both its call and the work that it depends on. The recording shows only the delay after
   // the later of the two, so the other delay gets its usual value.
   const bool queued =
-      node.hold == BlockKind::none && node.ready > node.start && since_call > node.own() + 3 * kLaunchLatency;
+      node.blocking == BlockKind::none && node.ready > node.start && since_call > node.own() + 3 * kLaunchLatency;
   timing.latency = queued ? timing.call + kLaunchLatency : std::max<Ns>(0, without(since_call, exposed));
   timing.queued_gap = without(queued ? since_ready : std::min(since_ready, kQueuedGap), overhead.on_gpu);
   return timing;
@@ -45,7 +46,7 @@ RecordedDurations::RecordedDurations(const Timeline& timeline, Bound bound, Over
 inline Ns RecordedDurations::gap_before(const TimelineNode& node) {
   if (node.thread >= threads_.size()) threads_.resize(node.thread + 1);
   Ns from = threads_[node.thread].end;
-  if (node.woken) {
+  if (node.waited_for_threads) {
     for_each_waker(node, threads_, [&](std::size_t other, bool returned) {
       from = std::max(from, returned ? threads_[other].end : threads_[other].start);
     });

@@ -30,7 +30,7 @@ Ns apply(const Cost& cost, Ns recorded, std::uint64_t bytes) {
 }
 
 // The state of one edited group during a replay.
-struct Plan {
+struct EditedGroup {
   const Edit* edit = nullptr;
   std::uint64_t left = 0;  // Nodes of the group that are still to be replayed.
   bool started = false;
@@ -40,14 +40,14 @@ struct Plan {
   Ns last_in_stream = kNever;  // When the work before that node in its stream had ended.
 };
 
-void edit_timing(NodeDurations& timing, const TimelineNode& node, const Edit& edit, const Plan& plan) {
+void edit_timing(NodeDurations& timing, const TimelineNode& node, const Edit& edit, const EditedGroup& plan) {
   timing.gap -= std::clamp<Ns>(timing.gap, 0, edit.gap_saved);
-  const Ns unexplained = plan.only_waits && node.hold != BlockKind::none ? timing.call - kLongestWakeUp : 0;
+  const Ns unexplained = plan.only_waits && node.blocking != BlockKind::none ? timing.call - kLongestWakeUp : 0;
   timing.call = std::max(edit.removed ? 0 : apply(edit.call, timing.call, node.bytes), unexplained);
   timing.op = edit.removed ? 0 : apply(edit.op, timing.op, node.bytes);
   if (edit.merged) timing.latency = timing.queued_gap = 0;
   if (edit.call.scale < 1) {
-    const bool op_inside_call = node.hold != BlockKind::none && edit.waiting == Waiting::keep;
+    const bool op_inside_call = node.blocking != BlockKind::none && edit.waiting == Waiting::keep;
     timing.latency =
         std::min(timing.latency, std::max<Ns>(0, timing.call - (op_inside_call ? timing.op : 0)) + kLaunchLatency);
   }
@@ -78,10 +78,10 @@ class Replay {
 
   void run(std::span<const TimelineNode> nodes, std::span<const NodeDurations> timings) {
     for (std::size_t at = 0; at < nodes.size(); ++at, ++index_) {
-      if (Plan* plan = plan_of_[nodes[at].group]) {
+      if (EditedGroup* plan = plan_of_[nodes[at].group]) {
         run_edited(nodes[at], timings[at], *plan);
       } else {
-        Plan unused;
+        EditedGroup unused;
         run_node(nodes[at], timings[at], unused, nullptr);
       }
     }
@@ -99,23 +99,23 @@ class Replay {
 
   Finish earlier(NodeOffset back) const { return back == 0 ? Finish{} : ring_[(index_ - back) & (ring_.size() - 1)]; }
 
-  [[gnu::noinline]] void run_edited(const TimelineNode& node, NodeDurations timing, Plan& plan) {
+  [[gnu::noinline]] void run_edited(const TimelineNode& node, NodeDurations timing, EditedGroup& plan) {
     const bool first = !std::exchange(plan.started, true);
     const bool last = --plan.left == 0;
     const Edit& edit = *plan.edit;
-    const bool stays = (first && edit.keep_first) || (last && edit.removed && node.hold != BlockKind::none);
+    const bool stays = (first && edit.keep_first) || (last && edit.removed && node.blocking != BlockKind::none);
     if (!stays) edit_timing(timing, node, edit, plan);
     run_node(node, timing, plan, stays ? nullptr : &edit);
   }
 
   // Inlined, so that the many nodes without an edit pay nothing for edits.
-  [[gnu::always_inline]] void run_node(const TimelineNode& node, const NodeDurations& timing, Plan& plan,
+  [[gnu::always_inline]] void run_node(const TimelineNode& node, const NodeDurations& timing, EditedGroup& plan,
                                        const Edit* edit) {
     const Ns start = start_of(node, timing);
     const Waiting waiting = edit == nullptr ? Waiting::keep : edit->waiting;
     const Ns ready = ready_time(node, plan, edit);
     Ns resume = start;
-    if (node.hold != BlockKind::none && waiting != Waiting::skip) {
+    if (node.blocking != BlockKind::none && waiting != Waiting::skip) {
       resume = std::max(start, waiting == Waiting::keep ? ready : plan.last_finish);
     }
     // This node's operation has no usable times, so the calls after it keep their recorded durations. Those are right
@@ -124,7 +124,7 @@ class Replay {
     plan.last_finish = run_on_gpu(node, plan, edit, timing, resume, ready);
     if (!node.has_call) return;
     Ns end = resume + timing.call;
-    if (waiting != Waiting::keep && plan.left == 0 && node.hold != BlockKind::none)
+    if (waiting != Waiting::keep && plan.left == 0 && node.blocking != BlockKind::none)
       end = std::max(end, plan.last_finish);
     recorded_[node.thread] = {node.start, node.end};
     replayed_[node.thread] = {start, std::min(end, kLongest)};
@@ -134,7 +134,8 @@ class Replay {
   [[gnu::always_inline]] Ns start_of(const TimelineNode& node, const NodeDurations& timing) {
     if (!node.has_call) return node.continues ? shifted_ : node.start + shift_;
     shifted_ =
-        (node.woken || node.thread >= replayed_.size() ? woken_at(node) : replayed_[node.thread].end) + timing.gap;
+        (node.waited_for_threads || node.thread >= replayed_.size() ? woken_at(node) : replayed_[node.thread].end) +
+        timing.gap;
     shift_ = shifted_ - node.start;
     return shifted_;
   }
@@ -143,22 +144,22 @@ class Replay {
     recorded_.resize(std::max<std::size_t>(recorded_.size(), node.thread + 1));
     replayed_.resize(recorded_.size());
     Ns from = replayed_[node.thread].end;
-    if (!node.woken) return from;
+    if (!node.waited_for_threads) return from;
     for_each_waker(node, recorded_, [&](std::size_t other, bool returned) {
       from = std::max(from, returned ? replayed_[other].end : replayed_[other].start);
     });
     return from;
   }
 
-  [[gnu::always_inline]] Ns ready_time(const TimelineNode& node, const Plan& plan, const Edit* edit) const {
-    if (node.hold == BlockKind::device) return gpu_until_[node.gpu];
+  [[gnu::always_inline]] Ns ready_time(const TimelineNode& node, const EditedGroup& plan, const Edit* edit) const {
+    if (node.blocking == BlockKind::device) return gpu_until_[node.gpu];
     const Ns engine = earlier(node.after_engine).end - node.shared;
     if (edit != nullptr && edit->own_stream && plan.inbound) return std::max(engine, plan.last_in_stream);
     return std::max({engine, earlier(node.after_stream).done, earlier(node.after_other).done});
   }
 
   // Returns when the GPU is done with the node.
-  [[gnu::always_inline]] Ns run_on_gpu(const TimelineNode& node, Plan& plan, const Edit* edit,
+  [[gnu::always_inline]] Ns run_on_gpu(const TimelineNode& node, EditedGroup& plan, const Edit* edit,
                                        const NodeDurations& timing, Ns submitted, Ns ready) {
     const Ns in_stream = std::max(earlier(node.after_stream).done, earlier(node.after_other).done);
     Finish own{earlier(node.after_engine).end, in_stream};
@@ -182,8 +183,8 @@ class Replay {
     return finish;
   }
 
-  std::vector<Plan> plans_;
-  std::vector<Plan*> plan_of_;  // By group.
+  std::vector<EditedGroup> plans_;
+  std::vector<EditedGroup*> plan_of_;  // By group.
   std::vector<Finish> ring_;
   std::vector<LastCall> recorded_;
   std::vector<LastCall> replayed_;

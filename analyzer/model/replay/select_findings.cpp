@@ -8,7 +8,7 @@
 #include "analyzer/base/text.hpp"
 #include "analyzer/findings/not_seen.hpp"
 #include "analyzer/model/replay/pooling.hpp"
-#include "analyzer/model/replay/pricer.hpp"
+#include "analyzer/model/replay/saving_calculator.hpp"
 
 namespace memtoll {
 namespace {

@@ -19,7 +19,7 @@ constexpr std::size_t kDeepQueue = 256;
 constexpr std::uint64_t kStagedAtOnce = 1 << 20;
 
 void hold(TimelineNode& node, BlockKind how) {
-  node.hold = how;
+  node.blocking = how;
   node.waited = std::clamp<Ns>(node.ready - node.start, 0, node.end - node.start);
 }
 

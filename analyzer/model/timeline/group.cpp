@@ -11,7 +11,7 @@ Sums& Sums::operator+=(const Sums& other) {
   span = count == 0 ? other.span : hull(span, other.span);
   count += other.count;
   calls += other.calls;
-  holds += other.holds;
+  blocking_calls += other.blocking_calls;
   lags += other.lags;
   bytes += other.bytes;
   largest = std::max(largest, other.largest);

@@ -54,8 +54,8 @@ struct PagingSums {
 struct Sums {
   std::uint64_t count = 0;  // The number of nodes.
   std::uint64_t calls = 0;
-  std::uint64_t holds = 0;  // Calls that blocked their thread.
-  std::uint64_t lags = 0;   // Blocking calls that returned while later kernels were still running.
+  std::uint64_t blocking_calls = 0;  // Calls that blocked their thread.
+  std::uint64_t lags = 0;            // Blocking calls that returned while later kernels were still running.
   std::uint64_t bytes = 0;
   std::uint64_t largest = 0;
   Ns own = 0;

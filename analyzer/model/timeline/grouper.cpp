@@ -60,7 +60,7 @@ GroupKey Grouper::key_of(const TimelineNode& node, const Event& event, ApiTraits
   const Thread& thread = threads_[node.thread];
   const bool after_copy = node.has_call && thread.copy != kNoGroup && node.start - thread.last_end < kBackToBack;
   if (!node.has_op()) {
-    if (node.hold != BlockKind::none && !node.lags && is_wait(api.role))
+    if (node.blocking != BlockKind::none && !node.lags && is_wait(api.role))
       key.follows = after_copy ? thread.copy : thread.unawaited_download;
     return key;
   }
@@ -97,7 +97,7 @@ std::uint32_t Grouper::location_of(const Call& call) {
 void Grouper::add_to_sums(Group& group, const TimelineNode& node, const HostPaging* paging) {
   Sums one{.count = 1,
            .calls = node.has_call ? 1U : 0U,
-           .holds = node.hold != BlockKind::none ? 1U : 0U,
+           .blocking_calls = node.blocking != BlockKind::none ? 1U : 0U,
            .lags = node.lags ? 1U : 0U,
            .bytes = node.bytes,
            .largest = node.bytes,
@@ -108,7 +108,7 @@ void Grouper::add_to_sums(Group& group, const TimelineNode& node, const HostPagi
   if (group.follows != kNoGroup)
     one.waited = std::clamp<Ns>(threads_[node.thread].copy_ready - node.start, 0, one.waited);
   // Until its operation began, an unpriced blocking call was waiting for the work that has no times.
-  if (node.unpriced && node.has_op() && node.hold != BlockKind::none)
+  if (node.unpriced && node.has_op() && node.blocking != BlockKind::none)
     one.waited = std::clamp<Ns>(node.op_start - node.start, one.waited, node.end - node.start);
   one.own = node.end - node.start - one.waited;
   if (paging != nullptr) {
@@ -129,7 +129,7 @@ void Grouper::add_to_sums(Group& group, const TimelineNode& node, const HostPagi
 void Grouper::note_order(const TimelineNode& node, const Group& group) {
   Thread& thread = threads_[node.thread];
   if (is_wait(group.traits.role)) {
-    if (node.hold != BlockKind::none) thread.unawaited_download = kNoGroup;
+    if (node.blocking != BlockKind::none) thread.unawaited_download = kNoGroup;
     if (group.follows != kNoGroup) {
       thread.last_end = node.end;
     } else {
@@ -141,13 +141,13 @@ void Grouper::note_order(const TimelineNode& node, const Group& group) {
   }
   if (group.traits.role == ApiRole::event_record) return;
   const bool led_to_copy =
-      group.is_copy() && node.hold != BlockKind::none && node.start - recent_waits_end_ < kBackToBack;
+      group.is_copy() && node.blocking != BlockKind::none && node.start - recent_waits_end_ < kBackToBack;
   for (const GroupId wait : recent_waits_) votes_[wait].next_copy.cast(led_to_copy ? node.group : kNoGroup);
   recent_waits_.clear();
   thread.copy = group.is_copy() ? node.group : kNoGroup;
   thread.last_end = node.end;
   if (group.is_copy()) thread.copy_ready = node.ready;
-  if (node.hold != BlockKind::none) {
+  if (node.blocking != BlockKind::none) {
     thread.unawaited_download = kNoGroup;
   } else if (group.direction == Direction::dtoh) {
     thread.unawaited_download = node.group;

@@ -46,11 +46,11 @@ struct TimelineNode {
   NodeOffset after_engine = 0;  // The last user of its copy engine or of the multiprocessors.
   NodeOffset after_other = 0;   // A node of another stream that it depends on, through an event or an implicit wait.
   std::uint8_t gpu = 0;         // A dense index.
-  BlockKind hold = BlockKind::none;
+  BlockKind blocking = BlockKind::none;
   bool has_call : 1 = false;   // False also for the second and later operations of one call.
   bool continues : 1 = false;  // It is such a later operation.
   bool lags : 1 = false;       // A wait for earlier work only, with later kernels still running, as in a pipeline.
-  bool woken : 1 = false;      // Its thread seems to have waited for other threads.
+  bool waited_for_threads : 1 = false;  // Its thread seems to have waited for other threads.
   // Its operation has no usable time, and is assumed to follow all earlier work of its GPU.
   bool queues_untimed : 1 = false;
   bool after_untimed : 1 = false;  // Such an operation may still have been running when this node began.

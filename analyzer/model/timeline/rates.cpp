@@ -61,7 +61,7 @@ BestRates best_rates(const std::vector<Group>& groups) {
     const auto raise = [&](double& best, Ns time) { best = std::max(best, bytes_a_second(group.sums.bytes, time)); };
     if (shows_the_links_speed(group)) raise(rates.pinned[{group.device, group.direction}], group.sums.gpu);
     const bool fault_free = !group.faulted && group.sums.paging.calls >= kWarmedUp;
-    if (fault_free && group.host_memory == MemoryKind::pageable && group.sums.holds == group.sums.count) {
+    if (fault_free && group.host_memory == MemoryKind::pageable && group.sums.blocking_calls == group.sums.count) {
       raise(rates.resident[group.direction], group.sums.own);
     }
     if (group.traits.role == ApiRole::pin) raise(rates.pinning, group.sums.own);

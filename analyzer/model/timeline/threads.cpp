@@ -21,7 +21,7 @@ void Threads::enter(TimelineNode& node, std::uint32_t system_id) {
   node.thread = last_index_;
   Thread& self = threads_[node.thread];
   if (self.call != 0) node.gap = std::max<Ns>(0, node.start - self.end);
-  node.woken = self.call != calls_ && (self.call == 0 || waited_for_others(self, node.start));
+  node.waited_for_threads = self.call != calls_ && (self.call == 0 || waited_for_others(self, node.start));
   self = {node.start, node.end, ++calls_};
 }
 

@@ -12,7 +12,7 @@ constexpr std::uint64_t kMinMigrationForRate = 512 << 10;  // Smaller ones show 
 
 }  // namespace
 
-Activity study(const Trace& trace, const Timeline& timeline) {
+Activity analyze_activity(const Trace& trace, const Timeline& timeline) {
   Activity activity;
   if (trace.um.empty()) return activity;
 

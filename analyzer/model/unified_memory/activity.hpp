@@ -112,6 +112,6 @@ struct Activity {
 };
 
 // Reads the records once in the order of time and twice in the order of addresses, in bounded memory.
-Activity study(const Trace& trace, const Timeline& timeline);
+Activity analyze_activity(const Trace& trace, const Timeline& timeline);
 
 }  // namespace memtoll::um

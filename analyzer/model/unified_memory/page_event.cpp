@@ -66,7 +66,7 @@ std::optional<PageEvent> decode(const UmEvent& event) {
     case UmKind::remote_map: {
       const bool full = event.flags == kMappedOutOfMemory || event.flags == kMappedAfterEviction;
       if (!full && event.flags != kMappedForThrashing) return std::nullopt;
-      page_event.action = full ? Action::no_room : Action::pinned;
+      page_event.action = full ? Action::no_room : Action::mapped_for_thrashing;
       page_event.to = std::max({event.src, event.dst, 0});
       page_event.processors = processor(event.src) | processor(event.dst);
       break;

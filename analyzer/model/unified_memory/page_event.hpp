@@ -15,8 +15,8 @@ enum class Action : std::uint8_t {
   eviction,  // A migration to make room.
   flagged,   // The driver found the pages thrashing.
   throttle,  // The driver held a processor back because of thrashing.
-  pinned,    // The driver mapped the pages remotely because of thrashing.
-  no_room,   // The driver mapped the pages remotely because the GPU was full.
+  mapped_for_thrashing,  // The driver mapped the pages remotely because of thrashing.
+  no_room,               // The driver mapped the pages remotely because the GPU was full.
 };
 
 struct PageEvent {

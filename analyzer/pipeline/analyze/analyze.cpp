@@ -43,7 +43,7 @@ Report analyze(Trace& trace, const AnalysisObserver& observer) {
                               .gpu_busy = timeline.gpu_busy.total()});
   auto costs =
       maybe_async(timeline.nodes.size() >= kEventsWorthAThread, [&] { measure_costs(trace, timeline, report); });
-  Proposals proposals = run_rules({trace, timeline, um::study(trace, timeline)});
+  Proposals proposals = run_rules({trace, timeline, um::analyze_activity(trace, timeline)});
   const Proposals unpriced = observer ? proposals : Proposals();
   SelectedFindings selected = select_findings(
       timeline, partly ? timeline.recorded_length(timeline.active) : length(lifetime), std::move(proposals));

@@ -134,7 +134,7 @@ double cost_of_recording(const Report& report) {
     Group group;
     group.has_op = has_op;
     group.kind = kind;
-    group.sums.holds = 1;
+    group.sums.blocking_calls = 1;
     const Overhead overhead = overhead_of(group);
     return static_cast<double>(count) * static_cast<double>(overhead.in_call + overhead.before_call);
   };

@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "analyzer/trace/read/nsys/about.hpp"
+#include "analyzer/trace/read/nsys/metadata.hpp"
 
 namespace memtoll::read {
 namespace {

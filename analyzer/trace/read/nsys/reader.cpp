@@ -1,6 +1,6 @@
 // Reads the SQLite export of Nsight Systems. Tables without rows are mostly absent, and columns differ by version.
-#include "analyzer/trace/read/nsys/about.hpp"
 #include "analyzer/trace/read/nsys/chains.hpp"
+#include "analyzer/trace/read/nsys/metadata.hpp"
 #include "analyzer/trace/read/readers.hpp"
 #include "memtoll/api.hpp"
 

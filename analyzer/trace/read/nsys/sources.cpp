@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <set>
 
-#include "analyzer/trace/read/nsys/about.hpp"
+#include "analyzer/trace/read/nsys/metadata.hpp"
 
 namespace memtoll::read {
 namespace {

@@ -1,4 +1,4 @@
-#include "analyzer/model/replay/pricer.hpp"
+#include "analyzer/model/replay/saving_calculator.hpp"
 
 #include "analyzer/base/arithmetic.hpp"
 #include "analyzer/model/replay/replay.hpp"
