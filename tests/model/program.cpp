@@ -108,9 +108,9 @@ class Simulator {
       case Action::launch:
       case Action::launch_small:
         return asynchronous(kLaunch, kernel(), compute_);
-      case Action::mapped_for_thrashing_upload:
+      case Action::pinned_upload:
         return asynchronous(kCopyAsync, upload(MemoryKind::pinned), inbound_);
-      case Action::mapped_for_thrashing_download:
+      case Action::pinned_download:
         return asynchronous(kCopyAsync, download(MemoryKind::pinned, 4096), outbound_);
       case Action::staged_upload:
         return asynchronous(kCopyAsync, upload(MemoryKind::pageable, 4096), inbound_);
