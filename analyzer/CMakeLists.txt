@@ -34,10 +34,11 @@ if(MEMTOLL_SELF_CONTAINED)
 else()
   target_link_libraries(memtoll_base PUBLIC fmt::fmt)
 endif()
-# Each rule is compiled alone, so that an edit to one is quick to test. fmt_library.cpp turns on {fmt}'s header-only
-# mode, which must not reach its neighbours.
+# Each rule, and the file that embeds their pages, is compiled alone, so that an edit to one is quick to test.
+# fmt_library.cpp turns on {fmt}'s header-only mode, which must not reach its neighbours.
 file(GLOB rules "${PROJECT_SOURCE_DIR}/reports/rules/*.cpp")
-set_source_files_properties(${rules} base/fmt_library.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(${rules} "${PROJECT_SOURCE_DIR}/reports/common/explanation.cpp" base/fmt_library.cpp
+                            PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 # A folder that needs a library of its own, or embeds files, says so in its own part.cmake.
 file(GLOB_RECURSE parts CONFIGURE_DEPENDS part.cmake "${PROJECT_SOURCE_DIR}/reports/part.cmake")

@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "analyzer/base/page.hpp"
 #include "analyzer/base/text.hpp"
+#include "analyzer/base/text_layout.hpp"
 
 namespace memtoll {
 
@@ -22,9 +22,9 @@ std::size_t terminal_width(int descriptor) {
 
 std::string wrapped(std::string_view lead, std::string_view text, std::size_t width) {
   if (width == 0 || text.empty()) return std::string(lead) + printable(text) + "\n";
-  Page page({.width = width});
-  page.paragraph(lead, text);
-  return page.take();
+  TextLayout layout({.width = width});
+  layout.paragraph(lead, text);
+  return layout.take();
 }
 
 std::string rewrapped(std::string_view markdown, std::size_t width) {

@@ -44,7 +44,7 @@ diff::Run read_run(const InputOptions& options, const CallsSink& sink) {
   require_processes(options, report);
   std::vector<NotSeen> unfiltered = unseen_without_filter(options);
   // A rank that a filter leaves out is not missing.
-  const auto is_of_ranks = [](const NotSeen& entry) { return entry.code == gap::ranks_missing; };
+  const auto is_of_ranks = [](const NotSeen& entry) { return entry.code == gap_code::ranks_missing; };
   if (options.filters()) std::erase_if(report.not_seen, is_of_ranks);
   if (!options.pids.empty()) std::erase_if(unfiltered, is_of_ranks);
   std::string name;

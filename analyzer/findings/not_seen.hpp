@@ -28,12 +28,12 @@ struct NotSeen {
 };
 
 // The codes that the analyzer itself gives, and that more than one of its parts must recognise.
-namespace gap {
+namespace gap_code {
 inline constexpr std::string_view run_failed = "run_failed";
 inline constexpr std::string_view unreadable_capture = "unreadable_capture";
 inline constexpr std::string_view ranks_missing = "ranks_missing";
 inline constexpr std::string_view unknown_memory_kind = "unknown_memory_kind";
 inline constexpr std::string_view unpriced_sites = "unpriced_sites";
-}  // namespace gap
+}  // namespace gap_code
 
 }  // namespace memtoll

@@ -54,8 +54,8 @@ const NotSeen* Report::gap(std::string_view code) const {
 }
 
 const NotSeen* first_hiding_gap(const Report& report) {
-  constexpr std::array kCodes{gap::ranks_missing, gap::unknown_memory_kind, gap::unpriced_sites, loss::bad_gpu_times,
-                              loss::copy_sizes};
+  constexpr std::array kCodes{gap_code::ranks_missing, gap_code::unknown_memory_kind, gap_code::unpriced_sites,
+                              loss::bad_gpu_times, loss::copy_sizes};
   const bool has_managed_memory =
       report.costs.apis.contains("cudaMallocManaged") || report.costs.apis.contains("cuMemAllocManaged");
   const auto found = std::ranges::find_if(report.not_seen, [&](const NotSeen& entry) {

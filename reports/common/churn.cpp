@@ -141,7 +141,7 @@ Proposal proposal_to_keep(const RuleInput& input, const Churn& churn) {
         part_of(input.trace, input.timeline.groups[id]).role == part_of(input.trace, *churn.top_acquire).role;
     edit(proposal, {id}, {.waiting = Waiting::skip, .removed = true, .keep_first = acquires});
     // Releasing memory waits for the GPU, and the program may rely on that wait.
-    proposal.change.low.edits[id].waiting = Waiting::keep;
+    proposal.edits.low.by_group[id].waiting = Waiting::keep;
   }
   return proposal;
 }

@@ -52,13 +52,13 @@ void propose_overlap(const RuleInput& input, const SiteCalls& site_calls, Propos
   if (site_calls.sums.count < kLoop) return;
   const Estimate<double> slowdown = goes_both_ways(input.timeline, site_calls) ? kBothWays : kBesideKernels;
   for (const Bound bound : kBounds) {
-    TimelineEdits& change = proposal.change[bound];
-    edit(change, site_calls.groups,
+    TimelineEdits& edits = proposal.edits[bound];
+    edit(edits, site_calls.groups,
          {.call = {.scale = 0, .fixed = kAsyncCall},
           .op = {.scale = slowdown[bound]},
           .waiting = Waiting::lag,
           .own_stream = true});
-    edit(change, site_calls.waits, {.waiting = Waiting::lag});
+    edit(edits, site_calls.waits, {.waiting = Waiting::lag});
   }
 }
 

@@ -38,7 +38,7 @@ PagingTime paging_time(const RuleInput& input, const SiteCalls& site_calls) {
   time.faults = std::max(in_kernel, std::min(slowdown, to_ns(faults * kSmallFault)));
 
   if (share(time.disk + time.faults, site_calls.sums.own) >= kSetsTheSpeed) {
-    time.limit = time.disk > time.faults ? Limit::disk : Limit::faults;
+    time.bottleneck = time.disk > time.faults ? Bottleneck::disk : Bottleneck::faults;
   }
   return time;
 }

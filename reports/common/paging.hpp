@@ -4,10 +4,10 @@
 
 namespace memtoll {
 
-enum class Limit : std::uint8_t { staging, faults, disk };
+enum class Bottleneck : std::uint8_t { staging, faults, disk };
 
 struct PagingTime {
-  Limit limit = Limit::staging;  // What sets the copies' speed.
+  Bottleneck bottleneck = Bottleneck::staging;  // What sets the copies' speed.
   Ns faults = 0;
   Ns disk = 0;
 };

@@ -57,23 +57,23 @@ bool becomes_async(const RuleInput& input, const SiteCalls& site_calls, Bound bo
 }
 
 void copy_from_pinned(const RuleInput& input, const SiteCalls& site_calls, double rate, Bound bound,
-                      TimelineEdits& change) {
+                      TimelineEdits& edits) {
   Edit copy{.call = Cost::at_rate(rate, kBlockingCall), .op = Cost::at_rate(rate, kTransferStart)};
   const bool async = becomes_async(input, site_calls, bound);
   if (async || (site_calls.lead->traits.async && site_calls.wait_sums.count * 2 > site_calls.sums.count)) {
     copy.call = {.scale = 0, .fixed = kAsyncCall};
     copy.waiting = Waiting::skip;
   }
-  edit(change, site_calls.groups, copy);
-  if (async) edit(change, site_calls.waits, {.waiting = Waiting::skip, .removed = true});
+  edit(edits, site_calls.groups, copy);
+  if (async) edit(edits, site_calls.waits, {.waiting = Waiting::skip, .removed = true});
 }
 
 void copy_through_staging(const RuleInput& input, const SiteCalls& site_calls, double rate, Bound bound,
-                          TimelineEdits& change) {
+                          TimelineEdits& edits) {
   const double speed_up = std::max(1.0, staging_threads(input) * kStagingEfficiency[bound]);
   const double link_bound = share(time_at_rate(site_calls.sums.bytes, rate), site_calls.sums.own);
   const double scale = std::clamp(link_bound, 1 / speed_up, 1.0);
-  edit(change, site_calls.groups, {.call = {.scale = scale}, .op = {.scale = scale}});
+  edit(edits, site_calls.groups, {.call = {.scale = scale}, .op = {.scale = scale}});
 }
 
 std::uint64_t locked_bytes(const RuleInput& input, const SiteCalls& site_calls, Pinning how,
@@ -141,16 +141,16 @@ void propose_pinning(const RuleInput& input, const SiteCalls& site_calls, Pinnin
   const bool guessed = how == Pinning::in_place && footprint.guessed() && site_calls.sums.count > 1;
   const std::uint64_t locked = locked_bytes(input, site_calls, how, footprint);
   for (const Bound bound : kBounds) {
-    TimelineEdits& change = proposal.change[bound];
-    (how == Pinning::staged ? copy_through_staging : copy_from_pinned)(input, site_calls, pinned[bound], bound, change);
-    change.cost = time_at_rate(guessed && bound == Bound::low ? site_calls.sums.bytes : locked, pinning[bound]);
+    TimelineEdits& edits = proposal.edits[bound];
+    (how == Pinning::staged ? copy_through_staging : copy_from_pinned)(input, site_calls, pinned[bound], bound, edits);
+    edits.cost = time_at_rate(guessed && bound == Bound::low ? site_calls.sums.bytes : locked, pinning[bound]);
   }
 
   Finding& finding = proposal.finding;
   advise_pinning(input, site_calls, how, finding);
   finding.price =
       fmt::format("{} of host memory stays locked. Pinning it takes about {}, once; the saving is net of that.",
-                  format_bytes(locked), format_duration(proposal.change.expected.cost));
+                  format_bytes(locked), format_duration(proposal.edits.expected.cost));
   finding.basis = describe_pinned_rate(pinned);
   if (guessed) finding.basis += " The capture has no addresses, so copies of one size are taken to reuse one buffer.";
   finding.details["pinned_bytes"] = static_cast<std::int64_t>(locked);

@@ -62,7 +62,7 @@ std::multimap<GroupId, GroupId> waits_by_owner(const Timeline& timeline) {
 std::vector<GroupId> groups_where(const Timeline& timeline, const GroupFilter& passes) {
   std::vector<GroupId> groups;
   for (GroupId id = 0; id < timeline.groups.size(); ++id) {
-    if (!timeline.groups[id].unpriced && passes(timeline.groups[id])) groups.push_back(id);
+    if (!timeline.groups[id].untimed_wait && passes(timeline.groups[id])) groups.push_back(id);
   }
   return groups;
 }
@@ -127,12 +127,12 @@ Proposal proposal_for(const RuleInput& input, const SiteCalls& site_calls) {
   return proposal;
 }
 
-void edit(TimelineEdits& change, const std::vector<GroupId>& groups, const Edit& how) {
-  for (const GroupId id : groups) change.edits[id] = how;
+void edit(TimelineEdits& edits, const std::vector<GroupId>& groups, const Edit& how) {
+  for (const GroupId id : groups) edits.by_group[id] = how;
 }
 
 void edit(Proposal& proposal, const std::vector<GroupId>& groups, const Edit& how) {
-  for (const Bound bound : kBounds) edit(proposal.change[bound], groups, how);
+  for (const Bound bound : kBounds) edit(proposal.edits[bound], groups, how);
 }
 
 }  // namespace memtoll

@@ -39,7 +39,7 @@ bool is_own_link_copy(const Timeline& timeline, const Group& group);
 Proposal proposal_for(const RuleInput& input, const SiteCalls& site_calls);
 
 // Applies the same edit to all these groups, for one bound or for all three.
-void edit(TimelineEdits& change, const std::vector<GroupId>& groups, const Edit& how);
+void edit(TimelineEdits& edits, const std::vector<GroupId>& groups, const Edit& how);
 void edit(Proposal& proposal, const std::vector<GroupId>& groups, const Edit& how);
 
 }  // namespace memtoll

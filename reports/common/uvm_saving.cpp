@@ -29,17 +29,17 @@ double exposed_stall(const Accessor& accessor, const Tally& tally, Bound bound) 
 }
 
 TimelineEdits change_in(const RuleInput& input, const StallReduction& reduction, Bound bound) {
-  TimelineEdits change;
+  TimelineEdits edits;
   for (const auto& [id, saved] : reduction) {
     const Accessor& accessor = input.um.accessors[id];
     if (accessor.device == kCpu || accessor.group == kNoGroup) {
-      accumulate(change.cost, -saved[bound]);
+      accumulate(edits.cost, -saved[bound]);
     } else {
       const double part = share(saved[bound], input.timeline.groups[accessor.group].sums.gpu);
-      change.edits[accessor.group].op.scale = std::max(0.0, 1 - part);
+      edits.by_group[accessor.group].op.scale = std::max(0.0, 1 - part);
     }
   }
-  return change;
+  return edits;
 }
 
 }  // namespace
@@ -77,9 +77,9 @@ void add_prefetch_reduction(const RuleInput& input, AccessorId id, const Tally& 
 }
 
 Estimate<TimelineEdits> change_for(const RuleInput& input, const StallReduction& reduction) {
-  Estimate<TimelineEdits> change;
-  for (const Bound bound : kBounds) change[bound] = change_in(input, reduction, bound);
-  return change;
+  Estimate<TimelineEdits> edits;
+  for (const Bound bound : kBounds) edits[bound] = change_in(input, reduction, bound);
+  return edits;
 }
 
 Estimate<TimelineEdits> change_beyond(const RuleInput& input, const StallReduction& reduction, Pattern cured) {
@@ -88,7 +88,7 @@ Estimate<TimelineEdits> change_beyond(const RuleInput& input, const StallReducti
     if (key.second <= cured) add_prefetch_reduction(input, key.first, extents.total, before);
   }
   StallReduction after = before;
-  Estimate<TimelineEdits> change;
+  Estimate<TimelineEdits> edits;
   for (const Bound bound : kBounds) {
     for (const auto& [id, saved] : reduction) accumulate(after[id][bound], saved[bound]);
     const auto end = [&](const StallReduction& made) {
@@ -96,9 +96,9 @@ Estimate<TimelineEdits> change_beyond(const RuleInput& input, const StallReducti
       replay(input.timeline, {&scenario, 1});
       return scenario.end;
     };
-    change[bound].cost = std::clamp(end(after) - end(before), -kLongest, kLongest);
+    edits[bound].cost = std::clamp(end(after) - end(before), -kLongest, kLongest);
   }
-  return change;
+  return edits;
 }
 
 std::string describe_basis(const RuleInput& input, const Accessor& accessor, const Tally& tally) {

@@ -168,7 +168,7 @@ Proposal proposal_about(const RuleInput& input, const std::vector<AccessorId>& a
                                 .span = total.span,
                                 .site = location_of(input, lead).site},
                     .at_stake = stall,
-                    .always_name = stall >= kMillisecond};
+                    .always_list = stall >= kMillisecond};
   Finding& finding = proposal.finding;
   add_details(input, extents, finding);
   finding.details["device"] = std::int64_t{lead.device};

@@ -36,7 +36,7 @@ void propose_reading_first(const RuleInput& input, const SiteCalls& site_calls, 
   for (const Bound bound : kBounds) {
     const Ns reading = streaming ? time.disk : std::min(time.disk, time_at_rate(read, kSequentialDisk[bound]));
     const Cost faster{.scale = 1 - share(time.disk - reading, site_calls.sums.own)};
-    edit(proposal.change[bound], site_calls.groups, {.call = faster, .op = faster});
+    edit(proposal.edits[bound], site_calls.groups, {.call = faster, .op = faster});
   }
   Finding& finding = proposal.finding;
   finding.what += fmt::format(" The source is {}: the thread waited {} for the disk, which gave {} at {}.",
@@ -79,14 +79,15 @@ void propose_warm_buffer(const RuleInput& input, const SiteCalls& site_calls, co
 void propose(const RuleInput& input, Proposals& proposals) {
   for (const SiteCalls& site_calls : large_pageable_copies(input.timeline)) {
     const PagingTime time = paging_time(input, site_calls);
-    if (time.limit == Limit::staging) continue;
+    if (time.bottleneck == Bottleneck::staging) continue;
     Proposal proposal = proposal_for(input, site_calls);
     Finding& finding = proposal.finding;
     const PagingSums& paging = site_calls.sums.paging;
     finding.what = fmt::format("{}, at {}.", describe_copies(site_calls),
                                format_rate(bytes_a_second(site_calls.sums.bytes, site_calls.blocked())));
-    (time.limit == Limit::disk ? propose_reading_first : propose_warm_buffer)(input, site_calls, time, proposal);
-    finding.details["limit"] = time.limit == Limit::disk ? "disk" : "faults";
+    (time.bottleneck == Bottleneck::disk ? propose_reading_first : propose_warm_buffer)(input, site_calls, time,
+                                                                                        proposal);
+    finding.details["limit"] = time.bottleneck == Bottleneck::disk ? "disk" : "faults";
     finding.details["minor_faults"] = static_cast<std::int64_t>(paging.minor_faults);
     finding.details["major_faults"] = static_cast<std::int64_t>(paging.major_faults);
     finding.details["fault_ns"] = time.faults;

@@ -45,8 +45,8 @@ void propose(const RuleInput& input, Proposals& proposals) {
     finding.price = "None: it frees the memory of the duplicate.";
     const Estimate<Ns> dispatch = dispatch_time(framework_of(input, site_calls));
     for (const Bound bound : kBounds)
-      edit(proposal.change[bound], site_calls.groups, {.removed = true, .gap_saved = dispatch[bound]});
-    if (!makes_a_duplicate(input, *site_calls.lead)) proposal.change.low = {};
+      edit(proposal.edits[bound], site_calls.groups, {.removed = true, .gap_saved = dispatch[bound]});
+    if (!makes_a_duplicate(input, *site_calls.lead)) proposal.edits.low = {};
     proposals.push_back(std::move(proposal));
   }
 }

@@ -126,9 +126,9 @@ void propose(const RuleInput& input, Proposals& proposals) {
       (finding.trap.empty() ? "" : ' ' + finding.trap);
   for (const GroupId id : groups) {
     const Edit moved{.gap_saved = idle[id].longest};
-    proposal.change.high.edits[id] = moved;
+    proposal.edits.high.by_group[id] = moved;
     // Only in a loop can that work overlap another step.
-    if (idle[id].gaps >= kLoop) proposal.change.expected.edits[id] = moved;
+    if (idle[id].gaps >= kLoop) proposal.edits.expected.by_group[id] = moved;
   }
   proposals.push_back(std::move(proposal));
 }

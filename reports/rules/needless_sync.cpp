@@ -71,7 +71,7 @@ void propose_for_upload(const RuleInput& input, const SiteCalls& site_calls, Pro
   const Estimate<Ns> dispatch = dispatch_time(framework_of(input, site_calls));
   for (const Bound bound : kBounds) {
     const bool removed = constant && bound != Bound::low;
-    edit(proposal.change[bound], site_calls.groups,
+    edit(proposal.edits[bound], site_calls.groups,
          {.waiting = Waiting::skip, .removed = removed, .gap_saved = removed ? dispatch[bound] : 0});
   }
   edit(proposal, site_calls.waits, {.waiting = Waiting::skip, .removed = true});

@@ -30,7 +30,7 @@ void explain(const RuleInput& input, const SiteCalls& site_calls, Finding& findi
 
 void propose(const RuleInput& input, Proposals& proposals) {
   for (const SiteCalls& site_calls : large_pageable_copies(input.timeline)) {
-    if (paging_time(input, site_calls).limit != Limit::staging) continue;
+    if (paging_time(input, site_calls).bottleneck != Bottleneck::staging) continue;
     Proposal proposal = proposal_for(input, site_calls);
     explain(input, site_calls, proposal.finding);
     propose_pinning(input, site_calls, pinning_for_resident_data(input, site_calls), proposal);

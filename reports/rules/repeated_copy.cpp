@@ -62,8 +62,8 @@ Proposal suspicion(const RuleInput& input, const SiteCalls& site_calls, double s
       "Contents are not compared, so this is only suspected. If nothing changed them, the copies do no work.";
   const Cost rest{.scale = 1 - share_removed};
   for (const Bound bound : {Bound::expected, Bound::high}) {
-    edit(proposal.change[bound], site_calls.groups, {.call = rest, .op = rest, .waiting = Waiting::skip});
-    edit(proposal.change[bound], site_calls.waits, {.waiting = Waiting::skip});
+    edit(proposal.edits[bound], site_calls.groups, {.call = rest, .op = rest, .waiting = Waiting::skip});
+    edit(proposal.edits[bound], site_calls.waits, {.waiting = Waiting::skip});
   }
   return proposal;
 }

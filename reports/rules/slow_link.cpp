@@ -84,8 +84,8 @@ void propose(const RuleInput& input, Proposals& proposals) {
     for (const Bound bound : kBounds) {
       const Cost faster{.scale = rate / should[bound]};
       for (const GroupId id : site_calls.groups) {
-        proposal.change[bound].edits[id] = {.call = input.timeline.groups[id].sums.blocking_calls > 0 ? faster : Cost{},
-                                            .op = faster};
+        proposal.edits[bound].by_group[id] = {
+            .call = input.timeline.groups[id].sums.blocking_calls > 0 ? faster : Cost{}, .op = faster};
       }
     }
     Finding& finding = proposal.finding;

@@ -29,15 +29,15 @@ void merge_bursts(const RuleInput& input, const SiteCalls& site_calls, const Rat
                       .waiting = Waiting::skip,
                       .merged = true,
                       .gap_saved = dispatch[bound]};
-    TimelineEdits& change = proposal.change[bound];
+    TimelineEdits& edits = proposal.edits[bound];
     for (const GroupId id : site_calls.groups) {
-      if (timeline.groups[id].in_burst) change.edits[id] = merged;
+      if (timeline.groups[id].in_burst) edits.by_group[id] = merged;
     }
     for (const GroupId id : site_calls.waits) {
       const Group& wait = timeline.groups[id];
       const Group& copy = timeline.groups[wait.owner];
       if (copy.in_burst && wait.sums.count * 2 > copy.sums.count) {
-        change.edits[id] = {.waiting = Waiting::skip, .removed = true, .gap_saved = dispatch[bound]};
+        edits.by_group[id] = {.waiting = Waiting::skip, .removed = true, .gap_saved = dispatch[bound]};
       }
     }
   }

@@ -25,8 +25,8 @@ Proposal proposal_to_go_direct(const RuleInput& input, const SiteCalls& site_cal
   for (const Bound bound : kBounds) {
     const Cost leg = Cost::at_rate(2 * link[bound] * kPeerOverHostLink[bound], 2 * kMicrosecond);
     for (const GroupId id : site_calls.groups) {
-      proposal.change[bound].edits[id] = {.call = input.timeline.groups[id].sums.blocking_calls > 0 ? leg : Cost{},
-                                          .op = leg};
+      proposal.edits[bound].by_group[id] = {.call = input.timeline.groups[id].sums.blocking_calls > 0 ? leg : Cost{},
+                                            .op = leg};
     }
   }
   proposal.finding.why =
@@ -61,7 +61,7 @@ void propose_for_mpi(const RuleInput& input, Proposals& proposals) {
   for (auto& [site, groups] : by_site) {
     const SiteCalls site_calls = calls_of(timeline, std::move(groups));
     Proposal proposal = proposal_to_go_direct(input, site_calls);
-    proposal.always_name = true;  // MPI gives no warning of this, and it can cost far more in a larger job.
+    proposal.always_list = true;  // MPI gives no warning of this, and it can cost far more in a larger job.
     Finding& finding = proposal.finding;
     finding.what = fmt::format("MPI made {} ({}) between the GPU and the host, for the {} call here.",
                                counted(site_calls.sums.count, "copy", "copies"), format_bytes(site_calls.sums.bytes),

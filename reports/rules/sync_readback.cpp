@@ -20,10 +20,10 @@ constexpr Advice kReadOnce{
 void read_once(const RuleInput& input, const SiteCalls& site_calls, Proposal& proposal) {
   edit(proposal, site_calls.waits, {.waiting = Waiting::skip, .removed = true});
   // The value is still used, on the GPU, so the framework's own time for it mostly stays.
-  edit(proposal.change.low, site_calls.groups,
+  edit(proposal.edits.low, site_calls.groups,
        {.call = {.scale = 0, .fixed = 5 * kMicrosecond}, .waiting = Waiting::skip});
-  edit(proposal.change.expected, site_calls.groups, {.waiting = Waiting::skip, .removed = true});
-  edit(proposal.change.high, site_calls.groups,
+  edit(proposal.edits.expected, site_calls.groups, {.waiting = Waiting::skip, .removed = true});
+  edit(proposal.edits.high, site_calls.groups,
        {.waiting = Waiting::skip,
         .removed = true,
         .gap_saved = dispatch_time(framework_of(input, site_calls)).expected});

@@ -179,7 +179,7 @@ Proposal proposal_of(const RuleInput& input, const Hotspot& hotspot) {
   const Accessor& accessor = input.um.accessors[hotspot.accessors.front()];
   const bool host = accessor.device == kCpu;
   Proposal proposal = proposal_about(input, hotspot.accessors, hotspot.extents, hotspot.stall);
-  proposal.change = change_for(input, hotspot.reduction);
+  proposal.edits = change_for(input, hotspot.reduction);
   Ns saved = 0;
   for (const auto& [id, reduction] : hotspot.reduction) accumulate(saved, reduction.expected);
   proposal.always_report =

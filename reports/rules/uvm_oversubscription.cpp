@@ -86,7 +86,7 @@ void propose(const RuleInput& input, Proposals& proposals) {
     const std::uint64_t memory = gpu_memory(input, device);
 
     Proposal proposal = proposal_about(input, accessors, pressure.evicted, total.transfer);
-    proposal.change = change_beyond(input, reduction_of(pressure, rate), Pattern::thrashing);
+    proposal.edits = change_beyond(input, reduction_of(pressure, rate), Pattern::thrashing);
     // Remote accesses, and evictions inside a prefetch, cost time that the replay cannot see.
     proposal.always_report =
         exceeds_gpu(input, device) || (memory > 0 && std::max(total.bytes, total.distinct) >= kSevereShare * memory);

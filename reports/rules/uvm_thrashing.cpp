@@ -153,7 +153,7 @@ void propose(const RuleInput& input, Proposals& proposals) {
   const Tally& total = input.um.thrashing.total;
   const Accessor& lead = input.um.accessors[accessors.front()];
   Proposal proposal = proposal_about(input, accessors, input.um.thrashing, stall);
-  proposal.change = change_beyond(input, reduction, Pattern::repeated);
+  proposal.edits = change_beyond(input, reduction, Pattern::repeated);
   // Once the driver acts against thrashing, the cost moves into remote accesses, which no record shows.
   proposal.always_report = total.flagged + total.throttles + total.remote_maps > 0;
 

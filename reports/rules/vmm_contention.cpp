@@ -113,7 +113,7 @@ void propose(const RuleInput& input, Proposals& proposals) {
   proposal.always_report = share(wall, timeline.recorded_length(timeline.active)) >= kShareOfTheRun;
   // The low bound is 0, because recording lengthens each hand-over between threads by an unknown amount.
   for (const Bound bound : {Bound::expected, Bound::high}) {
-    edit(proposal.change[bound], site_calls.groups, {.call = {.scale = std::min(1.0, share(serial, wall))}});
+    edit(proposal.edits[bound], site_calls.groups, {.call = {.scale = std::min(1.0, share(serial, wall))}});
   }
   Finding& finding = proposal.finding;
   finding.what = fmt::format(

@@ -9,9 +9,9 @@
 namespace memtoll::tables {
 
 void Distributions::add(std::size_t group, std::int64_t value) {
-  if (group >= summaries_.size()) summaries_.resize(group + 1);
-  ++summaries_[group].count;
-  summaries_[group].total += value;
+  if (group >= statistics_.size()) statistics_.resize(group + 1);
+  ++statistics_[group].count;
+  statistics_[group].total += value;
   total_ += value;
   samples_.push({group, value});
 }
@@ -19,7 +19,7 @@ void Distributions::add(std::size_t group, std::int64_t value) {
 void Distributions::seal() {
   samples_.seal();
   decltype(samples_)::Cursor sample(samples_);
-  for (Summary& summary : summaries_) {
+  for (Statistics& summary : statistics_) {
     for (std::int64_t rank = 0; rank < summary.count; ++rank, sample.advance()) {
       const std::int64_t value = sample.peek().value;
       if (rank == 0) summary.min = value;
@@ -40,7 +40,7 @@ void append_spread(std::vector<std::string>& columns, std::string_view prefix, U
   }
 }
 
-void append_spread(Cells& cells, const Summary& summary, Unit unit) {
+void append_spread(Cells& cells, const Statistics& summary, Unit unit) {
   constexpr std::size_t kFigures = 5;
   if (summary.count == 0) return cells.resize(cells.size() + kFigures);
   const auto fine = [&](long double value) { return unit == Unit::megabytes ? megabytes(value) : Decimal{value, 1}; };

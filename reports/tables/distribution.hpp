@@ -9,7 +9,7 @@ namespace memtoll::tables {
 
 enum class Unit : std::uint8_t { nanoseconds, megabytes };
 
-struct Summary {
+struct Statistics {
   std::int64_t count = 0;
   long double total = 0;  // A long double holds 64 bits exactly, and cannot overflow here.
   long double median = 0;
@@ -24,7 +24,7 @@ class Distributions {
   void add(std::size_t group, std::int64_t value);
   void seal();
 
-  Summary of(std::size_t group) const { return group < summaries_.size() ? summaries_[group] : Summary(); }
+  Statistics of(std::size_t group) const { return group < statistics_.size() ? statistics_[group] : Statistics(); }
   long double total() const { return total_; }
 
  private:
@@ -37,7 +37,7 @@ class Distributions {
   };
 
   Sorter<Sample, InOrder> samples_;
-  std::vector<Summary> summaries_;
+  std::vector<Statistics> statistics_;
   long double total_ = 0;
 };
 
@@ -65,6 +65,6 @@ Cell amount(long double value, Unit unit);
 
 // The five columns Avg, Med, Min, Max and StdDev, and their cells.
 void append_spread(std::vector<std::string>& columns, std::string_view prefix, Unit unit);
-void append_spread(Cells& cells, const Summary& summary, Unit unit);
+void append_spread(Cells& cells, const Statistics& summary, Unit unit);
 
 }  // namespace memtoll::tables

@@ -46,7 +46,7 @@ class KernelLaunches : public Builder {
  private:
   using Key = std::tuple<std::int64_t, std::int64_t, std::int64_t, std::string_view, std::string_view>;
 
-  Summary part(std::size_t group, Part which) const { return times_.of(kParts * group + which); }
+  Statistics part(std::size_t group, Part which) const { return times_.of(kParts * group + which); }
 
   Texts texts_;
   Groups<Key> groups_;

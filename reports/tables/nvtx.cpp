@@ -50,7 +50,7 @@ class Projection : public Builder {
 
   void rows(const RowVisitor& visit) const override {
     for (const auto& [key, group] : ranked_) {
-      const Summary summary = projected_.of(group);
+      const Statistics summary = projected_.of(group);
       const Tally& tally = tallies_[group];
       Cells cells{key->first, range_style(key->second), amount(summary.total, Unit::nanoseconds),
                   amount(tally.time, Unit::nanoseconds), summary.count};

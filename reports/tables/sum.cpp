@@ -19,7 +19,7 @@ std::uint64_t Sum::seal() {
 
 void Sum::rows(const RowVisitor& visit) const {
   for (const auto& [key, group] : ranked_) {
-    const Summary summary = values_.of(group);
+    const Statistics summary = values_.of(group);
     Cells cells;
     if (unit_ == Unit::nanoseconds) cells.push_back(percent(summary.total, values_.total()));
     cells.insert(cells.end(), {amount(summary.total, unit_), summary.count});

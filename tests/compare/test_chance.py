@@ -4,7 +4,7 @@ import pytest
 
 from support.cluster import ORIGIN, lockstep_job
 from support.product import memtoll
-from support.runs import blocking_frames, check, diff, fates, lose, record, uploads, words
+from support.runs import blocking_frames, check, diff, lose, record, statuses, uploads, words
 
 
 def text_of(*runs):
@@ -69,7 +69,7 @@ def test_lost_records_neither_shrink_nor_grow_a_finding(tmp_path):
     whole = record(tmp_path / "whole", uploads((10, 8), steps=200))
     lossy = record(tmp_path / "lossy", uploads((10, 8)), lose("cupti_dropped", 300))
     for result in diff(whole, lossy), diff(lossy, whole):
-        assert fates(result) == {("could_not_tell", 10, 10)}
+        assert statuses(result) == {("could_not_tell", 10, 10)}
         assert (result["predicted_saving_ns"]["expected"], result["added_ns"]) == (0, 0)
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from support import formats
 from support.product import ROOT, memtoll
-from support.runs import diff, facts, fates, lose, record, uploads, words
+from support.runs import diff, facts, lose, record, statuses, uploads, words
 from support.timeline import GIB, KIB, MIB
 
 
@@ -40,7 +40,7 @@ def test_a_shorter_run_is_no_saving(tmp_path):
     before = record(tmp_path / "before", training("pageable", steps=200))
     result = diff(before, record(tmp_path / "after", training("pageable", steps=50)))
     assert result["work"] == {"ratio": 0.25, "by": "kernels"}
-    assert fates(result) == {("remains", 10, 10)}
+    assert statuses(result) == {("remains", 10, 10)}
     assert abs(result["real"]["saving_ns"]) < result["real"]["before_ns"] / 100
 
 
@@ -48,7 +48,7 @@ def test_without_kernels_the_user_gives_the_steps(tmp_path):
     runs = record(tmp_path / "before", uploads((10, 8), steps=200)), record(tmp_path / "after", uploads((10, 8)))
     assert diff(*runs)["work"]["by"] is None
     assert "give --steps" in words(memtoll("diff", *runs).stdout)
-    assert fates(diff(*runs, "--steps", "200,50")) == {("remains", 10, 10)}
+    assert statuses(diff(*runs, "--steps", "200,50")) == {("remains", 10, 10)}
 
 
 def test_the_recorders_cost_is_named_where_calls_were_removed(tmp_path):
@@ -129,7 +129,7 @@ def test_a_filter_holds_for_both(tmp_path):
         return run
 
     runs = record(tmp_path / "before", program("pageable")), record(tmp_path / "after", program("pinned"))
-    assert fates(diff(*runs, "--nvtx", "epoch")) == {("fixed", 10, None)}
+    assert statuses(diff(*runs, "--nvtx", "epoch")) == {("fixed", 10, None)}
 
 
 @pytest.mark.parametrize("write", [formats.write_nsys, formats.write_nvprof, formats.write_pytorch])

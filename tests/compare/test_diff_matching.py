@@ -3,7 +3,7 @@
 import pytest
 
 from support.product import memtoll
-from support.runs import blocking_frames, diff, facts, fates, hide, lose, record, uploads, words
+from support.runs import blocking_frames, diff, facts, hide, lose, record, statuses, uploads, words
 from support.timeline import MIB, SOURCES
 from support.unified import Unified
 
@@ -31,7 +31,7 @@ def compare(folder, before, after, **options):
     ],
 )
 def test_findings_of_one_function(tmp_path, before, after, expected):
-    assert fates(compare(tmp_path, uploads(*before), [uploads(*after)], root="/builds/17/work")) == expected
+    assert statuses(compare(tmp_path, uploads(*before), [uploads(*after)], root="/builds/17/work")) == expected
 
 
 def test_neighbours_tell_which_of_two_like_copies_was_deleted(tmp_path):
@@ -43,7 +43,10 @@ def test_neighbours_tell_which_of_two_like_copies_was_deleted(tmp_path):
 
         return run
 
-    assert fates(compare(tmp_path, program(10, 15, 20), [program(5, 10)])) == {("fixed", 10, None), ("remains", 20, 10)}
+    assert statuses(compare(tmp_path, program(10, 15, 20), [program(5, 10)])) == {
+        ("fixed", 10, None),
+        ("remains", 20, 10),
+    }
 
 
 def test_a_choice_between_twins_is_called_unsure(tmp_path):
@@ -60,13 +63,13 @@ def test_files_of_one_name_are_kept_apart(tmp_path):
 
 def test_a_renamed_function_is_followed(tmp_path):
     result = compare(tmp_path, uploads((10, 8)), [uploads((("loader.py", "send", 3), 8))])
-    assert fates(result) == {("remains", 10, 3)}
+    assert statuses(result) == {("remains", 10, 3)}
     assert not result["findings"][0]["certain"]
 
 
 def test_a_finding_that_changed_its_rule_is_not_fixed(tmp_path):
     result = compare(tmp_path, blocking_frames("pageable"), [blocking_frames("pinned")])
-    assert fates(result) == {("changed_rule", 19, 19)}
+    assert statuses(result) == {("changed_rule", 19, 19)}
     assert (
         "sync-copy at train.py:19 in step (was pageable-copy)"
         in memtoll("diff", tmp_path / "before", tmp_path / "after").stdout
@@ -91,7 +94,7 @@ def test_a_finding_that_became_too_slight_to_report_is_not_fixed(tmp_path):
 def test_one_site_of_a_pooled_finding_is_fixed(tmp_path):
     sites = [(10 + at, 4 + at) for at in range(10)]
     result = compare(tmp_path, uploads(*sites), [uploads(*sites[:3], (13, 7, "pinned"), *sites[4:])])
-    assert not {"fixed", "new"} & {status for status, *_ in fates(result)}
+    assert not {"fixed", "new"} & {status for status, *_ in statuses(result)}
 
 
 def test_a_run_without_stacks_has_not_fixed_anything(tmp_path):
@@ -113,7 +116,7 @@ def test_a_run_without_stacks_has_not_fixed_anything(tmp_path):
 )
 def test_what_after_could_not_see_is_not_fixed(tmp_path, after, code):
     result = compare(tmp_path, uploads((10, 8)), after)
-    assert fates(result) == {("could_not_tell", 10, None)}
+    assert statuses(result) == {("could_not_tell", 10, None)}
     assert code in [gap["code"] for each in result["findings"] for gap in each["not_seen"]]
     assert result["predicted_saving_ns"]["expected"] == 0
     assert "could not see" in words(memtoll("diff", tmp_path / "before", tmp_path / "after").stdout)
@@ -121,12 +124,12 @@ def test_what_after_could_not_see_is_not_fixed(tmp_path, after, code):
 
 def test_a_killed_run_can_still_show_the_line_at_work(tmp_path):
     result = compare(tmp_path, uploads((10, 8)), [uploads((10, 8, "pinned")), facts(ending="")])
-    assert fates(result) == {("fixed", 10, None)}
+    assert statuses(result) == {("fixed", 10, None)}
 
 
 def test_what_before_could_not_see_is_not_new(tmp_path):
     result = compare(tmp_path, hide(*SOURCES, reason="cupti_missing"), [uploads((10, 8))])
-    assert (fates(result), result["real"]) == ({("could_not_tell", None, 10)}, None)
+    assert (statuses(result), result["real"]) == ({("could_not_tell", None, 10)}, None)
 
 
 @pytest.mark.parametrize(("blind", "status"), [(False, "fixed"), (True, "could_not_tell")])
@@ -141,4 +144,4 @@ def test_unified_memory(tmp_path, blind, status):
 
     before = record(tmp_path / "before", program((0, 64 * MIB)), kind=Unified)
     unseen = hide(*[name for name in SOURCES if blind and name.startswith("um_")], reason="um_platform")
-    assert fates(diff(before, record(tmp_path / "after", program(), unseen, kind=Unified))) == {(status, 20, None)}
+    assert statuses(diff(before, record(tmp_path / "after", program(), unseen, kind=Unified))) == {(status, 20, None)}

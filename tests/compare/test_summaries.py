@@ -3,7 +3,7 @@
 import pytest
 
 from support.product import ROOT, memtoll
-from support.runs import check, diff, fates, lose, record, uploads, words
+from support.runs import check, diff, lose, record, statuses, uploads, words
 from support.timeline import MIB
 
 SLOW, CLEAN = uploads((10, 8)), uploads((10, 8, "pinned"))
@@ -31,7 +31,7 @@ def summary(path, *programs, **options):
 def test_a_summary_as_the_baseline(tmp_path, make_after, before, after, expected):
     runs = summary(tmp_path / "before", uploads(*before)), make_after(tmp_path / "after", uploads(*after), root="/ci")
     result = diff(*runs)
-    assert fates(result) == expected
+    assert statuses(result) == expected
     assert "BEFORE is a summary" in result["notes"][0]
     check(int(any(status == "new" for status, *_ in expected)), runs[1], "--baseline", runs[0])
 
@@ -88,6 +88,6 @@ def test_a_missing_rank(tmp_path, filters, status):
 def test_ranks_side_by_side_save_their_time_once(tmp_path):
     one = diff(record(tmp_path / "slow", SLOW), record(tmp_path / "clean", CLEAN))
     three = diff(job(tmp_path / "before", SLOW, range(3)), job(tmp_path / "after", CLEAN, range(3)))
-    assert fates(three) == {("fixed", 10, None)}
+    assert statuses(three) == {("fixed", 10, None)}
     assert three["predicted_saving_ns"] == one["predicted_saving_ns"]
     assert three["real"]["saving_ns"] == one["real"]["saving_ns"]

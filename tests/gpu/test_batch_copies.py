@@ -3,7 +3,7 @@
 from support.gpu import needs_gpu, record_python
 
 pytestmark = needs_gpu
-# PyTorch supplies the memory and the stream. The batch goes straight to the driver, whose entry point is that of CUDA 13.
+# PyTorch supplies the memory and the stream. The batch goes straight to the driver of CUDA 13.
 SOURCE = """
 import ctypes, torch
 

@@ -132,9 +132,9 @@ TEST_P(FasterEdit, NeverEndsLater) {
     std::vector<Scenario> scenarios;
     const std::set<GroupId> groups = groups_to_edit(timeline, kind, spared);
     for (const Edit& edit : kind.ladder(percent / 100.0)) {
-      TimelineEdits change;
-      for (const GroupId group : groups) change.edits[group] = edit;
-      for (const Bound bound : kBounds) scenarios.push_back({change, bound});
+      TimelineEdits edits;
+      for (const GroupId group : groups) edits.by_group[group] = edit;
+      for (const Bound bound : kBounds) scenarios.push_back({edits, bound});
     }
     for (const OverheadMode mode : {OverheadMode::keep, OverheadMode::subtract}) {
       replay(timeline, scenarios, mode);

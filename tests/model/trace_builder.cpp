@@ -72,7 +72,7 @@ Ns replayed_end(const Timeline& timeline, const EditsByLine& edits, OverheadMode
   Scenario scenario{.bound = bound};
   for (GroupId id = 0; id < timeline.groups.size(); ++id) {
     const auto edit = edits.find(timeline.location(timeline.groups[id]).site.line);
-    if (edit != edits.end()) scenario.change.edits[id] = edit->second;
+    if (edit != edits.end()) scenario.edits.by_group[id] = edit->second;
   }
   replay(timeline, {&scenario, 1}, mode);
   return scenario.end;

@@ -120,6 +120,7 @@ def test_explain_prints_the_examples_and_no_other_code(library):
         text = memtoll("explain", page.stem, *(["--library", library] if library else [])).stdout
         names = [name for name, _ in LINK.findall(page.read_text())]
         owners = re.findall(r"^Slow \((\w+)\):$", text, re.MULTILINE)
+        assert len(owners) == len(names), f"{page.name} links an example that does not exist, among {names}"
         chosen = [EXAMPLES[f"{owner}/{name}"] for owner, name in zip(owners, names, strict=True)]
         blocks = [textwrap.dedent(block).rstrip() for block in BLOCK.findall(text)]
         assert blocks == [version for example in chosen for version in (example.slow, example.fixed)]

@@ -23,6 +23,7 @@ def only(report, rule, section="findings"):
 def check_pair(folder, program, rule, line, tolerance=0.1, **capture):
     """`program(capture, fixed)` must get the rule first at that line, lose it when fixed, and save what was said."""
     before, after = (analyze(folder, program, fixed, **capture) for fixed in (False, True))
+    assert before["findings"], "The saving is too small to report: see docs/reference/rules.md."
     top = before["findings"][0]
     assert (top["rule"], top["site"]["line"]) == (rule, line)
     assert rule not in rules(after) + rules(after, suspected=True)

@@ -80,7 +80,7 @@ def check(status, *arguments, **options):
     return json.loads(memtoll("check", "--format", "json", *arguments, status=status, **options).stdout)
 
 
-def fates(result):
+def statuses(result):
     """(status, line before, line after) of each finding that is no guess."""
 
     def line(finding):

@@ -182,9 +182,9 @@ class Capture:
     def device_sync(self, api="cudaDeviceSynchronize", **where):
         return self.call(api, until=max(self.streams.values(), default=0), **where)
 
-    def record(self, event, stream=7):
+    def record(self, event, stream=7, time=1, **where):
         self.events[event] = self.streams[stream]
-        self.call("cudaEventRecord", time=1, stream=stream, address=event)
+        self.call("cudaEventRecord", time=time, stream=stream, address=event, **where)
 
     def stream_waits(self, stream, event):
         self.streams[stream] = max(self.streams[stream], self.events[event])

@@ -1,5 +1,6 @@
 """scripts/check-layers passes on this checkout, and fails on each kind of planted fault."""
 
+import re
 import shutil
 import subprocess
 
@@ -37,3 +38,12 @@ def test_a_planted_fault_is_named(tmp_path, file, line, message):
     done = check_layers(tmp_path)
     (fault,) = done.stderr.splitlines()
     assert (done.returncode, fault.startswith(file), message in fault) == (1, True, True)
+
+
+def test_every_member_that_a_field_list_binds_is_also_visited():
+    """The compiler requires that a list binds all members of its type, but not that it then uses each."""
+    source = (ROOT / "analyzer" / "findings" / "fields.hpp").read_text()
+    lists = re.findall(r"auto& \[(.*?)\] = \w+;(.*?)^}", source, re.DOTALL | re.MULTILINE)
+    assert len(lists) == source.count("void fields(") > 0
+    for bound, body in lists:
+        assert set(re.findall(r"\w+", bound)) == set(re.findall(r'", (\w+)\);', body))

@@ -33,6 +33,8 @@ int run(const std::string& id, const std::string& library) {
   Output output("");
   const std::size_t width = terminal_width(output.descriptor());
   const std::string text = id.empty() ? list_of_rules(width) : rewrapped(explanation_for(id, library), width);
+  if (text.empty() && std::ranges::count(all_rules(), id, &Rule::id) > 0)
+    throw UserError(fmt::format("the rule {0} has no explanation. It belongs in reports/rules/{0}.md.", id));
   if (text.empty()) throw UserError(fmt::format("there is no rule \"{}\". `memtoll explain` lists the rules.", id));
   output.write(text);
   output.close();

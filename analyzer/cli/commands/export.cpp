@@ -5,8 +5,8 @@
 
 #include "analyzer/base/error.hpp"
 #include "analyzer/base/gzip.hpp"
-#include "analyzer/base/page.hpp"
 #include "analyzer/base/text.hpp"
+#include "analyzer/base/text_layout.hpp"
 #include "analyzer/cli/output.hpp"
 #include "analyzer/cli/progress.hpp"
 #include "analyzer/cli/reporting.hpp"
@@ -49,16 +49,16 @@ void write_export(const Options& options, const Slices& slices, const std::vecto
 
 void print_export_notes(const Options& options, const Slices& slices, const std::vector<std::string>& notes) {
   constexpr std::size_t kComfortable = 3'000'000;
-  Page page(style_for(STDERR_FILENO));
-  page.paragraph("memtoll: ", fmt::format("exported {} and {} of {}. Open {} at https://ui.perfetto.dev.",
-                                          counted(slices.all.size(), "event"), counted(slices.flows, "flow"),
-                                          counted(slices.processes.size(), "process", "processes"),
-                                          options.output.empty() || options.output == "-" ? "it" : options.output));
-  for (const std::string& note : notes) page.paragraph("- ", note);
+  TextLayout layout(style_for(STDERR_FILENO));
+  layout.paragraph("memtoll: ", fmt::format("exported {} and {} of {}. Open {} at https://ui.perfetto.dev.",
+                                            counted(slices.all.size(), "event"), counted(slices.flows, "flow"),
+                                            counted(slices.processes.size(), "process", "processes"),
+                                            options.output.empty() || options.output == "-" ? "it" : options.output));
+  for (const std::string& note : notes) layout.paragraph("- ", note);
   if (slices.all.size() > kComfortable) {
-    page.paragraph("- ", "A browser may not hold this many. --from, --to, --pid and --nvtx export a part.");
+    layout.paragraph("- ", "A browser may not hold this many. --from, --to, --pid and --nvtx export a part.");
   }
-  std::fputs(page.take().c_str(), stderr);
+  std::fputs(layout.take().c_str(), stderr);
 }
 
 int run(const Options& options) {

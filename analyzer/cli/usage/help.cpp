@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "analyzer/base/page.hpp"
+#include "analyzer/base/text_layout.hpp"
 #include "analyzer/cli/usage/usage.hpp"
 
 namespace memtoll::usage {
@@ -10,7 +10,7 @@ namespace {
 using Entries = std::vector<std::pair<std::string, std::string>>;
 
 // A term that would leave its text too little room gets a line of its own.
-void list(Page& page, const TextStyle& style, std::string_view title, const Entries& entries) {
+void list(TextLayout& layout, const TextStyle& style, std::string_view title, const Entries& entries) {
   constexpr std::size_t kIndent = 2, kGap = 2;
   if (entries.empty()) return;
   std::size_t column = 3 * kIndent;
@@ -18,16 +18,16 @@ void list(Page& page, const TextStyle& style, std::string_view title, const Entr
     const std::size_t needed = kIndent + term.size() + kGap;
     if (needed <= style.width / 3) column = std::max(column, needed);
   }
-  page.blank_line();
-  page.heading("", title);
+  layout.blank_line();
+  layout.heading("", title);
   for (const auto& [term, text] : entries) {
     std::string lead = std::string(kIndent, ' ') + term;
     if (lead.size() + kGap > column || text.empty()) {
-      page.paragraph(std::string(kIndent, ' '), term);
+      layout.paragraph(std::string(kIndent, ' '), term);
       lead.clear();
     }
     lead.resize(column, ' ');
-    page.paragraph(lead, text);
+    layout.paragraph(lead, text);
   }
 }
 
@@ -42,32 +42,32 @@ std::string term_of(const cli::Argument& argument) {
 
 std::string program_help(int descriptor) {
   const TextStyle style = style_for(descriptor);
-  Page page(style);
-  page.paragraph("", kPurpose);
-  page.blank_line();
-  page.paragraph("Usage: ", "memtoll COMMAND [OPTIONS] [ARGUMENTS]");
+  TextLayout layout(style);
+  layout.paragraph("", kPurpose);
+  layout.blank_line();
+  layout.paragraph("Usage: ", "memtoll COMMAND [OPTIONS] [ARGUMENTS]");
   Entries commands;
   for (const cli::Command& command : all_commands()) commands.emplace_back(command.name, command.summary);
-  list(page, style, "Commands:", commands);
-  list(page, style,
+  list(layout, style, "Commands:", commands);
+  list(layout, style,
        "Options:", {{"-h, --help", "Print this help, or a command's"}, {"--version", "Print the version"}});
-  return page.take();
+  return layout.take();
 }
 
 std::string command_help(const cli::Command& command, int descriptor) {
   const TextStyle style = style_for(descriptor);
-  Page page(style);
-  page.paragraph("", command.summary + ".");
-  page.blank_line();
-  page.paragraph("Usage: ", "memtoll " + command.name + " " + synopsis(command));
+  TextLayout layout(style);
+  layout.paragraph("", command.summary + ".");
+  layout.blank_line();
+  layout.paragraph("Usage: ", "memtoll " + command.name + " " + synopsis(command));
   Entries positionals, options;
   for (const cli::Argument& argument : command.arguments) {
     (is_option(argument) ? options : positionals).emplace_back(term_of(argument), argument.help);
   }
   options.emplace_back("-h, --help", "Print this help");
-  list(page, style, "Arguments:", positionals);
-  list(page, style, "Options:", options);
-  return page.take();
+  list(layout, style, "Arguments:", positionals);
+  list(layout, style, "Options:", options);
+  return layout.take();
 }
 
 }  // namespace memtoll::usage

@@ -53,7 +53,7 @@ struct Edit {
 };
 
 struct TimelineEdits {
-  std::map<GroupId, Edit> edits;
+  std::map<GroupId, Edit> by_group;
   Ns cost = 0;  // A one-time cost on the critical path. It is negative for time that is saved outside any node.
 };
 

@@ -32,8 +32,8 @@ void add_figures(Finding& lead, const Finding& other) {
 }
 
 bool can_be_pooled(const Proposal& proposal) {
-  const TimelineEdits& change = proposal.change.expected;
-  return !proposal.always_report && !proposal.always_name && !change.edits.empty() && change.cost < proposal.at_stake;
+  const TimelineEdits& edits = proposal.edits.expected;
+  return !proposal.always_report && !proposal.always_list && !edits.by_group.empty() && edits.cost < proposal.at_stake;
 }
 
 Proposal pooled(std::span<Proposal> members) {
@@ -44,8 +44,8 @@ Proposal pooled(std::span<Proposal> members) {
     pool.finding.span = hull(pool.finding.span, member.finding.span);
     accumulate(elsewhere, member.at_stake);
     for (const Bound bound : kBounds) {
-      pool.change[bound].edits.insert(member.change[bound].edits.begin(), member.change[bound].edits.end());
-      accumulate(pool.change[bound].cost, member.change[bound].cost);
+      pool.edits[bound].by_group.insert(member.edits[bound].by_group.begin(), member.edits[bound].by_group.end());
+      accumulate(pool.edits[bound].cost, member.edits[bound].cost);
     }
   }
   accumulate(pool.at_stake, elsewhere);

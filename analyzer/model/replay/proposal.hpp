@@ -8,14 +8,14 @@ namespace memtoll {
 // listed as not worth fixing, or dropped as noise.
 struct Proposal {
   Finding finding;  // Without its saving. run_rules() fills in its rule.
-  Estimate<TimelineEdits> change;
+  Estimate<TimelineEdits> edits;
   // The time that the problem appears to cost. If that is long but the saving is small, the report says so.
   Ns at_stake = 0;
   Ns ceiling = kMaxTime;  // No fix of this kind can save more.
   // Report it whatever it saves. This is for a symptom that the rule judges severe, and whose fix the replay cannot
   // model in full.
   bool always_report = false;
-  bool always_name = false;  // If it saves too little, list it as not worth fixing, however little is at stake.
+  bool always_list = false;  // If it saves too little, list it as not worth fixing, however little is at stake.
 };
 
 }  // namespace memtoll

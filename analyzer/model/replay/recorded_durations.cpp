@@ -15,7 +15,7 @@ constexpr Estimate<double> kOverheadScale{1.4, 1.0, 0.6};
 // Subtracts at most half of the time, because a faster host has less overhead than was measured.
 Ns without(Ns time, Ns overhead) { return time - std::clamp<Ns>(time / 2, 0, overhead); }
 
-NodeDurations recorded_timing(const TimelineNode& node, const Overhead& overhead) {
+NodeDurations recorded_durations(const TimelineNode& node, const Overhead& overhead) {
   // A call that waited for the GPU paid its overhead meanwhile, so none of it lies in the time after the wait.
   const Ns exposed =
       node.blocking == BlockKind::none ? overhead.in_call : std::max<Ns>(0, overhead.in_call - node.waited);
@@ -55,14 +55,14 @@ inline Ns RecordedDurations::gap_before(const TimelineNode& node) {
   return node.start - from;
 }
 
-std::span<const NodeDurations> RecordedDurations::timings(std::span<const TimelineNode> nodes) {
-  timings_.resize(nodes.size());
+std::span<const NodeDurations> RecordedDurations::durations(std::span<const TimelineNode> nodes) {
+  durations_.resize(nodes.size());
   for (std::size_t at = 0; at < nodes.size(); ++at) {
     const TimelineNode& node = nodes[at];
-    timings_[at] = recorded_timing(node, overheads_[node.group]);
-    if (node.has_call) timings_[at].gap = without(gap_before(node), overheads_[node.group].before_call);
+    durations_[at] = recorded_durations(node, overheads_[node.group]);
+    if (node.has_call) durations_[at].gap = without(gap_before(node), overheads_[node.group].before_call);
   }
-  return timings_;
+  return durations_;
 }
 
 }  // namespace memtoll

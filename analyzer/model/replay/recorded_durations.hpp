@@ -49,14 +49,14 @@ class RecordedDurations {
   RecordedDurations(const Timeline& timeline, Bound bound, OverheadMode mode);
 
   // Call this for each piece of the timeline, in order. The result is valid until the next call.
-  std::span<const NodeDurations> timings(std::span<const TimelineNode> nodes);
+  std::span<const NodeDurations> durations(std::span<const TimelineNode> nodes);
 
  private:
   Ns gap_before(const TimelineNode& node);
 
   std::vector<Overhead> overheads_;  // By group.
   std::vector<LastCall> threads_;
-  std::vector<NodeDurations> timings_;
+  std::vector<NodeDurations> durations_;
 };
 
 }  // namespace memtoll

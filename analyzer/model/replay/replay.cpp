@@ -55,13 +55,13 @@ void edit_timing(NodeDurations& timing, const TimelineNode& node, const Edit& ed
 
 class Replay {
  public:
-  Replay(const Timeline& timeline, const TimelineEdits& change)
+  Replay(const Timeline& timeline, const TimelineEdits& edits)
       : plan_of_(timeline.groups.size()), ring_(ring_size(timeline)), shifted_(timeline.active.start) {
     gpu_until_.fill(kNever);
-    plans_.reserve(change.edits.size());
-    for (const auto& [id, edit] : change.edits) {
+    plans_.reserve(edits.by_group.size());
+    for (const auto& [id, edit] : edits.by_group) {
       const Group& group = timeline.groups[id];
-      if (group.unpriced) continue;
+      if (group.untimed_wait) continue;
       plans_.push_back(
           {.edit = &edit,
            .left = group.sums.count,
@@ -76,13 +76,13 @@ class Replay {
     return ring_size(timeline) * sizeof(Finish) + timeline.groups.size() * sizeof(void*);
   }
 
-  void run(std::span<const TimelineNode> nodes, std::span<const NodeDurations> timings) {
+  void run(std::span<const TimelineNode> nodes, std::span<const NodeDurations> durations) {
     for (std::size_t at = 0; at < nodes.size(); ++at, ++index_) {
       if (EditedGroup* plan = plan_of_[nodes[at].group]) {
-        run_edited(nodes[at], timings[at], *plan);
+        run_edited(nodes[at], durations[at], *plan);
       } else {
         EditedGroup unused;
-        run_node(nodes[at], timings[at], unused, nullptr);
+        run_node(nodes[at], durations[at], unused, nullptr);
       }
     }
   }
@@ -200,18 +200,18 @@ void replay_in_one_pass(const Timeline& timeline, std::span<Scenario* const> sce
   std::vector<Replay> replays;
   for (const Scenario* scenario : scenarios) {
     recordings.try_emplace(scenario->bound, timeline, scenario->bound, mode);
-    replays.emplace_back(timeline, scenario->change);
+    replays.emplace_back(timeline, scenario->edits);
   }
   timeline.nodes.for_each_piece([&](std::span<const TimelineNode> nodes) {
     for (auto& [bound, recording] : recordings) {
-      const std::span<const NodeDurations> timings = recording.timings(nodes);
+      const std::span<const NodeDurations> durations = recording.durations(nodes);
       for (std::size_t at = 0; at < replays.size(); ++at) {
-        if (scenarios[at]->bound == bound) replays[at].run(nodes, timings);
+        if (scenarios[at]->bound == bound) replays[at].run(nodes, durations);
       }
     }
   });
   for (std::size_t at = 0; at < replays.size(); ++at) {
-    scenarios[at]->end = replays[at].end() + scenarios[at]->change.cost;
+    scenarios[at]->end = replays[at].end() + scenarios[at]->edits.cost;
   }
 }
 

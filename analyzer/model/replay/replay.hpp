@@ -8,7 +8,7 @@
 namespace memtoll {
 
 struct Scenario {
-  TimelineEdits change;
+  TimelineEdits edits;
   Bound bound = Bound::expected;
   Ns end = 0;  // Set by replay().
 };

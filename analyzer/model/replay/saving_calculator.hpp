@@ -25,19 +25,19 @@ class SavingCalculator {
   Ns gain(const Selection& made, const Selection& added, Bound bound = Bound::expected);
 
   // Announces that gain() will need this selection, so that its replay can share the next pass over the timeline.
-  void expect(const Selection& selection, Bound bound = Bound::expected);
+  void request(const Selection& selection, Bound bound = Bound::expected);
 
  private:
   using Key = std::pair<Selection, Bound>;
 
-  void replay_expected();
+  void replay_pending();
   Key key_of(Selection selection, Bound bound) const;
   TimelineEdits combined(const Key& key) const;
 
   const Timeline& timeline_;
   const std::vector<Proposal>& proposals_;
   std::map<Key, std::optional<Ns>> ends_;  // The replayed end time. It is empty until the replay has run.
-  std::vector<Key> expected_;
+  std::vector<Key> pending_;
 };
 
 }  // namespace memtoll

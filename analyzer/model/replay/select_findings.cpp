@@ -44,36 +44,36 @@ class FindingSelector {
     Selection proven;
     Selection suspected;
     for (std::size_t at = 0; at < proposals_.size(); ++at) (finding(at).suspected ? suspected : proven).push_back(at);
-    for (const std::size_t at : proven) calculator_.expect({at});
+    for (const std::size_t at : proven) calculator_.request({at});
     std::ranges::stable_sort(proven, std::greater(), [&](std::size_t at) { return calculator_.gain({}, {at}); });
-    expect_in_turn(proven, suspected);
+    request_in_turn(proven, suspected);
     for (const std::size_t at : proven) consider(at);
     consider_rejected_together();
 
     Selection made;
     for (const Selection& bundle : bundles_) {
-      for (const Bound bound : kBounds) calculator_.expect(made + bundle, bound);
+      for (const Bound bound : kBounds) calculator_.request(made + bundle, bound);
       made = made + bundle;
     }
-    for (const std::size_t at : suspected) calculator_.expect(made + Selection{at});
+    for (const std::size_t at : suspected) calculator_.request(made + Selection{at});
     return priced_in_turn(suspected);
   }
 
  private:
   // Queues the replays that will probably be needed. A fix that saves time alone usually still does after the others.
-  void expect_in_turn(const Selection& ranked, const Selection& suspected) {
+  void request_in_turn(const Selection& ranked, const Selection& suspected) {
     Selection made;
     for (const std::size_t at : ranked) {
       if (conflicts(made, at)) continue;
-      calculator_.expect(made + Selection{at});
+      calculator_.request(made + Selection{at});
       if (!exceeds_noise({at}, calculator_.gain({}, {at}))) continue;
       for (const Bound bound : kBounds) {
-        calculator_.expect(made, bound);
-        calculator_.expect(made + Selection{at}, bound);
+        calculator_.request(made, bound);
+        calculator_.request(made + Selection{at}, bound);
       }
       made.push_back(at);
     }
-    for (const std::size_t at : suspected) calculator_.expect(made + Selection{at});
+    for (const std::size_t at : suspected) calculator_.request(made + Selection{at});
   }
 
   SelectedFindings priced_in_turn(const Selection& suspected) {
@@ -93,7 +93,7 @@ class FindingSelector {
     Selection named = made;
     for (const std::size_t at : rejected_) {
       const Ns long_wait = std::max(noise_, to_ns(kLongWait * timeline_.timed_length(timeline_.active)));
-      if ((proposals_[at].at_stake < long_wait && !proposals_[at].always_name) || conflicts(named, at)) continue;
+      if ((proposals_[at].at_stake < long_wait && !proposals_[at].always_list) || conflicts(named, at)) continue;
       selected.not_worth_fixing.push_back(priced(made, {at}));
       selected.evidence.push_back(groups_of({at}));
       named.push_back(at);
@@ -106,7 +106,7 @@ class FindingSelector {
   std::vector<GroupId> groups_of(const Selection& bundle) const {
     std::vector<GroupId> groups;
     for (const std::size_t at : bundle) {
-      for (const auto& [group, edit] : proposals_[at].change.high.edits) groups.push_back(group);
+      for (const auto& [group, edit] : proposals_[at].edits.high.by_group) groups.push_back(group);
     }
     return groups;
   }
@@ -122,8 +122,8 @@ class FindingSelector {
   // Two rules can match the same calls. Only the one that saves more is then reported.
   bool conflicts(const Selection& selection, std::size_t at) const {
     return std::ranges::any_of(selection, [&](std::size_t other) {
-      return std::ranges::any_of(proposals_[at].change.high.edits, [&](const auto& edit) {
-        return proposals_[other].change.high.edits.contains(edit.first);
+      return std::ranges::any_of(proposals_[at].edits.high.by_group, [&](const auto& edit) {
+        return proposals_[other].edits.high.by_group.contains(edit.first);
       });
     });
   }
@@ -163,7 +163,7 @@ class FindingSelector {
     Selection bundle;
     Ns apart = 0;
     for (const std::size_t at : rejected_) {
-      if (proposals_[at].change.expected.edits.empty() || proposals_[at].change.expected.cost > 0) continue;
+      if (proposals_[at].edits.expected.by_group.empty() || proposals_[at].edits.expected.cost > 0) continue;
       if (conflicts(made + bundle, at)) continue;
       bundle.push_back(at);
       apart += std::max<Ns>(0, calculator_.gain(made, {at}));
@@ -190,8 +190,8 @@ class FindingSelector {
 
     const Ns most = std::min(length(timeline_.active), proposals_[lead].ceiling);
     for (const Bound bound : kBounds) {
-      calculator_.expect(made, bound);
-      calculator_.expect(made + bundle, bound);
+      calculator_.request(made, bound);
+      calculator_.request(made + bundle, bound);
     }
     const auto gain = [&](Bound bound) { return std::clamp<Ns>(calculator_.gain(made, bundle, bound), 0, most); };
     const Ns expected = gain(Bound::expected);
@@ -213,7 +213,7 @@ class FindingSelector {
 
 NotSeen unpriced_sites(std::size_t count, Ns at_stake) {
   return {.what = fmt::format("what a fix would save at {}", counted(count, "more place")),
-          .code = std::string(gap::unpriced_sites),
+          .code = std::string(gap_code::unpriced_sites),
           .reason = fmt::format("memtoll prices only the {} candidates with the most time at stake. The others have {} "
                                 "at stake together, and are in no saving.",
                                 kMostProposals, format_duration(at_stake)),

@@ -31,7 +31,7 @@ struct GroupKey {
   bool in_burst = false;  // A small copy straight after another one that goes the same way.
   bool faulted = false;   // Host page faults or disk reads fell inside the call.
   bool in_graph = false;
-  bool unpriced = false;  // As in TimelineNode. No fix changes such a group, so it enters no saving.
+  bool untimed_wait = false;  // As in TimelineNode. No fix changes such a group, so it enters no saving.
 
   bool operator==(const GroupKey&) const = default;
   bool is_copy() const { return has_op && kind == OpKind::copy; }
@@ -58,9 +58,9 @@ struct Sums {
   std::uint64_t lags = 0;            // Blocking calls that returned while later kernels were still running.
   std::uint64_t bytes = 0;
   std::uint64_t largest = 0;
-  Ns own = 0;
-  Ns waited = 0;
-  Ns gpu = 0;
+  Ns own = 0;        // The host's time in the calls, without `waited`.
+  Ns waited = 0;     // The host's time waiting for earlier GPU work.
+  Ns gpu = 0;        // The duration of their GPU operations.
   Ns computing = 0;  // The part of `gpu` in which no earlier kernel was still running, so that no moment counts twice.
   Ns beside_kernels = 0;    // The part of a copy's GPU time in which a kernel ran too.
   Ns beside_other_way = 0;  // The part in which a copy ran in the other direction.

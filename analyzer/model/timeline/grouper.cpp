@@ -56,7 +56,7 @@ void Grouper::place(TimelineNode& node, const Event& event, ApiTraits api, const
 }
 
 GroupKey Grouper::key_of(const TimelineNode& node, const Event& event, ApiTraits api, const HostPaging* paging) {
-  GroupKey key{.location = location_of(event.call), .api = event.call.api, .unpriced = node.unpriced};
+  GroupKey key{.location = location_of(event.call), .api = event.call.api, .untimed_wait = node.untimed_wait};
   const Thread& thread = threads_[node.thread];
   const bool after_copy = node.has_call && thread.copy != kNoGroup && node.start - thread.last_end < kBackToBack;
   if (!node.has_op()) {
@@ -107,8 +107,8 @@ void Grouper::add_to_sums(Group& group, const TimelineNode& node, const HostPagi
   // Time spent waiting for the preceding copy counts as that copy's cost, not as a wait for earlier work.
   if (group.follows != kNoGroup)
     one.waited = std::clamp<Ns>(threads_[node.thread].copy_ready - node.start, 0, one.waited);
-  // Until its operation began, an unpriced blocking call was waiting for the work that has no times.
-  if (node.unpriced && node.has_op() && node.blocking != BlockKind::none)
+  // Until its operation began, such a blocking call was waiting for the work that has no times.
+  if (node.untimed_wait && node.has_op() && node.blocking != BlockKind::none)
     one.waited = std::clamp<Ns>(node.op_start - node.start, one.waited, node.end - node.start);
   one.own = node.end - node.start - one.waited;
   if (paging != nullptr) {
@@ -170,7 +170,7 @@ void Grouper::finish() {
     // A wait before a download serves that download. A wait before an upload does not: it ends the previous step.
     const GroupId next = votes.next_copy.lead * 2 > group.sums.count ? votes.next_copy.value : kNoGroup;
     if (next != kNoGroup && timeline_.groups[next].direction == Direction::dtoh) group.owner = next;
-    if (group.unpriced) group.owner = kNoGroup;
+    if (group.untimed_wait) group.owner = kNoGroup;
   }
 }
 

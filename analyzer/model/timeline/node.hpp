@@ -54,7 +54,7 @@ struct TimelineNode {
   // Its operation has no usable time, and is assumed to follow all earlier work of its GPU.
   bool queues_untimed : 1 = false;
   bool after_untimed : 1 = false;  // Such an operation may still have been running when this node began.
-  bool unpriced : 1 = false;       // Its duration may depend on work that has no times. See UntimedWork.
+  bool untimed_wait : 1 = false;   // Its duration may depend on work that has no times. See UntimedWork.
 
   bool has_op() const { return shape != 0; }
   Ns own() const { return end - start - waited; }

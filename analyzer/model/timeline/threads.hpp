@@ -11,7 +11,7 @@ namespace memtoll {
 // no calls while others work, and resumes just as they stop, is assumed to have waited for them.
 class Threads {
  public:
-  // Sets `thread`, `gap` and `woken` of a node that has a call.
+  // Sets `thread`, `gap` and `waited_for_threads` of a node that has a call.
   void enter(TimelineNode& node, std::uint32_t system_id);
 
  private:

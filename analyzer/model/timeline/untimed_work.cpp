@@ -9,7 +9,7 @@ namespace {
 
 // Any later node may depend on an operation without times, through an event or the legacy default stream. Only this
 // many nodes are assumed to. Otherwise, one such operation in a stream that is never used again would leave the rest of
-// the run unpriced.
+// the run out of all savings.
 constexpr std::uint64_t kNodesInDoubt = 16;
 // A stall that delays a wait or an operation by less than this is like the usual latency, and changes no saving.
 constexpr Ns kNotableStall = 100 * kMicrosecond;
@@ -23,13 +23,13 @@ std::uint8_t gpu_of(const Shape& shape) { return static_cast<std::uint32_t>(shap
 void UntimedWork::mark(TimelineNode& node, const Call& call, ApiTraits api, const Shape* shape) {
   Thread& thread = threads_[node.thread];
   const std::uint32_t stream = shape != nullptr ? shape->stream : call.stream != 0 ? call.stream : thread.stream;
-  node.unpriced = node.queues_untimed || (thread.after_unpriced_copy && is_wait(api.role));
+  node.untimed_wait = node.queues_untimed || (thread.after_untimed_wait && is_wait(api.role));
   if (!unfinished_.empty()) {
     node.after_untimed = true;
-    if (++nodes_since_queued_ <= kNodesInDoubt || may_wait_for_operations(node, api, stream)) node.unpriced = true;
+    if (++nodes_since_queued_ <= kNodesInDoubt || may_wait_for_operations(node, api, stream)) node.untimed_wait = true;
     close_what_has_ended(node, api, stream);
   }
-  if (!stalled_.empty() && waited_for_stall(node, api, stream)) node.unpriced = true;
+  if (!stalled_.empty() && waited_for_stall(node, api, stream)) node.untimed_wait = true;
 
   if (api.role == ApiRole::stream_stall && stalled_.size() < kMostStreams) stalled_.insert(stream);
   if (shape != nullptr && node.queues_untimed) {
@@ -39,7 +39,7 @@ void UntimedWork::mark(TimelineNode& node, const Call& call, ApiTraits api, cons
   if (!node.has_call) return;
   if (shape != nullptr) thread.stream = stream;
   // Frameworks wait straight after a copy. That wait belongs to the copy, and must not become a finding of its own.
-  if (api.role != ApiRole::other) thread.after_unpriced_copy = node.unpriced && api.role == ApiRole::copy;
+  if (api.role != ApiRole::other) thread.after_untimed_wait = node.untimed_wait && api.role == ApiRole::copy;
 }
 
 void UntimedWork::finish(Ns end) {

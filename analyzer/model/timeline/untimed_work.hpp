@@ -9,13 +9,13 @@
 namespace memtoll {
 
 // Tracks work in a stream whose duration the capture does not give: operations without usable times, and stalls such as
-// host functions. A node that waited behind such work looks slow for no reason. It is marked as unpriced, which keeps
+// host functions. A node that waited behind such work looks slow for no reason. It gets `untimed_wait`, which keeps
 // it out of all savings.
 class UntimedWork {
  public:
   explicit UntimedWork(Occupancy& occupancy) : occupancy_(occupancy) {}
 
-  // Sets `after_untimed` and `unpriced`. Call it after DependencyBuilder::link(), with the same `shape`.
+  // Sets `after_untimed` and `untimed_wait`. Call it after DependencyBuilder::link(), with the same `shape`.
   void mark(TimelineNode& node, const Call& call, ApiTraits api, const Shape* shape);
   // Records an operation without times that is not the first of its call. Such an operation gets no node.
   void add_to_last_call(const Call& call, const Shape& shape) { open(shape, call.start); }
@@ -30,7 +30,7 @@ class UntimedWork {
   struct Thread {
     // The stream of its latest operation. A call that names no stream is assumed to mean this one.
     std::uint32_t stream = 0;
-    bool after_unpriced_copy = false;
+    bool after_untimed_wait = false;
   };
 
   void open(const Shape& shape, Ns queued);

@@ -13,19 +13,19 @@ constexpr std::size_t kMostLive = 1 << 17;  // Pages of further allocations are 
 
 void Buffers::advance_to(Ns time) {
   for (; !next_.done() && next_.peek().time <= time; next_.advance()) {
-    const Allocation& change = next_.peek();
-    const bool managed = change.kind == MemoryKind::managed;
-    if (!managed && change.kind != MemoryKind::device) continue;
-    Level& level = managed ? managed_ : device_[change.device];
-    if (change.released) {
-      const auto gone = live_.extract(change.address);
-      level.now -= std::min(level.now, gone ? gone.mapped().buffer.bytes : change.bytes);
+    const Allocation& edits = next_.peek();
+    const bool managed = edits.kind == MemoryKind::managed;
+    if (!managed && edits.kind != MemoryKind::device) continue;
+    Level& level = managed ? managed_ : device_[edits.device];
+    if (edits.released) {
+      const auto gone = live_.extract(edits.address);
+      level.now -= std::min(level.now, gone ? gone.mapped().buffer.bytes : edits.bytes);
       continue;
     }
-    level.now += change.bytes;
+    level.now += edits.bytes;
     level.peak = std::max(level.peak, level.now);
     if (managed && live_.size() < kMostLive) {
-      live_[change.address] = {{change.address, change.bytes, change.call}, ++lifetimes_};
+      live_[edits.address] = {{edits.address, edits.bytes, edits.call}, ++lifetimes_};
     }
   }
 }

@@ -21,19 +21,19 @@ void PageHistory::add(const PageEvent& page_event) {
   bytes_beyond_ = std::max(bytes_beyond_, span.bytes_beyond);
   const bool demand = page_event.action == Action::demand;
   const bool moves = page_event.moves();
-  for (Page& page : std::span(pages_).subspan(span.first, span.count)) {
-    page.touched = true;
+  for (TextLayout& layout : std::span(pages_).subspan(span.first, span.count)) {
+    layout.touched = true;
     if (moves) {
-      ++page.moves;
-      if (demand) ++page.fetches[page_event.to == kCpu ? 1 : 0];
-      if (demand && page.fetched && page.holder == page_event.from) ++page.hops;
-      page.holder = page_event.to;
-      page.fetched = demand;
+      ++layout.moves;
+      if (demand) ++layout.fetches[page_event.to == kCpu ? 1 : 0];
+      if (demand && layout.fetched && layout.holder == page_event.from) ++layout.hops;
+      layout.holder = page_event.to;
+      layout.fetched = demand;
     } else if (page_event.action == Action::fault) {
       const std::pair fault(page_event.accessor, page_event.pass);
-      if (page_event.to != kCpu && std::exchange(page.last_fault, fault) != fault) ++page.faulting_passes;
+      if (page_event.to != kCpu && std::exchange(layout.last_fault, fault) != fault) ++layout.faulting_passes;
     } else if (page_event.action != Action::no_room) {
-      page.flagged = true;
+      layout.flagged = true;
     }
   }
 }
@@ -44,10 +44,10 @@ PageHistory::Classification PageHistory::classify(const PageEvent& page_event) c
   Classification result;
   std::size_t thrashing = 0;
   std::size_t repeated = 0;
-  for (const Page& page : std::span(pages_).subspan(span.first, span.count)) {
-    result.most_moves = std::max<std::uint64_t>(result.most_moves, page.moves);
-    if (page.flagged || page.hops >= kThrashingHops) ++thrashing;
-    if (page.fetches[host ? 1 : 0] >= kRepeated || (!host && page.faulting_passes >= kRepeated)) ++repeated;
+  for (const TextLayout& layout : std::span(pages_).subspan(span.first, span.count)) {
+    result.most_moves = std::max<std::uint64_t>(result.most_moves, layout.moves);
+    if (layout.flagged || layout.hops >= kThrashingHops) ++thrashing;
+    if (layout.fetches[host ? 1 : 0] >= kRepeated || (!host && layout.faulting_passes >= kRepeated)) ++repeated;
   }
   // The majority of the event's pages decides, so that one busy flag cannot make a whole block's first load count as
   // thrashing.
@@ -57,7 +57,7 @@ PageHistory::Classification PageHistory::classify(const PageEvent& page_event) c
 }
 
 std::uint64_t PageHistory::touched_bytes() const {
-  return std::ranges::count(pages_, true, &Page::touched) * kPage + bytes_beyond_;
+  return std::ranges::count(pages_, true, &TextLayout::touched) * kPage + bytes_beyond_;
 }
 
 }  // namespace memtoll::um

@@ -35,7 +35,7 @@ class PageHistory {
   std::uint64_t touched_bytes() const;
 
  private:
-  struct Page {
+  struct TextLayout {
     std::uint32_t moves = 0;
     std::uint32_t hops = 0;                  // Faults that took it from a processor whose own fault had fetched it.
     std::array<std::uint32_t, 2> fetches{};  // By a GPU and by the CPU.
@@ -47,7 +47,7 @@ class PageHistory {
     bool touched = false;
   };
 
-  std::array<Page, kPagesInBlock> pages_{};
+  std::array<TextLayout, kPagesInBlock> pages_{};
   std::uint64_t bytes_beyond_ = 0;
 };
 

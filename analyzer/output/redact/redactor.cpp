@@ -295,7 +295,8 @@ void Redactor::redact(Report& report) {
   hide_fields("failed_calls", report.failed_calls);
   for (NotSeen& entry : report.not_seen) {
     // Nothing was learned from these files, so no part of their names is known to be safe.
-    if (entry.code == gap::unreadable_capture) entry.reason = "The report without --redact gives the names and causes.";
+    if (entry.code == gap_code::unreadable_capture)
+      entry.reason = "The report without --redact gives the names and causes.";
     fields(hide_fields, entry);
     // Scripts match on the code, so arguments are not hidden in it.
     entry.code = names_.replace_in(redact::hide_shapes(entry.code));

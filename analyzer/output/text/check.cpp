@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "analyzer/base/page.hpp"
 #include "analyzer/base/text.hpp"
+#include "analyzer/base/text_layout.hpp"
 #include "analyzer/output/check.hpp"
 #include "analyzer/output/text/phrases.hpp"
 
@@ -99,18 +99,18 @@ std::vector<std::string> remarks(const Result& result) {
 
 std::string render_text(const Result& result, const TextStyle& style) {
   constexpr std::string_view kMarks[] = {"pass     ", "FAIL     ", "UNKNOWN  "};
-  Page page(style);
-  page.heading("", headline(result));
-  page.blank_line();
+  TextLayout layout(style);
+  layout.heading("", headline(result));
+  layout.blank_line();
   for (const BudgetResult& checked : result.budgets) {
-    page.paragraph(kMarks[static_cast<std::size_t>(checked.outcome)],
-                   fmt::format("{}: {}", word(checked.budget), budget_sentence(checked)));
-    for (const std::string& detail : budget_details(result, checked)) page.paragraph("         - ", detail);
+    layout.paragraph(kMarks[static_cast<std::size_t>(checked.outcome)],
+                     fmt::format("{}: {}", word(checked.budget), budget_sentence(checked)));
+    for (const std::string& detail : budget_details(result, checked)) layout.paragraph("         - ", detail);
   }
   const std::vector<std::string> lines = remarks(result);
-  if (!lines.empty()) page.blank_line();
-  for (const std::string& line : lines) page.paragraph("- ", line);
-  return page.take();
+  if (!lines.empty()) layout.blank_line();
+  for (const std::string& line : lines) layout.paragraph("- ", line);
+  return layout.take();
 }
 
 }  // namespace memtoll::check

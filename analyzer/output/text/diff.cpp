@@ -7,8 +7,8 @@
 #include <utility>
 
 #include "analyzer/base/arithmetic.hpp"
-#include "analyzer/base/page.hpp"
 #include "analyzer/base/text.hpp"
+#include "analyzer/base/text_layout.hpp"
 #include "analyzer/output/diff.hpp"
 #include "analyzer/output/text/phrases.hpp"
 #include "memtoll/facts.hpp"
@@ -113,14 +113,14 @@ std::string measured_sentence(const Diff& diff) {
   return text + " Each side is one run, and the speed of host code differs from run to run.";
 }
 
-void draw_saving(Page& page, const Diff& diff) {
-  page.blank_line();
-  if (diff.predicted.expected > 0) page.paragraph("Predicted  ", range_of(diff.predicted) + " for what was fixed.");
+void draw_saving(TextLayout& layout, const Diff& diff) {
+  layout.blank_line();
+  if (diff.predicted.expected > 0) layout.paragraph("Predicted  ", range_of(diff.predicted) + " for what was fixed.");
   if (diff.added > 0) {
-    page.paragraph("Added      ", fmt::format("~{} by findings that are new or grew.", format_duration(diff.added)));
+    layout.paragraph("Added      ", fmt::format("~{} by findings that are new or grew.", format_duration(diff.added)));
   }
-  page.paragraph("Real       ", diff.real ? real_sentence(diff) : "Unknown: see the notes.");
-  if (diff.real) page.paragraph("Measured   ", measured_sentence(diff));
+  layout.paragraph("Real       ", diff.real ? real_sentence(diff) : "Unknown: see the notes.");
+  if (diff.real) layout.paragraph("Measured   ", measured_sentence(diff));
 }
 
 std::string title_of(const FindingChange& change) {
@@ -158,37 +158,37 @@ std::string figures_of(const std::vector<const Finding*>& findings, bool priced 
   return text;
 }
 
-void draw_change(Page& page, const FindingChange& change) {
-  page.paragraph("- ", title_of(change));
+void draw_change(TextLayout& layout, const FindingChange& change) {
+  layout.paragraph("- ", title_of(change));
   for (const auto& [lead, side] : {std::pair("  Before  ", &change.before), std::pair("  After   ", &change.after)}) {
     if (!side->empty()) {
-      page.paragraph(lead, figures_of(*side));
+      layout.paragraph(lead, figures_of(*side));
     } else if (change.unreported != nullptr) {
-      page.paragraph(lead,
-                     fmt::format("{}: {}", describe(change.unreported->site), figures_of({change.unreported}, false)));
+      layout.paragraph(
+          lead, fmt::format("{}: {}", describe(change.unreported->site), figures_of({change.unreported}, false)));
     }
     if (!side->empty()) continue;
-    for (const NotSeen& gap : change.gaps) page.paragraph(lead, not_seen_sentence(gap));
+    for (const NotSeen& gap : change.gaps) layout.paragraph(lead, not_seen_sentence(gap));
   }
   if (change.status == DiffStatus::appeared || change.status == DiffStatus::changed_rule) {
-    page.paragraph("  Fix     ", change.after.front()->fix);
+    layout.paragraph("  Fix     ", change.after.front()->fix);
   }
   if (!change.certain)
-    page.paragraph("  Unsure  ", "Its site does not identify it. It was matched by order or likeness.");
+    layout.paragraph("  Unsure  ", "Its site does not identify it. It was matched by order or likeness.");
 }
 
-void draw_changes(Page& page, const Diff& diff) {
+void draw_changes(TextLayout& layout, const Diff& diff) {
   std::string_view last;
   for (const FindingChange& change : diff.changes) {
     const std::string_view heading = change.is_suspected() ? "Only suspected" : heading_of(change);
     if (heading != std::exchange(last, heading)) {
-      page.blank_line();
-      page.heading("", heading);
+      layout.blank_line();
+      layout.heading("", heading);
     }
     if (change.is_suspected()) {
-      page.paragraph("- ", fmt::format("{}: {}", heading_of(change), title_of(change)));
+      layout.paragraph("- ", fmt::format("{}: {}", heading_of(change), title_of(change)));
     } else {
-      draw_change(page, change);
+      draw_change(layout, change);
     }
   }
 }
@@ -199,7 +199,7 @@ std::string ratio_of(double before, double after) {
   return ratio < 0.1 ? fmt::format("{:.2g}x", ratio) : fmt::format("{:.2f}x", ratio);
 }
 
-void draw_totals(Page& page, const Diff& diff) {
+void draw_totals(TextLayout& layout, const Diff& diff) {
   constexpr std::string_view kPageable = "Pageable";
   Table table{.columns = {"Totals", "Before", "After"}};
   const auto row = [&](std::string_view name, Source source, auto value, auto format) {
@@ -237,8 +237,8 @@ void draw_totals(Page& page, const Diff& diff) {
       "CPU faults", Source::um_cpu_faults, [&](const Run& run) { return um(run).cpu_faults.value_or(0); },
       format_count);
   if (table.rows.empty()) return;
-  page.blank_line();
-  page.table(0, table);
+  layout.blank_line();
+  layout.table(0, table);
 }
 
 std::string values_of(const std::string& key, const std::vector<std::string>& values) {
@@ -256,17 +256,17 @@ std::string values_of(const std::string& key, const std::vector<std::string>& va
   return text.empty() ? "unknown" : text;
 }
 
-void draw_table(Page& page, const std::string& title, Table table, std::size_t most = kRowsShown) {
+void draw_table(TextLayout& layout, const std::string& title, Table table, std::size_t most = kRowsShown) {
   if (table.rows.empty()) return;
   const std::size_t hidden = table.rows.size() - std::min(table.rows.size(), most);
   table.rows.resize(table.rows.size() - hidden);
-  page.blank_line();
-  page.heading("", title);
-  page.table(2, table);
-  if (hidden > 0) page.paragraph("  ", fmt::format("--format json has {} more.", hidden));
+  layout.blank_line();
+  layout.heading("", title);
+  layout.table(2, table);
+  if (hidden > 0) layout.paragraph("  ", fmt::format("--format json has {} more.", hidden));
 }
 
-void draw_facts(Page& page, const Diff& diff) {
+void draw_facts(TextLayout& layout, const Diff& diff) {
   Table table{.columns = {"Fact", "Before", "After"}};
   const ProcessList &was = diff.before->report.processes, &now = diff.after->report.processes;
   const bool one_tool = !was.empty() && !now.empty() && was.front().format == now.front().format;
@@ -277,10 +277,10 @@ void draw_facts(Page& page, const Diff& diff) {
         {(fact.of_gpu ? "GPU " : "") + fact.key, values_of(fact.key, fact.before), values_of(fact.key, fact.after)});
   }
   const std::size_t all = table.rows.size();
-  draw_table(page, diff.machines.differ ? "The machines differ" : "The setup differs", std::move(table), all);
+  draw_table(layout, diff.machines.differ ? "The machines differ" : "The setup differs", std::move(table), all);
 }
 
-void draw_rates(Page& page, const Machines& machines) {
+void draw_rates(TextLayout& layout, const Machines& machines) {
   Table table{.columns = {"Copies", "Each", "Before", "After", "Speed"}};
   for (const auto& [kind, before, after] : machines.rates) {
     const auto rate = [](const CopyCost& cost) { return bytes_a_second(static_cast<double>(cost.bytes), cost.gpu); };
@@ -292,10 +292,10 @@ void draw_rates(Page& page, const Machines& machines) {
                           fmt::format("{} to {}", format_bytes(kind.size_class), format_bytes(2 * kind.size_class)),
                           cell(before), cell(after), ratio_of(rate(before), rate(after))});
   }
-  draw_table(page, "Bandwidth at like sizes (and copies)", std::move(table));
+  draw_table(layout, "Bandwidth at like sizes (and copies)", std::move(table));
 }
 
-void draw_latencies(Page& page, const Diff& diff) {
+void draw_latencies(TextLayout& layout, const Diff& diff) {
   Table table{.columns = {"Call", "Before", "After", "Time"}};
   for (const auto& [api, before, after] : diff.machines.apis) {
     const auto time = [](const Latency& latency) { return latency.median.value_or(latency.mean()); };
@@ -307,33 +307,33 @@ void draw_latencies(Page& page, const Diff& diff) {
                           ratio_of(static_cast<double>(time(before)), static_cast<double>(time(after)))});
   }
   const char* average = diff.before->events && diff.after->events ? "Median" : "Mean";
-  draw_table(page, fmt::format("{} latency, without waiting for the GPU (and calls)", average), std::move(table));
+  draw_table(layout, fmt::format("{} latency, without waiting for the GPU (and calls)", average), std::move(table));
 }
 
-void draw_notes(Page& page, const Diff& diff) {
+void draw_notes(TextLayout& layout, const Diff& diff) {
   std::vector<std::string> notes = diff.notes;
   for (const auto& [run, side] : {std::pair(diff.before, "BEFORE"), std::pair(diff.after, "AFTER")}) {
     for (const NotSeen& gap : gaps_in_times(*run)) notes.push_back(fmt::format("{}: {}", side, not_seen_sentence(gap)));
   }
   if (notes.empty()) return;
-  page.blank_line();
-  page.heading("", "Notes");
-  for (const std::string& note : notes) page.paragraph("- ", note);
+  layout.blank_line();
+  layout.heading("", "Notes");
+  for (const std::string& note : notes) layout.paragraph("- ", note);
 }
 
 }  // namespace
 
 std::string render_text(const Diff& diff, const TextStyle& style) {
-  Page page(style);
-  page.heading("", headline(diff));
-  draw_saving(page, diff);
-  draw_changes(page, diff);
-  draw_totals(page, diff);
-  draw_facts(page, diff);
-  draw_rates(page, diff.machines);
-  draw_latencies(page, diff);
-  draw_notes(page, diff);
-  return page.take();
+  TextLayout layout(style);
+  layout.heading("", headline(diff));
+  draw_saving(layout, diff);
+  draw_changes(layout, diff);
+  draw_totals(layout, diff);
+  draw_facts(layout, diff);
+  draw_rates(layout, diff.machines);
+  draw_latencies(layout, diff);
+  draw_notes(layout, diff);
+  return layout.take();
 }
 
 }  // namespace memtoll::diff

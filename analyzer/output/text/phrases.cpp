@@ -26,7 +26,7 @@ std::string outcome(const Report& report) {
     return fmt::format("About {} of that can be won back.", format_duration(report.saving.expected));
   if (!report.findings.empty()) return "No saving is certain, but see below.";
   if (report.gap(reason::filtered_out) != nullptr) return "Nothing in it matches the filters, so nothing was judged.";
-  if (report.gap(gap::run_failed) != nullptr) return "It left work undone, so this is no clean bill of health.";
+  if (report.gap(gap_code::run_failed) != nullptr) return "It left work undone, so this is no clean bill of health.";
   if (visibility_of(report, Source::copies) == Visibility::could_not_see &&
       visibility_of(report, Source::um_migrations) != Visibility::seen) {
     return "memtoll could not see its copies, so this is no clean bill of health.";
@@ -97,7 +97,7 @@ std::string verdict_sentence(const Report& report) {
     who = same ? fmt::format("{} ({})", who, many) : many;
   }
   if (who.empty() || who.front() == ' ') who.insert(0, "The program");
-  const std::string_view failed = report.gap(gap::run_failed) != nullptr ? " and failed" : "";
+  const std::string_view failed = report.gap(gap_code::run_failed) != nullptr ? " and failed" : "";
   if (report.wall <= 0) return fmt::format("{}: no time was recorded. {}", who, outcome(report));
   return fmt::format("{} ran {}{}. {}", who, format_duration(report.wall), failed, outcome(report));
 }

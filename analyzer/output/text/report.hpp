@@ -2,7 +2,7 @@
 #pragma once
 #include <string>
 
-#include "analyzer/base/page.hpp"
+#include "analyzer/base/text_layout.hpp"
 #include "analyzer/findings/report.hpp"
 
 namespace memtoll {

@@ -176,7 +176,7 @@ class Checker {
   // rule whose data was never available does not count towards the budget, unless there is a sign that it could have
   // found something.
   bool can_ignore_gap(std::string_view rule, const NotSeen& gap) const {
-    if (gap.lost || gap.code == gap::unknown_memory_kind || gap.code == "host_faults") return false;
+    if (gap.lost || gap.code == gap_code::unknown_memory_kind || gap.code == "host_faults") return false;
     const bool baseline_could = baseline_ != nullptr && gaps_for_rule(*baseline_, rule).empty();
     if (!traits_of_rule(rule).unified_memory) return !baseline_could;
     const auto& kinds = run_.report.totals.by_memory_kind;
@@ -193,7 +193,7 @@ class Checker {
   // The gaps in the recording that could hide a finding.
   Gaps gaps_in_findings() {
     Gaps gaps = gaps_in_times(run_);
-    if (const NotSeen* unpriced = run_.report.gap(gap::unpriced_sites)) gaps.push_back(*unpriced);
+    if (const NotSeen* unpriced = run_.report.gap(gap_code::unpriced_sites)) gaps.push_back(*unpriced);
     if (!gaps.empty()) return gaps;
     std::string unchecked;
     for (const Rule& rule : all_rules()) {

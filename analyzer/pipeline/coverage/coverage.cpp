@@ -310,7 +310,7 @@ NotSeen unreadable_captures(const std::vector<std::string>& sentences) {
   if (sentences.size() > kNamed) reason += fmt::format(" There are {} more.", format_count(sentences.size() - kNamed));
   return {.what = fmt::format("{} in {}", kEverything, counted(sentences.size(), "file")),
           .sources = all_sources(),
-          .code = std::string(gap::unreadable_capture),
+          .code = std::string(gap_code::unreadable_capture),
           .reason = std::move(reason),
           .next_step = "If such a file is no part of the run, move it away, or name the other files one by one."};
 }

@@ -164,7 +164,7 @@ std::optional<NotSeen> failure_of(const Trace& trace, const Totals& totals, cons
       trace.losses.empty() && !trace.filtered && !trace.facts.number(fact::paused_ns) && trace.ended_cleanly();
   return NotSeen{.what = "the work that a successful run would have done",
                  .sources = {Source::copies, Source::kernels, Source::api_calls},
-                 .code = std::string(gap::run_failed),
+                 .code = std::string(gap_code::run_failed),
                  .reason = fmt::format("The run failed. {}{}", reason, idle && saw_all ? " No GPU work ran." : ""),
                  .next_step = trace.facts.number(fact::command_status) == 0 && idle
                                   ? "Fix the error, and record again. If this process is meant to fail, name the "

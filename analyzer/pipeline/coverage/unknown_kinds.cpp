@@ -15,7 +15,7 @@ namespace memtoll::coverage {
 
 NotSeen unknown_memory_kinds(std::uint64_t copies) {
   return {.what = "the kind of memory in " + counted(copies, "copy", "copies"),
-          .code = std::string(gap::unknown_memory_kind),
+          .code = std::string(gap_code::unknown_memory_kind),
           .reason = "The recorder did not say whether it was pageable.",
           .next_step = "Record the program with `memtoll run` and a current CUPTI."};
 }

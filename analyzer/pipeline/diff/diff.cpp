@@ -157,7 +157,7 @@ std::string why_not_timed(const Diff& diff) {
   const bool knows_work = diff.work.measure == WorkMeasure::given ||
                           (diff.work.measure != WorkMeasure::none && std::ranges::none_of(diff.changes, is_in_doubt));
   for (const auto& [run, side] : {std::pair(diff.after, "AFTER"), std::pair(diff.before, "BEFORE")}) {
-    const auto failure = std::ranges::find(run->gaps, gap::run_failed, &NotSeen::code);
+    const auto failure = std::ranges::find(run->gaps, gap_code::run_failed, &NotSeen::code);
     if (failure != run->gaps.end()) return fmt::format("{} failed.", side);
   }
   for (const auto& [run, side] : {std::pair(diff.before, "BEFORE"), std::pair(diff.after, "AFTER")}) {

@@ -22,14 +22,15 @@ NotSeen widened(NotSeen entry) {
   const std::string& code = entry.code;
   const bool is_no_copy = code == "nccl_traffic" || code == "mapped_host_memory" || code == "other_profiler_refused" ||
                           code == "cupti_leak" || code == "cupti_untested";
-  if (code == gap::unknown_memory_kind || code == gap::unpriced_sites) return entry;  // Callers look these up by code.
+  if (code == gap_code::unknown_memory_kind || code == gap_code::unpriced_sites)
+    return entry;  // Callers look these up by code.
   if (code == loss::bad_gpu_times) {
     entry.sources = {Source::kernels, Source::host_faults};
   } else if (code == loss::host_faults) {
     entry.sources = {Source::host_faults};
   } else if (code == loss::no_subscription) {
     entry.sources.insert(entry.sources.end(), {Source::api_calls, Source::host_faults});
-  } else if (is_missing_time(entry) || code == gap::run_failed || (entry.sources.empty() && !is_no_copy)) {
+  } else if (is_missing_time(entry) || code == gap_code::run_failed || (entry.sources.empty() && !is_no_copy)) {
     entry.sources = all_sources();
   }
   return entry;
@@ -37,7 +38,7 @@ NotSeen widened(NotSeen entry) {
 
 // A summary of an older release has the totals, but no entry.
 Gaps unknown_kinds(const Run& run) {
-  if (const NotSeen* entry = run.report.gap(gap::unknown_memory_kind)) return {*entry};
+  if (const NotSeen* entry = run.report.gap(gap_code::unknown_memory_kind)) return {*entry};
   const std::uint64_t copies = copies_of_unknown_kind(run.report.totals);
   return copies == 0 ? Gaps() : Gaps{coverage::unknown_memory_kinds(copies)};
 }
@@ -154,7 +155,7 @@ Gaps gaps_for_rule(const Run& run, std::string_view rule) {
   if (traits.unified_memory) add_new(gaps, gaps_in(run, {Source::um_migrations}));
   if (traits.needs_memory_kinds) add_new(gaps, unknown_kinds(run));
   // With events, the rules' matches are known even if their savings were not predicted.
-  if (const NotSeen* unpriced = run.report.gap(gap::unpriced_sites); unpriced != nullptr && !run.events)
+  if (const NotSeen* unpriced = run.report.gap(gap_code::unpriced_sites); unpriced != nullptr && !run.events)
     add_new(gaps, {*unpriced});
   if (gaps.empty()) gaps = missing_facts(run, traits);
   return gaps;

@@ -7,7 +7,7 @@
 
 #include "analyzer/base/text.hpp"
 #include "analyzer/pipeline/diff/files.hpp"
-#include "analyzer/pipeline/diff/likeness.hpp"
+#include "analyzer/pipeline/diff/similarity.hpp"
 
 namespace memtoll::diff {
 namespace {

@@ -63,7 +63,7 @@ void add_matches(const std::vector<Proposal>& proposals, std::vector<Calls>& by_
                  std::map<std::string, Finding>& matches) {
   for (const Proposal& proposal : proposals) {
     merge(matches, proposal.finding);
-    for (const auto& [group, edit] : proposal.change.high.edits) by_group[group].rules.emplace(proposal.finding.rule);
+    for (const auto& [group, edit] : proposal.edits.high.by_group) by_group[group].rules.emplace(proposal.finding.rule);
   }
 }
 

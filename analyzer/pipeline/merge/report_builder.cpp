@@ -54,7 +54,7 @@ void cap_savings(Report& report) {
 NotSeen without_capture(const RankList& missing, std::int64_t size) {
   return {
       .what = fmt::format("{} {} of {}", missing.count() == 1 ? "rank" : "ranks", missing.text(), format_count(size)),
-      .code = std::string(gap::ranks_missing),
+      .code = std::string(gap_code::ranks_missing),
       .reason = fmt::format("No capture or summary of {} was read.", counted(missing.count(), "rank")),
       .next_step =
           "That is right for a rank that never used CUDA. Otherwise give every node's folder, and record with "

@@ -18,9 +18,9 @@ struct TextStyle {
 TextStyle style_for(int descriptor);
 
 // Builds text for a terminal. All input is made printable and wrapped to the style's width.
-class Page {
+class TextLayout {
  public:
-  explicit Page(const TextStyle& style) : style_(style) {}
+  explicit TextLayout(const TextStyle& style) : style_(style) {}
 
   // Lines after the first are indented as far as `lead` reaches.
   void paragraph(std::string_view lead, std::string_view text);

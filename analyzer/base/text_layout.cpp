@@ -1,4 +1,4 @@
-#include "analyzer/base/page.hpp"
+#include "analyzer/base/text_layout.hpp"
 
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -35,7 +35,7 @@ TextStyle style_for(int descriptor) {
   return style;
 }
 
-void Page::paragraph(std::string_view lead, std::string_view text) {
+void TextLayout::paragraph(std::string_view lead, std::string_view text) {
   if (text.empty()) return;
   const std::string clean = printable(text);
   text_ += lead;
@@ -56,13 +56,13 @@ void Page::paragraph(std::string_view lead, std::string_view text) {
   text_ += '\n';
 }
 
-void Page::heading(std::string_view lead, std::string_view text) {
+void TextLayout::heading(std::string_view lead, std::string_view text) {
   if (style_.colour) text_ += "\x1b[1m";
   paragraph(lead, text);
   if (style_.colour) text_.insert(text_.size() - 1, "\x1b[0m");
 }
 
-void Page::table(std::size_t indent, const Table& table) {
+void TextLayout::table(std::size_t indent, const Table& table) {
   if (table.rows.empty()) return;
   std::vector<std::vector<std::string>> rows{table.columns};
   rows.insert(rows.end(), table.rows.begin(), table.rows.end());

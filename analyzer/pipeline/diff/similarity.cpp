@@ -1,4 +1,4 @@
-#include "analyzer/pipeline/diff/likeness.hpp"
+#include "analyzer/pipeline/diff/similarity.hpp"
 
 #include <algorithm>
 #include <string_view>
