@@ -9,7 +9,6 @@
 #include "analyzer/findings/finding.hpp"
 #include "analyzer/findings/not_seen.hpp"
 #include "analyzer/findings/totals.hpp"
-#include "memtoll/reasons.hpp"
 
 namespace memtoll {
 

@@ -181,7 +181,7 @@ Trace filtered_out(const Trace& whole) {
     kernels += whole.shape(op.shape).kind == OpKind::kernel ? 1 : 0;
   });
   const SourceStatus status{
-      std::string(reason::filtered_out),
+      std::string(kFilteredOut),
       fmt::format("the capture holds {} and {}", counted(copies, "copy", "copies"), counted(kernels, "kernel"))};
   Trace empty;
   empty.path = whole.path;

@@ -20,6 +20,9 @@ struct Filter {
   bool keep_background = false;
 };
 
+// The reason that each source of a process gives, if nothing of that process passes.
+inline constexpr std::string_view kFilteredOut = "filtered_out";
+
 struct Filtered {
   // A sealed trace whose `windows` are the spans that passed. If nothing passed, it has the whole process's facts and
   // no events, and each of its sources says that it was filtered out.

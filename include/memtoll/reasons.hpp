@@ -32,9 +32,6 @@ inline constexpr std::string_view nvtx_not_injected = "nvtx_not_injected";
 inline constexpr std::string_view no_subscription = "no_subscription";  // CUPTI gives records, but no callbacks.
 inline constexpr std::string_view turned_off = "turned_off";            // By a setting.
 
-// The analyzer left the process out. No capture stores this.
-inline constexpr std::string_view filtered_out = "filtered_out";
-
 // Another tool's capture.
 inline constexpr std::string_view not_in_format = "not_in_format";
 inline constexpr std::string_view not_collected = "not_collected";

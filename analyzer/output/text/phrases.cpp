@@ -9,6 +9,7 @@
 #include "analyzer/base/text.hpp"
 #include "analyzer/findings/not_seen.hpp"
 #include "analyzer/pipeline/coverage/coverage.hpp"
+#include "analyzer/trace/filter.hpp"
 #include "memtoll/facts.hpp"
 #include "memtoll/losses.hpp"
 
@@ -25,7 +26,7 @@ std::string outcome(const Report& report) {
   if (report.saving.expected > 0)
     return fmt::format("About {} of that can be won back.", format_duration(report.saving.expected));
   if (!report.findings.empty()) return "No saving is certain, but see below.";
-  if (report.gap(reason::filtered_out) != nullptr) return "Nothing in it matches the filters, so nothing was judged.";
+  if (report.gap(kFilteredOut) != nullptr) return "Nothing in it matches the filters, so nothing was judged.";
   if (report.gap(gap_code::run_failed) != nullptr) return "It left work undone, so this is no clean bill of health.";
   if (visibility_of(report, Source::copies) == Visibility::could_not_see &&
       visibility_of(report, Source::um_migrations) != Visibility::seen) {

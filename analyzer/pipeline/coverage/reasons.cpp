@@ -4,6 +4,7 @@
 
 #include "analyzer/findings/not_seen.hpp"
 #include "analyzer/pipeline/coverage/wording.hpp"
+#include "analyzer/trace/filter.hpp"
 #include "memtoll/facts.hpp"
 
 namespace memtoll::coverage {
@@ -70,7 +71,7 @@ constexpr ReasonWords kReasons[] = {
      "can then be missing too.",
      "Record a run in which no other profiler starts."},
     {reason::turned_off, "A setting turned this off.", "Record again without that setting."},
-    {reason::filtered_out, "The filters leave nothing of this process.", "Widen the filters, or give none."},
+    {kFilteredOut, "The filters leave nothing of this process.", "Widen the filters, or give none."},
     {reason::not_in_format, "This file's format has no place for them.",
      "Record the program with `memtoll run` to see them."},
     {reason::not_collected, "The recorder did not collect this.",

@@ -9,6 +9,7 @@
 #include "analyzer/base/text.hpp"
 #include "analyzer/findings/not_seen.hpp"
 #include "analyzer/pipeline/diff/rule_matches.hpp"
+#include "analyzer/trace/filter.hpp"
 #include "memtoll/losses.hpp"
 #include "reports/rule.hpp"
 
@@ -161,8 +162,7 @@ std::string why_not_timed(const Diff& diff) {
     if (failure != run->gaps.end()) return fmt::format("{} failed.", side);
   }
   for (const auto& [run, side] : {std::pair(diff.before, "BEFORE"), std::pair(diff.after, "AFTER")}) {
-    if (run->report.gap(reason::filtered_out) != nullptr)
-      return fmt::format("nothing in {} matches the filters.", side);
+    if (run->report.gap(kFilteredOut) != nullptr) return fmt::format("nothing in {} matches the filters.", side);
     if (run->active <= 0) return fmt::format("{} has no CUDA work to time.", side);
     for (const NotSeen& gap : gaps_in(*run, {Source::copies})) {
       if (gap.code == "untraced_graphs" || gap.code == loss::whole_graphs) continue;
