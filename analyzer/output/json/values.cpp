@@ -58,7 +58,7 @@ struct ReportFields : FieldVisitor<ReportFields> {
   void report_only(const char* name, const auto& value) { (*this)(name, value); }
   void summary_only(const char* /*name*/, const auto& /*value*/) {}
 
-  Json object;
+  Json object = Json::object();
 };
 
 template <class T>

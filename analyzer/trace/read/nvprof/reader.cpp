@@ -85,23 +85,23 @@ class NvprofReader {
 
   // A range is two rows with one id. They may come in either order, and only the start has the name.
   void read_markers() {
-    enum Flag : std::uint8_t { kInstant = 1, kStart = 2, kEnd = 4 };
+    enum Flag : std::uint8_t { kInstant = 1, kRangeStart = 2, kRangeEnd = 4 };
     std::map<std::uint64_t, Range> halves;
     tables_.scan("CUPTI_ACTIVITY_KIND_MARKER", "flags id timestamp objectId name domain?", [&](Row& row) {
       const std::uint64_t flags = row.u64(0);
       const std::uint64_t id = row.u64(1);
       Range range{row.time(2), kNoTime, word_at(row.bytes(3), 1), trace_.intern(cupti_.string(row.u64(4))),
                   trace_.intern(cupti_.string(row.u64(5)))};
-      if (!row.valid() || (flags & (kInstant | kStart | kEnd)) == 0) return false;
+      if (!row.valid() || (flags & (kInstant | kRangeStart | kRangeEnd)) == 0) return false;
       if ((flags & kInstant) != 0) {
         import_.add(kOnlyProcess,
                     Range{range.start, range.start, range.thread, range.name, range.domain, RangeKind::mark});
         return true;
       }
-      if ((flags & kEnd) != 0) std::swap(range.start, range.end);
+      if ((flags & kRangeEnd) != 0) std::swap(range.start, range.end);
       const auto [other, first] = halves.try_emplace(id, range);
       if (first) return true;
-      if ((flags & kEnd) != 0) std::swap(range, other->second);
+      if ((flags & kRangeEnd) != 0) std::swap(range, other->second);
       range.end = other->second.end;
       if (range.thread != other->second.thread) range.kind = RangeKind::start_end;
       import_.add(kOnlyProcess, range);
