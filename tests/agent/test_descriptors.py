@@ -42,7 +42,8 @@ def start_with_ten_copies(program):
 
 @pytest.mark.parametrize("script", ["touch_files {}", "fork : touch_files {}", "fork : exit 0"])
 def test_the_locks_survive_a_backup_of_the_folder(tmp_path, script):
-    with live(tmp_path) as program:
+    # A forked child lacks the agent's threads, so at its exit their memory looks like a leak to AddressSanitizer.
+    with live(tmp_path, {"ASAN_OPTIONS": "detect_leaks=0"} if "exit" in script else {}) as program:
         path = start_with_ten_copies(program)
         program.run(script.format(tmp_path))
         assert is_locked(path, SHARED_BYTE) and is_locked(f"{path}-shm", ATTACHED_BYTE)
