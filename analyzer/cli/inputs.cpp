@@ -8,6 +8,7 @@
 
 #include "analyzer/base/error.hpp"
 #include "analyzer/cli/progress.hpp"
+#include "analyzer/model/steps/phases.hpp"
 #include "analyzer/trace/filter.hpp"
 #include "memtoll/facts.hpp"
 #include "memtoll/settings.hpp"
@@ -39,6 +40,8 @@ Filter parse_filter(const InputOptions& options) {
   Filter filter{parse_time("--from", options.from), parse_time("--to", options.to), parse_ids("--pid", options.pids),
                 parse_ids("--device", options.devices), options.ranges};
   if (filter.from && filter.to && *filter.from >= *filter.to) throw UserError("--from must be earlier than --to.");
+  if (!options.phase.empty() && !(filter.phase = from_word<Phase>(options.phase)))
+    throw UserError(fmt::format("--phase needs start-up, loop or teardown, not '{}'.", options.phase));
   return filter;
 }
 
@@ -52,6 +55,7 @@ std::string as_typed(const InputOptions& options) {
   for (const std::string& pid : options.pids) add("--pid", pid);
   for (const std::string& device : options.devices) add("--device", device);
   for (const std::string& range : options.ranges) add("--nvtx", range);
+  add("--phase", options.phase);
   return text;
 }
 
@@ -76,7 +80,8 @@ void add_input_arguments(std::vector<Argument>& arguments, InputOptions& options
        {"--to", &options.to, "Only what starts before this time", "TIME"},
        {"--pid", &options.pids, "Only these processes", "PID[,PID]"},
        {"--device", &options.devices, "Only the work of these GPUs", "N[,N]"},
-       {"--nvtx", &options.ranges, "Only what starts inside NVTX ranges of this name; * stands for any text", "NAME"}});
+       {"--nvtx", &options.ranges, "Only what starts inside NVTX ranges of this name; * stands for any text", "NAME"},
+       {"--phase", &options.phase, "Only this part of the run: start-up, loop or teardown", "PHASE"}});
 }
 
 std::vector<std::string> for_each_trace(const InputOptions& options, const TraceSink& sink) {
@@ -93,6 +98,7 @@ std::vector<std::string> for_each_trace(const InputOptions& options, const Trace
     const std::optional<std::int64_t> pid = trace.facts.number(fact::pid);
     if (pid) pids.insert(*pid);
     const bool wanted = filter.pids.empty() || std::ranges::count(filter.pids, pid) > 0;
+    if (filter.phase && wanted) trace.phases = find_phases(trace);
     Filtered filtered = apply(filter, std::move(trace));
     matched |= filtered.why_empty.empty();
     if (filtered.why_empty.empty()) return sink(std::move(filtered.trace));

@@ -16,13 +16,16 @@ struct InputOptions {
   std::vector<std::string> pids;
   std::vector<std::string> devices;
   std::vector<std::string> ranges;
+  std::string phase;
   bool keep_background = false;  // See Filter.
   bool latest_run_only = false;  // Leave out the summaries that a later run of their command has outdated.
 
-  bool filters() const { return !from.empty() || !to.empty() || !pids.empty() || !devices.empty() || !ranges.empty(); }
+  bool filters() const {
+    return !from.empty() || !to.empty() || !pids.empty() || !devices.empty() || !ranges.empty() || !phase.empty();
+  }
 };
 
-// Adds PATH, --from, --to, --pid, --device and --nvtx to a command.
+// Adds PATH, --from, --to, --pid, --device, --nvtx and --phase to a command.
 void add_input_arguments(std::vector<Argument>& arguments, InputOptions& options);
 
 // Passes `sink` each process in which anything matches the filters. If nothing matches in any process, it passes them

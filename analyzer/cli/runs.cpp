@@ -14,7 +14,9 @@ namespace {
 // The "Not seen" entries of the unfiltered run. A filter drops a process in which nothing matches, although the reason
 // may be that its events were not recorded.
 std::vector<NotSeen> unseen_without_filter(const InputOptions& options) {
-  if (options.from.empty() && options.to.empty() && options.devices.empty() && options.ranges.empty()) return {};
+  if (options.from.empty() && options.to.empty() && options.devices.empty() && options.ranges.empty() &&
+      options.phase.empty())
+    return {};
   std::vector<NotSeen> entries = read_report({.paths = options.paths, .pids = options.pids}).not_seen;
   if (options.ranges.empty()) return entries;
   for (NotSeen& entry : entries) {  // If NVTX ranges were lost, the filter also drops the events inside them.

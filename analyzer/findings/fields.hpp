@@ -71,8 +71,9 @@ void fields(auto& field, MaybeConst<Table> auto& table) {
 }
 
 void fields(auto& field, MaybeConst<Finding> auto& finding) {
-  auto& [rule, count, bytes, blocked, waited, processes, spread, span, site, other_sites, other_rules, range, what, why,
-         fix, price, trap, details, table, saving, basis, steps, needs_earlier, suspected] = finding;
+  auto& [rule, count, bytes, blocked, waited, processes, spread, span, phase, once, site, other_sites, other_rules,
+         range, what, why, fix, price, trap, details, table, saving, step_saving, step_time, basis, steps,
+         needs_earlier, suspected] = finding;
   field.own_words("rule", rule);
   field("suspected", suspected);
   field("count", count);
@@ -82,7 +83,11 @@ void fields(auto& field, MaybeConst<Finding> auto& finding) {
   field.summary_only("span", span);
   field("saving_ns", saving);
   field.nullable("steps", steps);
-  field.report_only("saving_per_step_ns", finding.saving_per_step());
+  field.added_later("saving_per_step_ns", step_saving);
+  field.added_later("mean_step_ns", step_time);
+  field.report_only("share_of_step", finding.step_share());
+  field.added_later("phase", phase);
+  field.added_later("once", once);
   field("needs_other_fixes", needs_earlier);
   field.report_only("processes", processes);
   field.report_only("spread", spread);
@@ -98,6 +103,24 @@ void fields(auto& field, MaybeConst<Finding> auto& finding) {
   field.nullable("basis", basis);
   field("details", details);
   field.nullable("table", table);
+}
+
+void fields(auto& field, MaybeConst<LoopLevel> auto& level) {
+  auto& [steps, median_step, start, duration] = level;
+  field("steps", steps);
+  field("step_ns", median_step);
+  field("start_ns", start);
+  field("duration_ns", duration);
+}
+
+void fields(auto& field, MaybeConst<LargeCost> auto& cost) {
+  auto& [phase, purpose, time, calls, api, site] = cost;
+  field("phase", phase);
+  field("purpose", purpose);
+  field("ns", time);
+  field("calls", calls);
+  field("api", api);
+  field("site", site);
 }
 
 void fields(auto& field, MaybeConst<NotSeen> auto& entry) {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "analyzer/base/arithmetic.hpp"
+#include "analyzer/base/loop.hpp"
 #include "analyzer/base/text.hpp"
 #include "analyzer/findings/site.hpp"
 
@@ -20,6 +21,7 @@ struct Saving {
   Ns high = 0;
 
   Saving& operator+=(const Saving& other);
+  Saving scaled(double factor) const;
 };
 
 // A rule's own figures, for programs to read.
@@ -43,6 +45,7 @@ struct Spread {
 // How a finding differs between the processes that have it.
 struct FindingSpread {
   Spread blocked;
+  Spread held;
   Spread saving;                   // What each process is expected to save for itself.
   std::uint64_t of_processes = 0;  // The number of processes in the whole report.
   std::uint64_t ranks = 0;         // How many ranks have the finding. 0 if the processes have no rank.
@@ -60,6 +63,8 @@ struct Finding {
   std::uint32_t processes = 1;
   std::optional<FindingSpread> spread;  // In a report on several processes.
   Interval span;                        // From its first event to its last.
+  std::optional<Phase> phase;           // Empty if the program has no loop.
+  bool once = false;                    // Its calls do not come again in later steps.
 
   Site site;
   std::vector<Site> other_sites;         // Places that must be fixed too before the saving comes.
@@ -74,13 +79,18 @@ struct Finding {
   std::map<std::string, Detail> details;
   Table table;
 
-  Saving saving;
-  std::string basis;           // Where the saving's rates come from.
-  std::uint64_t steps = 0;     // The number of iterations of the loop around it. 0 outside a loop.
+  Saving saving;  // In this run, less what the fix costs once.
+  std::optional<Saving>
+      step_saving;    // In one step of its loop. A long job hardly feels a cost that comes once, so this ignores it.
+  Ns step_time = 0;   // The mean step of that loop.
+  std::string basis;  // Where the saving's rates come from.
+  std::uint64_t steps = 0;     // The number of steps of its loop. 0 if it is in none.
   bool needs_earlier = false;  // Most of its saving comes only once the findings before it are fixed.
   bool suspected = false;      // It rests on a guess, so it ranks last and stays out of the total.
 
-  std::optional<Saving> saving_per_step() const;  // Empty outside a loop.
+  Ns held() const { return blocked + waited; }
+  std::optional<double> step_share() const;  // The expected saving as a share of the step.
+  Ns weight() const;                         // The expected saving by which findings are ranked.
 };
 
 }  // namespace memtoll

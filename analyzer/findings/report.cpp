@@ -53,11 +53,14 @@ const NotSeen* Report::gap(std::string_view code) const {
   return found == not_seen.end() ? nullptr : &*found;
 }
 
+bool allocates_managed_memory(const Report& report) {
+  return report.costs.apis.contains("cudaMallocManaged") || report.costs.apis.contains("cuMemAllocManaged");
+}
+
 const NotSeen* first_hiding_gap(const Report& report) {
   constexpr std::array kCodes{gap_code::ranks_missing, gap_code::unknown_memory_kind, gap_code::unpriced_sites,
                               loss::bad_gpu_times, loss::copy_sizes};
-  const bool has_managed_memory =
-      report.costs.apis.contains("cudaMallocManaged") || report.costs.apis.contains("cuMemAllocManaged");
+  const bool has_managed_memory = allocates_managed_memory(report);
   const auto found = std::ranges::find_if(report.not_seen, [&](const NotSeen& entry) {
     return entry.state == Visibility::could_not_see &&
            (entry.touches(Source::copies) || entry.touches(Source::kernels) || entry.touches(Source::api_calls) ||
@@ -73,9 +76,26 @@ Saving& Saving::operator+=(const Saving& other) {
   return *this;
 }
 
-std::optional<Saving> Finding::saving_per_step() const {
-  const auto each = static_cast<Ns>(steps);
-  return each > 0 ? std::optional(Saving{saving.low / each, saving.expected / each, saving.high / each}) : std::nullopt;
+Saving Saving::scaled(double factor) const {
+  return {to_ns(factor * low), to_ns(factor * expected), to_ns(factor * high)};
+}
+
+std::optional<double> Finding::step_share() const {
+  return step_saving && step_time > 0 ? std::optional(share(step_saving->expected, step_time)) : std::nullopt;
+}
+
+Ns Finding::weight() const {
+  return std::max(saving.expected, phase == Phase::loop && step_saving ? step_saving->scaled(steps).expected : 0);
+}
+
+std::optional<Saving> Report::step_saving() const {
+  if (!time.loop) return std::nullopt;
+  Saving sum;
+  for (const Finding& finding : findings) {
+    if (finding.phase == Phase::loop && !finding.suspected) sum += finding.step_saving.value_or(Saving());
+  }
+  const Ns step = time.loop->mean_step();
+  return Saving{std::min(sum.low, step), std::min(sum.expected, step), std::min(sum.high, step)};
 }
 
 bool CopyKind::operator<(const CopyKind& other) const {

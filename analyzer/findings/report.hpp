@@ -8,6 +8,7 @@
 #include "analyzer/base/file_format.hpp"
 #include "analyzer/findings/finding.hpp"
 #include "analyzer/findings/not_seen.hpp"
+#include "analyzer/findings/time_use.hpp"
 #include "analyzer/findings/totals.hpp"
 
 namespace memtoll {
@@ -103,6 +104,8 @@ struct Report {
   std::optional<Straggler> straggler;
   Ns wall = 0;
   Saving saving;  // Never more than `wall`.
+  TimeUse time;   // Of one process: the one with the longest loop, or else with the most GPU work.
+  ProcessId time_of;
   Totals totals;
   Costs costs;
   std::vector<Finding> findings;  // Ranked.
@@ -112,8 +115,11 @@ struct Report {
   std::vector<FailedCalls> failed_calls;
   std::vector<std::string> notes;
 
+  std::optional<Saving> step_saving() const;        // Of the loop's findings together. Empty if there is no loop.
   const NotSeen* gap(std::string_view code) const;  // The entry of `not_seen` with this code, or null.
 };
+
+bool allocates_managed_memory(const Report& report);
 
 // The first entry of `not_seen` that could hide a finding, or null if there is none.
 const NotSeen* first_hiding_gap(const Report& report);

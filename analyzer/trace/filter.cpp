@@ -57,6 +57,11 @@ Spans spans_of_ranges(const Trace& trace, const std::vector<std::string>& patter
   return spans;
 }
 
+Interval span_of(Phase phase, const Loop& loop) {
+  if (phase == Phase::loop) return loop.issued;
+  return phase == Phase::start_up ? Interval{-kMaxTime, loop.issued.start} : Interval{loop.issued.end, kMaxTime + 1};
+}
+
 bool listed(const std::vector<std::int64_t>& list, std::int64_t value) {
   return list.empty() || std::ranges::find(list, value) != list.end();
 }
@@ -108,7 +113,7 @@ class Cut {
     if (!op.background || in_background(time)) trace_.ops.push(op);
     if (op.background) return false;
     any_kept_ = true;
-    if (op.has_usable_times() && !filter_.ranges.empty()) gpu_work_.push({op.start, op.end});
+    if (op.has_usable_times() && (!filter_.ranges.empty() || filter_.phase)) gpu_work_.push({op.start, op.end});
     return true;
   }
 
@@ -117,7 +122,7 @@ class Cut {
     const auto paging = std::exchange(trace_.paging, {});
     decltype(ops)::Cursor op(ops);
     decltype(paging)::Cursor paged(paging);
-    const bool any_time = !filter_.from && !filter_.to && filter_.ranges.empty() && !spans_.empty();
+    const bool any_time = !filter_.from && !filter_.to && !filter_.phase && filter_.ranges.empty() && !spans_.empty();
     const auto take_orphan = [&](const GpuOp& orphan) {
       take(orphan, any_time || (orphan.has_usable_times() && during(orphan.start)), orphan.start);
     };
@@ -163,7 +168,6 @@ void narrow_lifetime(Trace& trace, Spans spans) {
   const Ns first = trace.facts.number(fact::process_start_ns).value_or(0);
   const Ns last = std::max(first, trace.facts.number(fact::last_seen_ns).value_or(kMaxTime));
   Spans recorded;
-  std::ranges::sort(trace.windows, {}, &Interval::start);
   for (const Interval& window : trace.windows) extend(recorded, window);
   trace.windows = intersect(spans, trace.windows.empty() ? Spans{{first, last}} : recorded);
   if (trace.windows.empty()) trace.windows = {{first, first}};
@@ -198,7 +202,7 @@ Trace filtered_out(const Trace& whole) {
 Filtered apply(const Filter& filter, Trace trace) {
   if (!listed(filter.pids, trace.facts.number(fact::pid).value_or(-1)))
     return {filtered_out(trace), "No process has that id."};
-  const bool by_time = filter.from || filter.to || !filter.ranges.empty();
+  const bool by_time = filter.from || filter.to || !filter.ranges.empty() || filter.phase;
   // It is unknown whether a process that was not recorded matches the filter. It is kept, so that the report names it.
   const bool unrecorded =
       !trace.source(Source::copies).recorded() && trace.calls.empty() && trace.ops.empty() && trace.um.empty();
@@ -213,6 +217,11 @@ Filtered apply(const Filter& filter, Trace trace) {
       return {std::move(empty), "No NVTX range has that name. `memtoll stats --report nvtx_sum` lists them."};
     spans = intersect(spans, named);
   }
+  if (filter.phase) {
+    const Loop* loop = trace.phases ? trace.phases->main_loop() : nullptr;
+    if (loop == nullptr) return {std::move(empty), "memtoll found no loop, so the run has no phases."};
+    spans = intersect(spans, {span_of(*filter.phase, *loop)});
+  }
   Cut cut(filter, trace, spans);
   cut.run();
   if (!filter.devices.empty() && !cut.any_on_device()) return {std::move(empty), "That GPU did no work."};
@@ -221,6 +230,11 @@ Filtered apply(const Filter& filter, Trace trace) {
     return {std::move(empty),
             fmt::format("Nothing happened in that time. The capture ends at {}.", format_duration(last))};
   }
+  if (filter.phase == Phase::loop && !filter.to && filter.ranges.empty() &&
+      !spans.empty())  // The GPU finishes the last steps after the host has left the loop.
+    spans.back().end = std::max(spans.back().end, trace.phases->main_loop()->span().end);
+  // Other limits on the time may have cut steps away, so the loop must then be found again.
+  if (filter.phase == Phase::loop && (filter.from || filter.to || !filter.ranges.empty())) trace.phases.reset();
   if (by_time) narrow_lifetime(trace, std::move(spans));
   trace.filtered = true;
   return {std::move(trace), ""};

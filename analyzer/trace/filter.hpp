@@ -16,6 +16,7 @@ struct Filter {
   std::vector<std::int64_t> pids;
   std::vector<std::int64_t> devices;
   std::vector<std::string> ranges;  // Names of NVTX ranges, in which '*' stands for any text.
+  std::optional<Phase> phase;       // The trace must have its `phases`.
   // Rejected calls and GPU work that lie between accepted ones are kept, and marked as background.
   bool keep_background = false;
 };

@@ -61,6 +61,7 @@ void Trace::lose(std::string_view loss, std::optional<std::uint64_t> count, std:
 bool Trace::ended_cleanly() const { return format != Format::memtoll || facts.text(fact::ending) == "clean"; }
 
 void Trace::seal() {
+  std::ranges::sort(windows, {}, &Interval::start);
   calls.seal();
   ops.seal();
   paging.seal();

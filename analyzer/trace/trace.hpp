@@ -13,6 +13,7 @@
 #include "analyzer/base/arithmetic.hpp"
 #include "analyzer/base/facts.hpp"
 #include "analyzer/base/file_format.hpp"
+#include "analyzer/base/loop.hpp"
 #include "analyzer/base/sorter.hpp"
 #include "analyzer/trace/records.hpp"
 #include "memtoll/reasons.hpp"
@@ -90,7 +91,9 @@ class Trace {
   bool live = false;                      // The process is still writing it.
   Ns unwritten_for = 0;                   // If it is live, the time since its last commit.
   bool lacks_log = false;                 // Its database is in WAL mode, and no -wal file lies beside it.
-  bool filtered = false;                  // A filter has removed events from it.
+  // Set by a filter on the phase, since a part of a run no longer shows the whole run's loops.
+  std::optional<Phases> phases;
+  bool filtered = false;  // A filter has removed events from it.
 
   Sorter<Call, By<&Call::id>> calls;  // Ids are unique and above 0.
   Sorter<GpuOp, By<&GpuOp::call>> ops;

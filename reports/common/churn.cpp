@@ -12,15 +12,15 @@
 namespace memtoll {
 namespace {
 
-// Keeps the groups whose calls recur after GPU work, and so are part of a loop. Many calls in a row only set a program
-// up or tear it down.
+// Keeps the groups whose calls recur after kernels or large copies, and so are part of a loop. Many calls in a row only
+// set a program up or tear it down.
 std::vector<GroupId> recurring(const Timeline& timeline, std::vector<GroupId> groups) {
   if (groups.empty()) return groups;
   std::vector<std::uint64_t> returns(timeline.groups.size());
   std::vector<std::uint64_t> ops_at_last_call(timeline.groups.size());
   std::uint64_t ops = 0;
   timeline.nodes.for_each([&](const TimelineNode& node) {
-    if (node.has_op()) ++ops;
+    if (node.has_op() && !timeline.groups[node.group].small) ++ops;
     if (std::exchange(ops_at_last_call[node.group], ops) != ops) ++returns[node.group];
   });
   std::erase_if(groups, [&](GroupId id) { return returns[id] < kLoop; });
@@ -62,7 +62,9 @@ void add_waits_before_unmapping(const Timeline& timeline, Churn& churn) {
   if (lines.empty()) return;
   for (GroupId id = 0; id < timeline.groups.size(); ++id) {
     const Group& group = timeline.groups[id];
-    if (!is_wait(group.traits.role) || !lines.contains(site_key(timeline.location(group).site))) continue;
+    if (!is_wait(group.traits.role) || group.loop != churn.site_calls.lead->loop ||
+        !lines.contains(site_key(timeline.location(group).site)))
+      continue;
     churn.site_calls.groups.push_back(id);
     churn.site_calls.sums += group.sums;
   }
@@ -81,6 +83,7 @@ Churn churn_of(const RuleInput& input, std::vector<GroupId> groups, ApiRole acqu
     if (top == nullptr || group.sums.own > top->sums.own) top = &group;
   }
   add_waits_before_unmapping(timeline, churn);
+  churn.site_calls.repeats = true;
   return churn;
 }
 
@@ -115,7 +118,8 @@ std::vector<Churn> find_churn(const RuleInput& input, ApiRole acquire, ApiRole r
   const auto acquires_or_releases = [&](const Group& group) {
     if (group.traits.role == ApiRole::vmm && contended && !caches_memory(timeline, group)) return false;
     const ApiRole role = part_of(input.trace, group).role;
-    return (role == acquire || role == release) && !group.traits.async && group.sums.count >= kLoop;
+    return (role == acquire || role == release) && !group.traits.async && group.sums.count >= kLoop &&
+           (group.loop != kNoLoop || !timeline.phases.main);
   };
   std::vector<GroupId> groups = recurring(timeline, groups_where(timeline, acquires_or_releases));
   std::ranges::sort(groups, {}, [&](GroupId id) { return timeline.groups[id].sums.span.start; });

@@ -47,9 +47,9 @@ bool is_blocking_copy(const Timeline& timeline, const Group& group) {
 }
 
 void propose_overlap(const RuleInput& input, const SiteCalls& site_calls, Proposal& proposal) {
+  if (!site_calls.in_loop) return;
   proposal.finding.price =
       fmt::format("A second set of buffers: {} on the GPU and as much pinned.", format_bytes(site_calls.sums.largest));
-  if (site_calls.sums.count < kLoop) return;
   const Estimate<double> slowdown = goes_both_ways(input.timeline, site_calls) ? kBothWays : kBesideKernels;
   for (const Bound bound : kBounds) {
     TimelineEdits& edits = proposal.edits[bound];
@@ -63,7 +63,7 @@ void propose_overlap(const RuleInput& input, const SiteCalls& site_calls, Propos
 }
 
 void advise_overlap(const RuleInput& input, const SiteCalls& site_calls, Finding& finding) {
-  advise(input, site_calls, kOverlap, finding);
+  if (site_calls.in_loop) advise(input, site_calls, kOverlap, finding);
 }
 
 }  // namespace memtoll

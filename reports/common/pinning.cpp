@@ -33,6 +33,12 @@ constexpr Advice kPinDownloads{
     .fix = "Allocate the destination once, in pinned memory, and copy into it each time.",
     .trap =
         "Each copy overwrites the one before. After an async copy, wait for its stream before you read the buffer."};
+constexpr Advice kPinOneBuffer{
+    .fix =
+        "The program is done with each piece before it copies the next, for it reuses the memory. Pass all pieces "
+        "through one pinned buffer of the largest size.",
+    .trap =
+        "Each copy overwrites the one before. After an async copy, wait for its stream before you touch the buffer."};
 constexpr Advice kPinInLoader{.example = "pin_in_loader",
                               .fix = "Let the data loader pin each batch, on a thread of its own."};
 constexpr Advice kStageUploads{.example = "stage_uploads"};
@@ -50,8 +56,8 @@ double staging_threads(const RuleInput& input) {
 
 // Whether the fixed call returns without waiting. Only an upload can, and only where the advice makes it async.
 bool becomes_async(const RuleInput& input, const SiteCalls& site_calls, Bound bound) {
-  if (site_calls.sums.count < kLoop || !site_calls.lead->traits.async) return false;
-  if (site_calls.wait_sums.count < kLoop) return bound != Bound::low;
+  if (!site_calls.in_loop || !site_calls.lead->traits.async) return false;
+  if (site_calls.wait_sums.count < std::min(kLoop, site_calls.sums.count)) return bound != Bound::low;
   return site_calls.lead->direction == Direction::htod && framework_of(input, site_calls) == Framework::pytorch &&
          bound != Bound::low;
 }
@@ -86,6 +92,7 @@ std::uint64_t locked_bytes(const RuleInput& input, const SiteCalls& site_calls, 
 
 void advise_pinning(const RuleInput& input, const SiteCalls& site_calls, Pinning how, Finding& finding) {
   const bool upload = site_calls.lead->direction == Direction::htod;
+  if (how != Pinning::staged && !site_calls.repeats) return advise(input, site_calls, kPinOneBuffer, finding);
   if (how != Pinning::staged) {
     advise(input, site_calls, how == Pinning::by_loader ? kPinInLoader : upload ? kPinUploads : kPinDownloads, finding);
     return;
@@ -114,12 +121,11 @@ bool comes_from_a_file(const RuleInput& input, const SiteCalls& site_calls) {
 bool feeds_a_training_loop(const RuleInput& input, const SiteCalls& site_calls) {
   if (framework_of(input, site_calls) != Framework::pytorch || site_calls.lead->direction != Direction::htod)
     return false;
-  if (site_calls.sums.count < kLoop || comes_from_a_file(input, site_calls)) return false;
+  if (!site_calls.in_loop || comes_from_a_file(input, site_calls)) return false;
   // Loading a model can also run one kernel per tensor, to convert it. But that kernel comes from the line that copies.
   return std::ranges::any_of(input.timeline.groups, [&](const Group& group) {
     return group.has_op && group.kind == OpKind::kernel && group.location != site_calls.lead->location &&
-           group.sums.count >= kLoop &&
-           share(overlap(group.sums.span, site_calls.sums.span), length(site_calls.sums.span)) > 0.5;
+           group.repeats && group.loop == site_calls.lead->loop;
   });
 }
 
@@ -138,6 +144,11 @@ void propose_pinning(const RuleInput& input, const SiteCalls& site_calls, Pinnin
   const Rate pinned = pinned_rate(input.trace, input.timeline, site_calls.lead->device, site_calls.lead->direction);
   const Rate pinning = pinning_rate(input.trace, input.timeline, site_calls.lead->device);
   const Footprint footprint = footprint_of(input.timeline, site_calls);
+  const bool reuses_memory = 2 * footprint.bytes() <= site_calls.sums.bytes;
+  // Data that is copied once, and may be kept, cannot share a buffer. Pinning all of it costs as much as it saves.
+  if (!site_calls.repeats && how != Pinning::staged && (!reuses_memory || footprint.guessed())) return;
+  if (!site_calls.repeats && how == Pinning::in_place) how = Pinning::one_buffer;
+  proposal.cost_grows = how == Pinning::in_place && !reuses_memory;
   const bool guessed = how == Pinning::in_place && footprint.guessed() && site_calls.sums.count > 1;
   const std::uint64_t locked = locked_bytes(input, site_calls, how, footprint);
   for (const Bound bound : kBounds) {
@@ -149,8 +160,9 @@ void propose_pinning(const RuleInput& input, const SiteCalls& site_calls, Pinnin
   Finding& finding = proposal.finding;
   advise_pinning(input, site_calls, how, finding);
   finding.price =
-      fmt::format("{} of host memory stays locked. Pinning it takes about {}, once; the saving is net of that.",
-                  format_bytes(locked), format_duration(proposal.edits.expected.cost));
+      fmt::format("{} of host memory stays locked. Pinning it takes about {}, once; the saving {}is net of that.",
+                  format_bytes(locked), format_duration(proposal.edits.expected.cost),
+                  finding.phase == Phase::loop && !proposal.cost_grows ? "in this run " : "");
   finding.basis = describe_pinned_rate(pinned);
   if (guessed) finding.basis += " The capture has no addresses, so copies of one size are taken to reuse one buffer.";
   finding.details["pinned_bytes"] = static_cast<std::int64_t>(locked);

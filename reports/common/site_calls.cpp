@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include <tuple>
 
 #include "analyzer/base/arithmetic.hpp"
 
@@ -14,38 +15,22 @@ constexpr std::size_t kMostSites = 128;  // Each site costs a rule a few passes 
 
 Ns weight(const Group& group) { return group.sums.own + group.sums.gpu; }
 
-// Estimates how many steps the loop around these calls has. A site may run many times in each step, so this takes the
-// count of the rarest call that spans the same time and divides the site's count evenly. Bursts of small copies are an
-// exception: any brief delay splits a burst, so their count need not divide evenly, and is never taken as the step
-// count.
-std::uint64_t steps_of(const Timeline& timeline, const SiteCalls& site_calls) {
-  std::uint64_t calls = 0;
-  for (const GroupId id : site_calls.groups) {
-    if (timeline.groups[id].location == site_calls.lead->location) calls += timeline.groups[id].sums.calls;
-  }
-  const bool bursts = site_calls.lead->in_burst;
-  std::uint64_t steps = calls;
-  for (const Group& group : timeline.groups) {
-    if (group.sums.calls < kLoop || group.sums.calls >= steps || group.is_copy()) continue;
-    const Interval span = group.sums.span;
-    if (share(overlap(span, site_calls.sums.span), length(hull(span, site_calls.sums.span))) <= 0.7) continue;
-    const std::uint64_t count = group.calls_alike;
-    if (count < steps && (bursts || calls % count == 0)) steps = count;
-  }
-  return steps < kLoop || (bursts && steps == calls) ? 0 : steps;
-}
-
 SiteCalls gather(const Timeline& timeline, std::vector<GroupId> groups, const std::multimap<GroupId, GroupId>& waits) {
   SiteCalls site_calls{.groups = std::move(groups)};
   for (const GroupId id : site_calls.groups) {
     const Group& group = timeline.groups[id];
     site_calls.sums += group.sums;
+    site_calls.repeats |= group.repeats;
     if (site_calls.lead == nullptr || weight(group) > weight(*site_calls.lead)) site_calls.lead = &group;
     for (auto [wait, end] = waits.equal_range(id); wait != end; ++wait) {
       site_calls.waits.push_back(wait->second);
       site_calls.wait_sums += timeline.groups[wait->second].sums;
     }
   }
+  // A profiler's trace can have fewer steps than would make a loop by themselves.
+  const std::uint8_t loop = site_calls.lead->loop;
+  const std::uint64_t steps = loop == kNoLoop ? kLoop : timeline.phases.loops[loop].steps;
+  site_calls.in_loop = site_calls.repeats && site_calls.sums.count >= std::min(kLoop, steps);
   return site_calls;
 }
 
@@ -68,9 +53,10 @@ std::vector<GroupId> groups_where(const Timeline& timeline, const GroupFilter& p
 }
 
 std::vector<SiteCalls> calls_by_site(const Timeline& timeline, const GroupFilter& passes) {
-  std::map<std::pair<std::uint32_t, Direction>, std::vector<GroupId>> by_site;
+  std::map<std::tuple<std::uint32_t, Direction, std::optional<Phase>, std::uint8_t>, std::vector<GroupId>> by_site;
   for (const GroupId id : groups_where(timeline, passes)) {
-    by_site[{timeline.groups[id].location, timeline.groups[id].direction}].push_back(id);
+    const Group& group = timeline.groups[id];
+    by_site[{group.location, group.direction, group.phase, group.loop}].push_back(id);
   }
   const auto waits = waits_by_owner(timeline);
   std::vector<SiteCalls> all_calls;
@@ -81,12 +67,13 @@ std::vector<SiteCalls> calls_by_site(const Timeline& timeline, const GroupFilter
   std::ranges::stable_sort(all_calls, std::greater(), [](const SiteCalls& site_calls) {
     return site_calls.blocked() + site_calls.waited() + site_calls.sums.gpu;
   });
-  std::map<Direction, std::vector<GroupId>> rest;
+  std::map<std::pair<Direction, std::optional<Phase>>, std::vector<GroupId>> rest;
   for (const SiteCalls& site_calls : std::span(all_calls).subspan(kMostSites)) {
-    std::ranges::copy(site_calls.groups, std::back_inserter(rest[site_calls.lead->direction]));
+    std::ranges::copy(site_calls.groups,
+                      std::back_inserter(rest[{site_calls.lead->direction, site_calls.lead->phase}]));
   }
   all_calls.resize(kMostSites);
-  for (auto& [direction, groups] : rest) all_calls.push_back(gather(timeline, std::move(groups), waits));
+  for (auto& [kind, groups] : rest) all_calls.push_back(gather(timeline, std::move(groups), waits));
   return all_calls;
 }
 
@@ -99,6 +86,15 @@ bool is_own_link_copy(const Timeline& timeline, const Group& group) {
   return group.crosses_link() && !group.in_graph && !location.through_mpi && !location.through_nccl;
 }
 
+void place_in_run(const Timeline& timeline, std::optional<Phase> phase, std::uint8_t loop, bool repeats,
+                  Finding& finding) {
+  finding.phase = phase;
+  finding.once = !repeats;
+  if (!repeats || loop == kNoLoop) return;
+  finding.steps = timeline.phases.loops[loop].steps;
+  finding.step_time = timeline.phases.loops[loop].mean_step();
+}
+
 Proposal proposal_for(const RuleInput& input, const SiteCalls& site_calls) {
   const Timeline& timeline = input.timeline;
   Proposal proposal{.finding = {.count = site_calls.sums.count,
@@ -107,10 +103,10 @@ Proposal proposal_for(const RuleInput& input, const SiteCalls& site_calls) {
                                 .waited = site_calls.waited(),
                                 .span = site_calls.sums.span,
                                 .site = timeline.location(*site_calls.lead).site,
-                                .range = input.trace.name(site_calls.lead->range),
-                                .steps = steps_of(timeline, site_calls)},
+                                .range = input.trace.name(site_calls.lead->range)},
                     .at_stake = site_calls.blocked() + site_calls.waited()};
   Finding& finding = proposal.finding;
+  place_in_run(timeline, site_calls.lead->phase, site_calls.lead->loop, site_calls.repeats, finding);
   finding.details["api"] = input.trace.name(site_calls.lead->api);
   if (site_calls.lead->is_copy()) finding.details["direction"] = std::string(word(site_calls.lead->direction));
 

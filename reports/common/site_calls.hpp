@@ -17,6 +17,8 @@ struct SiteCalls {
   const Group* lead = nullptr;  // The group that takes the most time. Its site is the finding's.
   Sums sums;
   Sums wait_sums;
+  bool repeats = false;  // The calls come again in later steps. If not, no advice for a loop fits them.
+  bool in_loop = false;  // They come often enough for a fix to overlap one step with the next.
 
   Ns blocked() const { return sums.own + wait_sums.own; }
   Ns waited() const { return sums.waited + wait_sums.waited; }
@@ -24,8 +26,8 @@ struct SiteCalls {
 
 using GroupFilter = std::function<bool(const Group&)>;
 
-// Gathers the groups that pass the filter by site and direction. If there are very many sites, the least costly ones
-// are merged into one entry for each direction.
+// Gathers the groups that pass the filter by site, direction and loop. If there are very many sites, the least costly
+// ones are merged into one entry for each direction and phase.
 std::vector<SiteCalls> calls_by_site(const Timeline& timeline, const GroupFilter& passes);
 
 // Gathers exactly these groups. There must be at least one.
@@ -35,7 +37,11 @@ std::vector<GroupId> groups_where(const Timeline& timeline, const GroupFilter& p
 // A copy between host and GPU that the program's own code can change: one that no graph, MPI or NCCL made.
 bool is_own_link_copy(const Timeline& timeline, const Group& group);
 
-// A proposal with the figures, sites, NVTX range and step count of these calls filled in.
+// Sets the finding's phase, and its steps if it repeats in a loop. `loop` is as in a Group.
+void place_in_run(const Timeline& timeline, std::optional<Phase> phase, std::uint8_t loop, bool repeats,
+                  Finding& finding);
+
+// A proposal with the figures, sites, NVTX range, phase and steps of these calls filled in.
 Proposal proposal_for(const RuleInput& input, const SiteCalls& site_calls);
 
 // Applies the same edit to all these groups, for one bound or for all three.

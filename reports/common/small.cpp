@@ -15,7 +15,7 @@ std::optional<SmallCopy> kind_of(const Timeline& timeline, const SiteCalls& site
     followers += timeline.groups[id].in_burst ? timeline.groups[id].sums.count : 0;
   const bool awaited = site_calls.sums.blocking_calls + site_calls.wait_sums.count > 0;
   const bool readback = site_calls.lead->direction == Direction::dtoh && awaited;
-  if (readback && site_calls.sums.largest <= kScalar) return SmallCopy::readback;
+  if (readback && site_calls.repeats && site_calls.sums.largest <= kScalar) return SmallCopy::readback;
   if (share(followers, site_calls.sums.count) >= kInBursts) return SmallCopy::burst;
   if (readback) return SmallCopy::readback;
   if (site_calls.lead->direction == Direction::htod && awaited) return SmallCopy::upload;

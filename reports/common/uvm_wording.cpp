@@ -172,8 +172,11 @@ Proposal proposal_about(const RuleInput& input, const std::vector<AccessorId>& a
   Finding& finding = proposal.finding;
   add_details(input, extents, finding);
   finding.details["device"] = std::int64_t{lead.device};
+  const bool repeats = total.passes() >= kLoop || total.most_moves / 2 >= kLoop;
+  place_in_run(input.timeline, input.timeline.phases.phase_at(total.span.start), kNoLoop, repeats, finding);
   if (lead.group != kNoGroup) {
     const Group& group = input.timeline.groups[lead.group];
+    place_in_run(input.timeline, group.phase, group.loop, repeats, finding);
     finding.range = input.trace.name(group.range);
     if (lead.device != kCpu && group.kernel != 0) finding.details["kernel"] = input.trace.name(group.kernel);
   }

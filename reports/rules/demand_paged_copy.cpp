@@ -70,9 +70,9 @@ void propose_warm_buffer(const RuleInput& input, const SiteCalls& site_calls, co
       fmt::format(" The {} {}: {} fell inside the copies and took about {}.", upload ? "source" : "destination",
                   mapped ? "is " + memory_of(input, site_calls) : "had never been touched",
                   counted(paging.minor_faults + paging.major_faults, "host page fault"), format_duration(time.faults));
-  finding.why =
-      mapped ? "The kernel maps a file's pages one fault at a time, while the copy waits."
-             : "Fresh memory has no pages yet. The kernel supplies them one fault at a time, while the copy waits.";
+  finding.why = mapped
+                    ? "Linux maps a file's pages one fault at a time, while the copy waits."
+                    : "Fresh memory has no pages yet. Linux supplies them one fault at a time, while the copy waits.";
   if (upload && !mapped) finding.fix += further_advice(input, framework_of(input, site_calls), kSendNothing);
 }
 

@@ -33,17 +33,17 @@ void propose(const RuleInput& input, Proposals& proposals) {
     Proposal proposal = proposal_for(input, site_calls);
     proposal.at_stake = site_calls.sums.gpu;
     Finding& finding = proposal.finding;
+    const Estimate<Ns> dispatch = dispatch_time(framework_of(input, site_calls));
     finding.what = fmt::format(
-        "{} kept the GPU busy for {}.",
+        "{} kept the GPU busy for {}. The calls took {} on the host, and its code before them about {} more.",
         site_calls.lead->is_copy() ? describe_copies(site_calls) : counted(site_calls.sums.count, "copy kernel"),
-        format_duration(site_calls.sums.gpu));
+        format_duration(site_calls.sums.gpu), format_duration(site_calls.sums.own),
+        format_duration(to_ns(static_cast<double>(site_calls.sums.count) * dispatch.expected)));
     finding.why = fmt::format(
-        "These are no peer copies, and need no second GPU: {} duplicates data in one GPU's own memory, and the kernels "
-        "after it wait.",
+        "No second GPU is involved: {} duplicates data in one GPU's own memory, and the kernels after it wait.",
         finding.site.via.empty() ? "this call" : finding.site.via);
     advise(input, site_calls, kDropCopy, finding);
     finding.price = "None: it frees the memory of the duplicate.";
-    const Estimate<Ns> dispatch = dispatch_time(framework_of(input, site_calls));
     for (const Bound bound : kBounds)
       edit(proposal.edits[bound], site_calls.groups, {.removed = true, .gap_saved = dispatch[bound]});
     if (!makes_a_duplicate(input, *site_calls.lead)) proposal.edits.low = {};

@@ -14,7 +14,8 @@ namespace {
 // Shorter single gaps are common while libraries load.
 constexpr Ns kLongGap = 500 * kMillisecond;
 constexpr double kShareOfTheRun = 0.25;
-constexpr Ns kDispatch = 50 * kMicrosecond;
+// A framework takes up to this long to issue one operation. Preparing a batch takes longer.
+constexpr Ns kDispatch = 300 * kMicrosecond;
 constexpr std::size_t kRowsShown = 5;
 
 constexpr Advice kFeedSooner{
@@ -30,11 +31,13 @@ struct Idle {
   Ns before = 0;
   Ns inside = 0;
   Ns longest = 0;
+  Ns dispatching = 0;  // The part of `before` that lies in gaps of at most kDispatch.
   std::uint64_t gaps = 0;
 };
 
-// From the first kernel to the last, which leaves out start-up and shutdown.
+// The loop. Without one, the time from the first kernel to the last, which leaves out most of start-up and teardown.
 Interval working_span(const Timeline& timeline) {
+  if (const Loop* loop = timeline.loop()) return loop->issued;
   Sums work;
   for (const Group& group : timeline.groups) {
     if (group.has_op && group.kind != OpKind::copy && group.kind != OpKind::memset) work += group.sums;
@@ -53,6 +56,7 @@ std::vector<Idle> idle_time(const Timeline& timeline) {
     if (node.has_call && node.start > until) {
       own.before += node.start - until;
       own.longest = std::max(own.longest, node.start - until);
+      if (node.start - until <= kDispatch) own.dispatching += node.start - until;
       ++own.gaps;
     }
     if (node.queues_untimed) until = std::max(until, node.end);
@@ -95,24 +99,26 @@ void propose(const RuleInput& input, Proposals& proposals) {
     groups.push_back(id);
     all = {.before = all.before + time.before,
            .longest = std::max(all.longest, time.longest),
+           .dispatching = all.dispatching + time.dispatching,
            .gaps = all.gaps + time.gaps};
   }
-  if (share(all.before, timeline.timed_length(timeline.active)) < kShareOfTheRun) return;
+  const Interval judged = timeline.loop() != nullptr ? timeline.loop()->span() : timeline.active;
+  if (share(all.before, timeline.timed_length(judged)) < kShareOfTheRun) return;
 
   const Group& worst =
       timeline.groups[*std::ranges::max_element(groups, {}, [&](GroupId id) { return idle[id].before; })];
   const Location& location = timeline.location(worst);
-  const bool launch_bound = all.before / static_cast<Ns>(all.gaps) < kDispatch;
+  const bool launch_bound = 2 * all.dispatching > all.before;
   Proposal proposal{.at_stake = all.before, .ceiling = all.before, .always_report = all.longest >= kLongGap};
   proposal.finding = {
       .count = all.gaps,
-      .span = timeline.active,
+      .span = judged,
       .site = location.site,
       .range = input.trace.name(worst.range),
       .what = fmt::format(
           "The GPU was busy {} of the time. It sat idle for {} while the host ran its own code, in {} of up to {}.",
-          format_busy_share(timeline.busy_share(timeline.active)), format_duration(all.before),
-          counted(all.gaps, "gap"), format_duration(all.longest)),
+          format_busy_share(timeline.busy_share(judged)), format_duration(all.before), counted(all.gaps, "gap"),
+          format_duration(all.longest)),
       .why = launch_bound
                  ? "The host needs longer to issue each operation than the GPU needs to run it."
                  : "The GPU has run out of work, and the code that runs before this line has yet to give it more.",
@@ -120,6 +126,7 @@ void propose(const RuleInput& input, Proposals& proposals) {
       .table = table_of(input, idle),
       .suspected = true};
   Finding& finding = proposal.finding;
+  place_in_run(timeline, worst.phase, worst.loop, all.gaps >= kLoop, finding);
   advise(input, {.lead = &worst}, launch_bound ? kLaunchLess : kFeedSooner, finding);
   finding.trap =
       "memtoll cannot tell whether that host work can be moved, or whether the program was only waiting for input." +

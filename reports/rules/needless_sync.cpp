@@ -36,7 +36,7 @@ constexpr Advice kSendAsync{
 constexpr std::uint64_t kConstant = 64;
 
 std::string why_it_costs(const RuleInput& input, const SiteCalls& site_calls) {
-  if (site_calls.sums.count == 1) return "That is the time that the GPU needed for the work before it.";
+  if (!site_calls.repeats) return "That is the time that the GPU needed for the work before it.";
   return "Each wait leaves the GPU's queue empty until the host has prepared more. " +
          describe_gpu_work(input.timeline, site_calls.sums.span);
 }
@@ -50,9 +50,9 @@ void propose_for_wait(const RuleInput& input, const SiteCalls& site_calls, Propo
                              input.trace.name(site_calls.lead->api), format_duration(proposal.at_stake),
                              is_wait(role) ? "" : ": it waits for the GPU, though its name does not say so");
   finding.why = why_it_costs(input, site_calls);
-  advise(input, site_calls, is_wait(role) ? kDropWait : role == ApiRole::memset ? kSetAsync : kFreeLater, finding);
-  finding.price = role == ApiRole::free ? "The memory stays allocated for longer." : "";
-  if (site_calls.sums.count > 1) {
+  if (site_calls.repeats) {
+    advise(input, site_calls, is_wait(role) ? kDropWait : role == ApiRole::memset ? kSetAsync : kFreeLater, finding);
+    finding.price = role == ApiRole::free ? "The memory stays allocated for longer." : "";
     const Cost call = role == ApiRole::memset ? Cost{.scale = 0, .fixed = 3 * kMicrosecond} : Cost{};
     edit(proposal, site_calls.groups, {.call = call, .waiting = Waiting::skip, .removed = is_wait(role)});
   }
@@ -60,7 +60,7 @@ void propose_for_wait(const RuleInput& input, const SiteCalls& site_calls, Propo
 }
 
 void propose_for_upload(const RuleInput& input, const SiteCalls& site_calls, Proposals& proposals) {
-  if (site_calls.sums.count < kLoop) return;
+  if (!site_calls.in_loop) return;
   Proposal proposal = proposal_for(input, site_calls);
   Finding& finding = proposal.finding;
   finding.what = fmt::format("{}, each of which waits for the stream to drain. The host was held for {}.",

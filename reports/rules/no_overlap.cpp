@@ -41,7 +41,7 @@ Ns time_both_ways(const Timeline& timeline, const SiteCalls& site_calls) {
 void propose_for(const RuleInput& input, const SiteCalls& site_calls, Proposals& proposals) {
   const Kernels kernels = kernels_around(input.timeline, site_calls);
   const Ns hideable = std::min(kernels.time, site_calls.sums.gpu);
-  if (hideable == 0 || share(site_calls.sums.beside_kernels, hideable) >= kOverlapped) return;
+  if (!site_calls.in_loop || hideable == 0 || share(site_calls.sums.beside_kernels, hideable) >= kOverlapped) return;
 
   Proposal proposal = proposal_for(input, site_calls);
   proposal.at_stake = site_calls.sums.gpu;
@@ -69,15 +69,17 @@ void propose_for(const RuleInput& input, const SiteCalls& site_calls, Proposals&
   proposals.push_back(std::move(proposal));
 }
 
-// A pipeline needs its uploads and its downloads changed together, so each GPU gets one proposal.
+// A pipeline needs its uploads and its downloads changed together, so a loop gets one proposal for each GPU.
 void propose(const RuleInput& input, Proposals& proposals) {
   const Timeline& timeline = input.timeline;
-  std::map<std::int32_t, std::vector<GroupId>> by_device;
+  std::map<std::pair<std::int32_t, std::uint8_t>, std::vector<GroupId>> by_gpu_and_loop;
   const auto serial = [&](const Group& group) {
-    return is_large_pinned_copy(timeline, group) && group.sums.count >= kLoop && !is_blocking_copy(timeline, group);
+    return is_large_pinned_copy(timeline, group) && group.repeats &&
+           (group.loop != kNoLoop || group.sums.count >= kLoop) && !is_blocking_copy(timeline, group);
   };
-  for (const GroupId id : groups_where(timeline, serial)) by_device[timeline.groups[id].device].push_back(id);
-  for (auto& [device, groups] : by_device) propose_for(input, calls_of(timeline, std::move(groups)), proposals);
+  for (const GroupId id : groups_where(timeline, serial))
+    by_gpu_and_loop[{timeline.groups[id].device, timeline.groups[id].loop}].push_back(id);
+  for (auto& [key, groups] : by_gpu_and_loop) propose_for(input, calls_of(timeline, std::move(groups)), proposals);
 }
 
 }  // namespace

@@ -24,7 +24,7 @@ void explain(const RuleInput& input, const SiteCalls& site_calls, Finding& findi
   if (site_calls.lead->traits.async) {
     finding.why += fmt::format(" That is why {} was not asynchronous here.", input.trace.name(site_calls.lead->api));
   }
-  if (site_calls.sums.count < kLoop)
+  if (site_calls.sums.count < kLoop && !site_calls.in_loop)
     finding.why += " For so few copies, allocating pinned memory costs about as much as it saves.";
 }
 

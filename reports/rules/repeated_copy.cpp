@@ -71,7 +71,7 @@ Proposal suspicion(const RuleInput& input, const SiteCalls& site_calls, double s
 void propose_for_resends(const RuleInput& input, Proposals& proposals) {
   const Timeline& timeline = input.timeline;
   const std::vector<SiteCalls> uploads = calls_by_site(timeline, [&](const Group& group) {
-    return group.direction == Direction::htod && !group.small && group.sums.count >= kLoop &&
+    return group.direction == Direction::htod && !group.small && group.repeats && group.sums.count >= kLoop &&
            is_own_link_copy(timeline, group);
   });
   if (uploads.empty()) return;

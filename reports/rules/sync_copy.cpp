@@ -18,7 +18,7 @@ void propose(const RuleInput& input, Proposals& proposals) {
     finding.what = fmt::format("{}. The host was blocked for {}, and waited {} more for earlier GPU work.",
                                describe_copies(site_calls), format_duration(site_calls.blocked()),
                                format_duration(site_calls.waited()));
-    finding.why = site_calls.sums.count < kLoop
+    finding.why = !site_calls.in_loop
                       ? "The call blocks, but it is in no loop, so there is no other step for it to overlap with."
                       : "The memory is pinned, but the call blocks, so these copies, the kernels and the host's own "
                         "work take turns.";

@@ -33,17 +33,17 @@ void propose(const RuleInput& input, Proposals& proposals) {
   for (const SiteCalls& site_calls : small_copies_of_kind(input.timeline, SmallCopy::readback)) {
     Proposal proposal = proposal_for(input, site_calls);
     Finding& finding = proposal.finding;
-    finding.what = fmt::format("A value is read back here: {}. The host waited {}.", describe_copies(site_calls),
+    finding.what = fmt::format("A value is read back here: {}. The host was held for {}.", describe_copies(site_calls),
                                format_duration(proposal.at_stake));
-    if (site_calls.sums.count == 1) {
+    if (!site_calls.repeats) {
       finding.why = "That is the time that the GPU needed to compute it.";
     } else {
       finding.why = "Each read waits for all the work queued before it, and leaves the GPU's queue empty. " +
                     describe_gpu_work(input.timeline, site_calls.sums.span);
       read_once(input, site_calls, proposal);
+      advise(input, site_calls, kReadOnce, finding);
+      finding.price = "The values stay on the GPU until they are read.";
     }
-    advise(input, site_calls, kReadOnce, finding);
-    finding.price = "The values stay on the GPU until they are read.";
     proposals.push_back(std::move(proposal));
   }
 }

@@ -185,7 +185,6 @@ Proposal proposal_of(const RuleInput& input, const Hotspot& hotspot) {
   proposal.always_report =
       !host && saved >= kMillisecond && hotspot.stall >= kSevereShare * input.timeline.gpu_busy.total();
   Finding& finding = proposal.finding;
-  finding.steps = hotspot.lead.passes() >= kLoop ? hotspot.lead.passes() : 0;
   finding.what = describe_what(input, hotspot);
   finding.table = table_of(input, hotspot);
   finding.why = fmt::format(

@@ -159,7 +159,6 @@ void propose(const RuleInput& input, Proposals& proposals) {
 
   Finding& finding = proposal.finding;
   finding.count = std::max(finding.count, total.flagged + total.throttles + total.remote_maps);
-  if (total.most_moves / 2 >= kLoop && !proposal.always_report) finding.steps = total.most_moves / 2;
   finding.details["round_trips"] = static_cast<std::int64_t>(total.most_moves / 2);
   finding.details["processors"] = describe_processors(total.processors);
   finding.details["throttled_ns"] = total.throttled;

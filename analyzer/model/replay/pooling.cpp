@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 #include <span>
+#include <tuple>
 
 #include "analyzer/base/arithmetic.hpp"
 #include "analyzer/base/text.hpp"
@@ -43,6 +44,7 @@ Proposal pooled(std::span<Proposal> members) {
     add_figures(pool.finding, member.finding);
     pool.finding.span = hull(pool.finding.span, member.finding.span);
     accumulate(elsewhere, member.at_stake);
+    pool.cost_grows |= member.cost_grows;
     for (const Bound bound : kBounds) {
       pool.edits[bound].by_group.insert(member.edits[bound].by_group.begin(), member.edits[bound].by_group.end());
       accumulate(pool.edits[bound].cost, member.edits[bound].cost);
@@ -60,16 +62,19 @@ Proposal pooled(std::span<Proposal> members) {
 
 std::vector<Proposal> pool_minor_sites(std::vector<Proposal> proposals, Ns activity) {
   std::vector<Proposal> result;
-  // Proposals arrive grouped by rule, and keep that order. Those of one rule that have the same fix can be pooled.
+  // Proposals arrive grouped by rule, and keep that order. Those of one rule, loop and fix can be pooled.
   for (auto first = proposals.begin(), last = first; first != proposals.end(); first = last) {
     last = std::find_if(first, proposals.end(),
                         [&](const Proposal& next) { return next.finding.rule != first->finding.rule; });
     std::stable_sort(first, last, [](const Proposal& a, const Proposal& b) { return a.at_stake > b.at_stake; });
-    std::map<std::pair<std::string, bool>, std::vector<Proposal>> by_fix;
+    std::map<std::tuple<std::string, bool, std::optional<Phase>, std::uint64_t>, std::vector<Proposal>> by_fix;
     for (auto next = first; next != last; ++next) {
       const bool is_minor =
           share(next->at_stake, activity) < kMinorShare || static_cast<std::size_t>(next - first) >= kMostOnTheirOwn;
-      auto& place = is_minor && can_be_pooled(*next) ? by_fix[{next->finding.fix, next->finding.suspected}] : result;
+      const Finding& finding = next->finding;
+      auto& place = is_minor && can_be_pooled(*next)
+                        ? by_fix[{finding.fix, finding.suspected, finding.phase, finding.steps}]
+                        : result;
       place.push_back(std::move(*next));
     }
     for (auto& [fix, members] : by_fix) result.push_back(pooled(members));

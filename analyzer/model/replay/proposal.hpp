@@ -11,6 +11,9 @@ struct Proposal {
   Estimate<TimelineEdits> edits;
   // The time that the problem appears to cost. If that is long but the saving is small, the report says so.
   Ns at_stake = 0;
+  // The fix's one-time cost grows with the run, as when each step has new memory to pin. So it counts against a step.
+  bool cost_grows = false;
+  Estimate<Ns> setup;     // For a finding of the loop, the one-time cost. select_findings() moves it here from `edits`.
   Ns ceiling = kMaxTime;  // No fix of this kind can save more.
   // Report it whatever it saves. This is for a symptom that the rule judges severe, and whose fix the replay cannot
   // model in full.

@@ -13,8 +13,8 @@
 namespace memtoll {
 namespace {
 
-// A saving counts as noise unless it reaches all of these thresholds. The threshold that depends on the process's
-// lifetime is capped, so that a slow start-up cannot hide a real finding.
+// A saving counts as noise unless it reaches all of these thresholds. In the program's loop only the first two apply,
+// because a short recording stands for a long job. The last is capped, so that a slow start-up cannot hide a finding.
 constexpr Ns kSmallestSaving = kMillisecond;
 constexpr double kShareOfItsLoop = 0.015;
 constexpr double kShareOfTheActivity = 0.01;
@@ -28,6 +28,21 @@ constexpr std::size_t kMostProposals = 32;
 // gives the measurement.
 constexpr double kSpreadOfGpuTime = 0.1;
 constexpr double kSpreadOfHostTime = 0.2;
+
+void deduct(Saving& saving, const Estimate<Ns>& cost) {
+  saving.expected = std::max<Ns>(0, saving.expected - cost.expected);
+  saving.low = std::clamp<Ns>(saving.low - cost.low, 0, saving.expected);
+  saving.high = std::max(saving.high - cost.high, saving.expected);
+}
+
+// A long job does not feel what a fix to its loop costs once, so that cost must not decide whether the fix is reported.
+void set_aside_setup(Proposal& proposal) {
+  if (proposal.finding.phase != Phase::loop || proposal.finding.steps == 0 || proposal.cost_grows) return;
+  for (const Bound bound : kBounds) {
+    proposal.setup[bound] = std::max<Ns>(0, proposal.edits[bound].cost);
+    proposal.edits[bound].cost -= proposal.setup[bound];
+  }
+}
 
 class FindingSelector {
  public:
@@ -92,7 +107,10 @@ class FindingSelector {
     }
     Selection named = made;
     for (const std::size_t at : rejected_) {
-      const Ns long_wait = std::max(noise_, to_ns(kLongWait * timeline_.timed_length(timeline_.active)));
+      const Loop* loop = main_loop_of(finding(at));
+      const Ns long_wait =
+          std::max(loop != nullptr ? kSmallestSaving : noise_,
+                   to_ns(kLongWait * timeline_.timed_length(loop != nullptr ? loop->span() : timeline_.active)));
       if ((proposals_[at].at_stake < long_wait && !proposals_[at].always_list) || conflicts(named, at)) continue;
       selected.not_worth_fixing.push_back(priced(made, {at}));
       selected.evidence.push_back(groups_of({at}));
@@ -128,7 +146,13 @@ class FindingSelector {
     });
   }
 
+  const Loop* main_loop_of(const Finding& found) const {
+    return found.phase == Phase::loop ? timeline_.loop() : nullptr;
+  }
+
   bool exceeds_noise(const Selection& bundle, Ns gain) const {
+    if (const Loop* loop = main_loop_of(finding(bundle.front())))
+      return gain >= std::max(kSmallestSaving, to_ns(kShareOfItsLoop * timeline_.timed_length(loop->span())));
     return gain >= std::max(noise_, to_ns(kShareOfItsLoop * timeline_.timed_length(finding(bundle.front()).span)));
   }
 
@@ -145,6 +169,7 @@ class FindingSelector {
   void choose(const Selection& bundle) {
     if (calculator_.gain(chosen(), bundle) > 2 * calculator_.gain({}, bundle)) {
       for (Selection& earlier : bundles_) {
+        if (finding(earlier.front()).phase != finding(bundle.front()).phase) continue;
         const Selection rest = chosen(&earlier);
         if (calculator_.gain(rest, earlier + bundle) >
             2 * (calculator_.gain(rest, earlier) + calculator_.gain(rest, bundle))) {
@@ -164,6 +189,8 @@ class FindingSelector {
     Ns apart = 0;
     for (const std::size_t at : rejected_) {
       if (proposals_[at].edits.expected.by_group.empty() || proposals_[at].edits.expected.cost > 0) continue;
+      if (proposals_[at].setup.expected > 0 || (timeline_.loop() != nullptr && finding(at).phase != Phase::loop))
+        continue;
       if (conflicts(made + bundle, at)) continue;
       bundle.push_back(at);
       apart += std::max<Ns>(0, calculator_.gain(made, {at}));
@@ -200,6 +227,8 @@ class FindingSelector {
     const Ns spread = to_ns(std::lerp(kSpreadOfGpuTime, kSpreadOfHostTime, on_host) * expected);
     result.saving = {std::min(low, expected - spread), expected, std::min(most, std::max(high, expected + spread))};
     result.needs_earlier = expected >= kSmallestSaving && expected > 2 * calculator_.gain({}, bundle);
+    if (result.steps > 0) result.step_saving = result.saving.scaled(1 / static_cast<double>(result.steps));
+    for (const std::size_t at : bundle) deduct(result.saving, proposals_[at].setup);
     return result;
   }
 
@@ -224,6 +253,7 @@ NotSeen unpriced_sites(std::size_t count, Ns at_stake) {
 
 SelectedFindings select_findings(const Timeline& timeline, Ns lifetime, std::vector<Proposal> proposals) {
   proposals = pool_minor_sites(std::move(proposals), timeline.timed_length(timeline.active));
+  std::ranges::for_each(proposals, set_aside_setup);
   const std::size_t left_out = proposals.size() - std::min(proposals.size(), kMostProposals);
   Ns at_stake = 0;
   if (left_out > 0) {

@@ -2,6 +2,7 @@
 #pragma once
 #include <cstdint>
 #include <limits>
+#include <optional>
 
 #include "analyzer/model/timeline/footprint.hpp"
 #include "analyzer/model/timeline/node.hpp"
@@ -11,6 +12,8 @@
 namespace memtoll {
 
 inline constexpr GroupId kNoGroup = std::numeric_limits<GroupId>::max();
+
+inline constexpr std::uint8_t kNoLoop = std::numeric_limits<std::uint8_t>::max();
 
 // Up to this size, a PCIe copy's fixed cost of a few microseconds is about as large as its transfer, or larger.
 inline constexpr std::uint64_t kSmallCopy = 256 << 10;
@@ -23,6 +26,8 @@ struct GroupKey {
   std::int32_t device = 0;
   // For a wait straight after a copy, or the first wait after a download: the group of that copy.
   GroupId follows = kNoGroup;
+  std::optional<Phase> phase;
+  std::uint8_t loop = kNoLoop;  // An index into Phases::loops.
   OpKind kind = OpKind::kernel;
   bool has_op = false;
   Direction direction = Direction::unknown;
@@ -31,6 +36,7 @@ struct GroupKey {
   bool in_burst = false;  // A small copy straight after another one that goes the same way.
   bool faulted = false;   // Host page faults or disk reads fell inside the call.
   bool in_graph = false;
+  bool background = false;    // A filter left it out.
   bool untimed_wait = false;  // As in TimelineNode. No fix changes such a group, so it enters no saving.
 
   bool operator==(const GroupKey&) const = default;
@@ -74,12 +80,11 @@ struct Sums {
 struct Group : GroupKey {
   ApiTraits traits;
   Sums sums;
-  // The calls of all groups with the same site, function and kernel. This can exceed `sums.calls`, because a wait gets
-  // a separate group for each kind of copy that it follows.
-  std::uint64_t calls_alike = 0;
-  std::uint32_t stream = 0;       // Of its first operation.
-  NameId range = 0;               // The NVTX range that most of its calls lie in.
-  GroupId owner = kNoGroup;       // For a wait that only serves a copy before or after it: the group of that copy.
+  std::uint32_t stream = 0;  // Of its first operation.
+  NameId range = 0;          // The NVTX range that most of its calls lie in.
+  GroupId owner = kNoGroup;  // For a wait that only serves a copy before or after it: the group of that copy.
+  // Its calls come again in later steps. If not, they happen once, however many they are, as when a model is loaded.
+  bool repeats = false;
   bool awaited_in_place = false;  // The line that makes this copy also waits for it, as frameworks do.
   Footprint footprint;            // The host memory of a copy.
 };

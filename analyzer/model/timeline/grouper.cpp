@@ -1,7 +1,7 @@
 #include "analyzer/model/timeline/grouper.hpp"
 
 #include <algorithm>
-#include <map>
+#include <utility>
 
 namespace memtoll {
 namespace {
@@ -13,12 +13,6 @@ constexpr std::size_t kLongestChainOfWaits = 8;
 MemoryKind host_memory_of(const Shape& shape) {
   if (shape.direction == Direction::htod) return shape.src;
   return shape.direction == Direction::dtoh ? shape.dst : MemoryKind::unknown;
-}
-
-void count_calls_alike(std::vector<Group>& groups) {
-  std::map<std::array<std::uint32_t, 3>, std::uint64_t> calls;
-  for (const Group& group : groups) calls[{group.location, group.api, group.kernel}] += group.sums.calls;
-  for (Group& group : groups) group.calls_alike = calls[{group.location, group.api, group.kernel}];
 }
 
 }  // namespace
@@ -37,8 +31,9 @@ std::size_t Grouper::KeyHash::operator()(const GroupKey& key) const {
 
 void Grouper::place(TimelineNode& node, const Event& event, ApiTraits api, const HostPaging* paging) {
   if (event.background()) api = {};  // Without a role, it matches no rule.
-  const GroupKey key = event.background() ? GroupKey{.location = location_of({}), .has_op = node.has_op()}
-                                          : key_of(node, event, api, paging);
+  const GroupKey key = event.background()
+                           ? GroupKey{.location = locator_.index_of({}), .has_op = node.has_op(), .background = true}
+                           : key_of(node, event, api, paging);
   const auto [entry, added] = groups_.try_emplace(key, static_cast<GroupId>(timeline_.groups.size()));
   if (added) {
     Group& group = timeline_.groups.emplace_back();
@@ -52,11 +47,16 @@ void Grouper::place(TimelineNode& node, const Event& event, ApiTraits api, const
   Group& group = timeline_.groups[node.group];
   add_to_sums(group, node, paging);
   votes_[node.group].range.cast(node.range);
+  count_return(node, group);
   if (node.has_call) note_order(node, group);
 }
 
 GroupKey Grouper::key_of(const TimelineNode& node, const Event& event, ApiTraits api, const HostPaging* paging) {
-  GroupKey key{.location = location_of(event.call), .api = event.call.api, .untimed_wait = node.untimed_wait};
+  GroupKey key{.location = locator_.index_of(event.call),
+               .api = event.call.api,
+               .phase = timeline_.phases.phase_at(node.start),
+               .loop = loop_at(node.start),
+               .untimed_wait = node.untimed_wait};
   const Thread& thread = threads_[node.thread];
   const bool after_copy = node.has_call && thread.copy != kNoGroup && node.start - thread.last_end < kBackToBack;
   if (!node.has_op()) {
@@ -83,15 +83,31 @@ GroupKey Grouper::key_of(const TimelineNode& node, const Event& event, ApiTraits
   return key;
 }
 
-std::uint32_t Grouper::location_of(const Call& call) {
-  const auto [known, added] = locations_by_stack_.try_emplace(std::uint64_t{call.stack} << 32U | call.api);
-  if (!added) return known->second;
-  Location location = locate(trace_, call.stack, call.api);
-  const auto next = static_cast<std::uint32_t>(timeline_.locations.size());
-  // One line can run several operations, such as a clone and a sum, each with a fix of its own.
-  const auto [site, is_new] = locations_by_site_.try_emplace(site_key(location.site) + '\n' + location.site.via, next);
-  if (is_new) timeline_.locations.push_back(std::move(location));
-  return known->second = site->second;
+std::uint8_t Grouper::loop_at(Ns time) const {
+  const std::vector<Loop>& loops = timeline_.phases.loops;
+  const auto holds_it = [&](const Loop& loop) { return loop.issued.start <= time && time < loop.issued.end; };
+  const auto found = std::ranges::find_if(loops, holds_it);
+  return found == loops.end() ? kNoLoop : static_cast<std::uint8_t>(found - loops.begin());
+}
+
+// A kernel from the copying line itself does not count, because loading a model can convert each tensor with one.
+void Grouper::count_return(const TimelineNode& node, const Group& group) {
+  kernels_by_location_.resize(timeline_.locations.size());
+  std::uint64_t& own_kernels = kernels_by_location_[group.location];
+  if (group.has_op && !group.is_copy()) {
+    ++kernels_;
+    ++own_kernels;
+  }
+  Votes& votes = votes_[node.group];
+  const bool other_kernels_ran = std::exchange(votes.other_kernels, kernels_ - own_kernels) != kernels_ - own_kernels;
+  if (other_kernels_ran && group.sums.count > 1) votes.returned = true;
+}
+
+bool Grouper::repeats(const Group& group, const Votes& votes) const {
+  if (group.loop == kNoLoop) return votes.returned && !timeline_.phases.main;
+  const Loop& loop = timeline_.phases.loops[group.loop];
+  return votes.returned || loop.steps == 1 ||
+         (group.sums.count > 1 && 3 * length(group.sums.span) > length(loop.issued));
 }
 
 void Grouper::add_to_sums(Group& group, const TimelineNode& node, const HostPaging* paging) {
@@ -155,10 +171,10 @@ void Grouper::note_order(const TimelineNode& node, const Group& group) {
 }
 
 void Grouper::finish() {
-  count_calls_alike(timeline_.groups);
   for (GroupId id = 0; id < timeline_.groups.size(); ++id) {
     Group& group = timeline_.groups[id];
     const Votes& votes = votes_[id];
+    group.repeats = repeats(group, votes);
     if (votes.range.lead > 0) group.range = votes.range.value;
     if (group.follows != kNoGroup) {
       Group& copy = timeline_.groups[group.follows];

@@ -1,10 +1,10 @@
 #pragma once
 #include <array>
 #include <cstdint>
-#include <string>
 #include <unordered_map>
 #include <vector>
 
+#include "analyzer/model/sites/locator.hpp"
 #include "analyzer/model/timeline/timeline.hpp"
 #include "analyzer/trace/events.hpp"
 
@@ -13,7 +13,8 @@ namespace memtoll {
 // Puts each node in its group, and keeps the groups' sums.
 class Grouper {
  public:
-  Grouper(const Trace& trace, Timeline& timeline) : trace_(trace), timeline_(timeline) {}
+  Grouper(const Trace& trace, Timeline& timeline, Locator& locator)
+      : trace_(trace), timeline_(timeline), locator_(locator) {}
 
   // `node` must have its dependencies already. `paging` is null if the thread's counters were not read.
   void place(TimelineNode& node, const Event& event, ApiTraits api, const HostPaging* paging);
@@ -29,6 +30,8 @@ class Grouper {
   struct Votes {
     Vote range;
     Vote next_copy;
+    std::uint64_t other_kernels = 0;  // How many kernels other places had launched by its latest call.
+    bool returned = false;            // It has come again after such a kernel.
   };
   struct Thread {
     GroupId copy = kNoGroup;                // The group of its last call other than a wait, if that call was a copy.
@@ -41,15 +44,18 @@ class Grouper {
   };
 
   GroupKey key_of(const TimelineNode& node, const Event& event, ApiTraits api, const HostPaging* paging);
-  std::uint32_t location_of(const Call& call);
+  std::uint8_t loop_at(Ns time) const;
+  void count_return(const TimelineNode& node, const Group& group);
+  bool repeats(const Group& group, const Votes& votes) const;
   void add_to_sums(Group& group, const TimelineNode& node, const HostPaging* paging);
   void note_order(const TimelineNode& node, const Group& group);
 
   const Trace& trace_;
   Timeline& timeline_;
+  Locator& locator_;
   std::unordered_map<GroupKey, GroupId, KeyHash> groups_;
-  std::unordered_map<std::uint64_t, std::uint32_t> locations_by_stack_;
-  std::unordered_map<std::string, std::uint32_t> locations_by_site_;
+  std::uint64_t kernels_ = 0;
+  std::vector<std::uint64_t> kernels_by_location_;
   std::vector<Votes> votes_;
   std::array<Thread, kMaxThreads> threads_;
   std::vector<GroupId> recent_waits_;  // The waits of all threads since the last node that was not a wait.

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "analyzer/base/arithmetic.hpp"
+#include "analyzer/model/timeline/time_parts.hpp"
 
 namespace memtoll {
 
@@ -14,6 +15,12 @@ void Occupancy::add(const TimelineNode& node, const Group& group) {
 void Occupancy::add_untimed(Interval span) {
   uses_.push({span.start, span.end, kNoGroup, 0, false});
   any_untimed_ = true;
+}
+
+// The wait takes effect when the GPU is done, so that it sorts after the work that it waited for.
+void Occupancy::add_wait(const TimelineNode& node) {
+  const Ns done = std::min(node.end, node.has_op() ? node.op_end : node.start + node.waited);
+  if (done > node.start) uses_.push({done, done + (node.end - node.start), kNoGroup, 0, false, true});
 }
 
 void Occupancy::finish(Timeline& timeline) {
@@ -27,10 +34,16 @@ void Occupancy::finish(Timeline& timeline) {
     if (shared > 0) accumulate(timeline.groups[copy.group].sums.*beside, shared);
   };
 
+  const Loop* loop = timeline.loop();
+  TimePartsCounter parts(loop != nullptr ? loop->span() : timeline.active, timeline.windows,
+                         loop != nullptr ? loop->median_step : 0);
   uses_.seal();
   uses_.for_each([&](const Use& use) {
+    if (use.is_wait) return parts.add_wait(use.start, use.end - use.start);
     if (any_untimed_) timeline.gpu_maybe_busy.add({use.start, use.end});
-    if (use.group == kNoGroup) return;
+    if (use.group == kNoGroup) return parts.add_work(TimePart::untimed, {use.start, use.end});
+    if (const Group& group = timeline.groups[use.group]; !group.background)
+      parts.add_work(group.is_copy() ? TimePart::copies : TimePart::kernels, {use.start, use.end});
     timeline.gpu_busy.add({use.start, use.end});
     Gpu& gpu = gpus[use.gpu];
     if (use.crosses_link) {
@@ -47,6 +60,7 @@ void Occupancy::finish(Timeline& timeline) {
       gpu.kernels_until = use.end;
     }
   });
+  timeline.time_parts = parts.finish();
 }
 
 }  // namespace memtoll

@@ -6,6 +6,8 @@
 
 #include "analyzer/base/arithmetic.hpp"
 #include "analyzer/base/pipeline_stage.hpp"
+#include "analyzer/base/windows.hpp"
+#include "analyzer/model/steps/phases.hpp"
 #include "analyzer/model/timeline/dependencies.hpp"
 #include "analyzer/model/timeline/grouper.hpp"
 #include "analyzer/model/timeline/occupancy.hpp"
@@ -74,8 +76,12 @@ bool is_one_piece(const Event& event, const Shape& shape) {
 
 class Builder {
  public:
-  Builder(const Trace& trace, Timeline& timeline)
-      : trace_(trace), timeline_(timeline), grouper_(trace, timeline), paging_(trace), traits_(trace.name_count()) {}
+  Builder(const Trace& trace, Timeline& timeline, Locator& locator)
+      : trace_(trace),
+        timeline_(timeline),
+        grouper_(trace, timeline, locator),
+        paging_(trace),
+        traits_(trace.name_count()) {}
 
   void add(const Event& event) {
     const bool with_op = event.has_op() && event.op.has_usable_times();
@@ -94,12 +100,14 @@ class Builder {
     const auto paging = node.has_call && api.role == ApiRole::copy ? paging_.take(event.call.id) : std::nullopt;
     grouper_.place(node, event, api, paging ? &*paging : nullptr);
     if (with_op) occupancy_.add(node, timeline_.groups[node.group]);
+    if (node.blocking != BlockKind::none && !event.background()) occupancy_.add_wait(node);
 
     timeline_.longest_link = std::max({timeline_.longest_link, node.after_stream, node.after_engine, node.after_other});
     storing_.push(node);
     if (event.background()) return;
     const Interval span{node.start, std::max(node.end, node.op_end)};
     timeline_.active = std::exchange(any_active_, true) ? hull(timeline_.active, span) : span;
+    timeline_.issued = {timeline_.active.start, node.start + 1};
   }
 
   void finish() {
@@ -136,11 +144,12 @@ class Builder {
 
 }  // namespace
 
-Ns Timeline::recorded_length(Interval span) const {
-  Ns recorded = 0;
-  for (const Interval& window : windows) accumulate(recorded, overlap(window, span));
-  return windows.empty() ? length(span) : std::min(recorded, length(span));
+const Loop* Timeline::loop() const {
+  const Loop* main = phases.main_loop();
+  return main != nullptr && overlap(main->issued, issued) > 0 ? main : nullptr;
 }
+
+Ns Timeline::recorded_length(Interval span) const { return length_within(windows, span); }
 
 Ns Timeline::timed_length(Interval span) const {
   const Ns recorded = recorded_length(span);
@@ -160,7 +169,9 @@ BusyShare Timeline::busy_share(Interval span) const {
 Timeline build_timeline(const Trace& trace) {
   Timeline timeline;
   if (trace.windows.size() > 1) timeline.windows = trace.windows;
-  Builder builder(trace, timeline);
+  Locator locator(trace, timeline.locations);
+  timeline.phases = trace.phases ? *trace.phases : find_phases(trace, locator);
+  Builder builder(trace, timeline, locator);
   PipelineStage<Event> building([&](std::span<const Event> events) {
     for (const Event& event : events) builder.add(event);
   });

@@ -5,6 +5,7 @@
 #include <map>
 #include <vector>
 
+#include "analyzer/findings/time_use.hpp"
 #include "analyzer/findings/totals.hpp"
 #include "analyzer/model/sites/locate.hpp"
 #include "analyzer/model/timeline/covered_time.hpp"
@@ -36,10 +37,15 @@ struct Timeline {
   BestRates best_rates;
   Totals totals;               // Without unified memory.
   Interval active;             // From the start of the first node to the end of the last.
+  Interval issued;             // The span in which the nodes start.
   CoveredTime gpu_busy;        // When any GPU is known to have been busy.
   CoveredTime gpu_maybe_busy;  // `gpu_busy`, plus when work without times may have run. Empty if there is no such work.
   std::vector<Interval> windows;  // When the recorder was on. Empty unless it paused in between.
+  Phases phases;
+  TimeParts time_parts;  // Of the loop, or of `active` where there is none.
 
+  // The main loop. Null if there is none, or if a filter has left it out.
+  const Loop* loop() const;
   const Location& location(const Group& group) const { return locations[group.location]; }
   // The span's length without the pauses in recording, which could otherwise dwarf the recorded time.
   Ns recorded_length(Interval span) const;

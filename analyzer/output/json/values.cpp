@@ -36,6 +36,7 @@ Json value_of(const Spread& spread) {
 
 Json value_of(const FindingSpread& spread) {
   return {{"blocked", value_of(spread.blocked)},
+          {"held", value_of(spread.held)},
           {"saving", value_of(spread.saving)},
           {"ranks", or_null(spread.ranks)},
           {"rank_list", or_null(spread.rank_list)}};
@@ -90,6 +91,28 @@ Json json_of(const Finding& finding) { return value_of(finding); }
 Json json_of(const std::vector<Finding>& findings) { return value_of(findings); }
 Json json_of(const std::vector<NotSeen>& entries) { return value_of(entries); }
 Json json_of(const std::vector<FailedCalls>& calls) { return value_of(calls); }
+
+Json json_of(const std::vector<LargeCost>& costs) { return value_of(costs); }
+
+Json json_of(const std::optional<Loop>& loop) {
+  if (!loop) return {};
+  Json nested;
+  const auto wrap_in = [&](const LoopLevel& level) {
+    Json outer = value_of(level);
+    outer["inner"] = std::move(nested);
+    nested = std::move(outer);
+  };
+  std::for_each(loop->inner.rbegin(), loop->inner.rend(), wrap_in);
+  wrap_in(*loop);
+  return nested;
+}
+
+Json json_of(const TimeParts& parts) {
+  Json list = Json::array();
+  for (std::size_t at = 0; at < parts.times.size(); ++at)
+    list.push_back({{"name", word(static_cast<TimePart>(at))}, {"ns", parts.times[at]}});
+  return list;
+}
 
 Json json_of(const Totals& totals) {
   Json json = value_of(totals.all);

@@ -18,6 +18,9 @@ Json or_null(const std::string& text);
 Json or_null(std::uint64_t number);
 
 Json json_of(const Saving& saving);
+Json json_of(const std::vector<LargeCost>& costs);
+Json json_of(const std::optional<Loop>& loop);
+Json json_of(const TimeParts& parts);
 Json json_of(const Totals& totals);
 Json json_of(const Finding& finding);
 Json json_of(const std::vector<Finding>& findings);

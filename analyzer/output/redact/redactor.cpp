@@ -211,6 +211,7 @@ void Redactor::learn(const Report& report) {
     }
   }
   for (const FailedCalls& calls : report.failed_calls) learn(calls.site);
+  for (const LargeCost& cost : report.time.large_costs) learn(cost.site);
   for (const ProcessSummary& process : report.processes) {
     learn(process.facts);
     learn_path(process.path);
@@ -272,7 +273,9 @@ struct Redactor::Fields : FieldVisitor<Fields> {
       redactor.hide(value);
     } else if constexpr (std::ranges::range<T>) {
       for (auto& item : value) (*this)(name, item);
-    } else if constexpr (!std::is_scalar_v<T> && !std::is_same_v<T, std::optional<std::uint64_t>>) {
+    } else if constexpr (requires { value.has_value(); }) {
+      if (value) (*this)(name, *value);
+    } else if constexpr (!std::is_scalar_v<T>) {
       fields(*this, value);
     }
   }
@@ -293,6 +296,7 @@ void Redactor::redact(Report& report) {
   hide_fields("findings", report.findings);
   hide_fields("not_worth_fixing", report.not_worth_fixing);
   hide_fields("failed_calls", report.failed_calls);
+  hide_fields("large_costs", report.time.large_costs);
   for (NotSeen& entry : report.not_seen) {
     // Nothing was learned from these files, so no part of their names is known to be safe.
     if (entry.code == gap_code::unreadable_capture)

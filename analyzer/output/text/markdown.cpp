@@ -4,10 +4,12 @@
 
 #include <algorithm>
 #include <cctype>
+#include <functional>
 
 #include "analyzer/base/text.hpp"
 #include "analyzer/output/text/outline.hpp"
 #include "analyzer/output/text/phrases.hpp"
+#include "analyzer/output/text/time_use.hpp"
 
 namespace memtoll {
 namespace {
@@ -101,8 +103,8 @@ std::string as_many_as_fit(const std::vector<Item>& items, std::size_t room, Dra
   return text;
 }
 
-template <class Item>
-std::string list(std::string_view title, const std::vector<Item>& items, std::string (*sentence)(const Item&)) {
+template <class Item, class Sentence>
+std::string list(std::string_view title, const std::vector<Item>& items, Sentence sentence) {
   if (items.empty()) return {};
   const auto draw = [&](std::size_t, const Item& item) { return "- " + inert_markdown(sentence(item)) + '\n'; };
   return fmt::format("\n#### {}\n\n{}", title, as_many_as_fit(items, kRoomForAList, draw));
@@ -129,12 +131,14 @@ std::string inert_markdown(std::string_view text) {
 
 std::string render_markdown(const Report& report) {
   std::string text = fmt::format("### memtoll: {}\n", inert_markdown(verdict_sentence(report)));
+  if (const std::string limit = limit_sentence(report); !limit.empty())
+    text += '\n' + inert_markdown(limit) + '\n' + table(time_table(report.time));
   text += as_many_as_fit(opening_of(report), kRoomForAList, [](std::size_t, const std::string& sentence) {
     return '\n' + inert_markdown(sentence) + '\n';
   });
   text += as_many_as_fit(report.findings, kRoomForFindings, section_of);
   text += list("Not worth fixing", report.not_worth_fixing, not_worth_fixing_sentence);
-  text += list("Not seen", report.not_seen, not_seen_sentence);
+  text += list("Not seen", not_seen_sentences(report), std::identity());
   if (report.processes.empty()) return text;
   const std::vector<LabelledText> setup = setup_of(report.processes.front());
   if (!setup.empty())

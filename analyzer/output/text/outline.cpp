@@ -2,10 +2,13 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <initializer_list>
 
 #include "analyzer/base/text.hpp"
 #include "analyzer/output/text/phrases.hpp"
+#include "analyzer/output/text/time_use.hpp"
+#include "analyzer/pipeline/coverage/wording.hpp"
 #include "memtoll/facts.hpp"
 
 namespace memtoll {
@@ -35,11 +38,30 @@ std::string describe_gpu(const Facts& gpu) {
   return joined(", ", {gpu.text(fact::name), memory > 0 ? format_bytes(*memory) : "", link});
 }
 
+// A reader could expect unified-memory faults if the program has managed memory, or if its kernels got their data
+// without a copy.
+bool could_expect_faults(const Report& report) {
+  const auto state = [&](Source source) { return report.sources[static_cast<std::size_t>(source)]; };
+  const bool copies_managed_memory = std::ranges::any_of(report.totals.by_memory_kind, [](const auto& kinds) {
+    return kinds.first.first == MemoryKind::managed || kinds.first.second == MemoryKind::managed;
+  });
+  return allocates_managed_memory(report) || copies_managed_memory ||
+         state(Source::um_migrations) == Visibility::seen || report.totals.all.copies == 0;
+}
+
+bool needs_explaining(const Report& report, const NotSeen& entry) {
+  if (!entry.sources.empty() && std::ranges::all_of(entry.sources, coverage::is_unified))
+    return could_expect_faults(report) || entry.lost > 0;
+  return entry.state == Visibility::could_not_see || entry.touches(Source::copies) || entry.touches(Source::kernels) ||
+         entry.touches(Source::stacks) || entry.sources.empty();
+}
+
 }  // namespace
 
 std::vector<std::string> opening_of(const Report& report) {
-  std::vector<std::string> sentences{totals_sentence(report), failed_calls_sentence(report),
-                                     straggler_sentence(report)};
+  std::vector<std::string> sentences = large_cost_sentences(report.time);
+  sentences.insert(sentences.end(),
+                   {totals_sentence(report), failed_calls_sentence(report), straggler_sentence(report)});
   sentences.insert(sentences.end(), report.notes.begin(), report.notes.end());
   std::erase(sentences, "");
   return sentences;
@@ -77,12 +99,32 @@ std::vector<LabelledText> setup_of(const ProcessSummary& process) {
 
 std::string not_worth_fixing_sentence(const Finding& finding) {
   std::string gain;  // Outside a loop there is no fix to speak of, and the reason says all.
-  if (finding.saving.expected >= kMillisecond / 10) {
+  if (finding.phase == Phase::loop && finding.step_saving && finding.weight() >= kMillisecond / 10) {
+    gain = fmt::format("A fix would win only about {} a step.", format_duration(finding.step_saving->expected));
+  } else if (finding.saving.expected >= kMillisecond / 10) {
     gain = fmt::format("A fix would win only about {}.", format_duration(finding.saving.expected));
   } else if (finding.steps > 0) {
     gain = "A fix would win nothing.";
   }
-  return joined(" ", {fmt::format("{} at {}.", finding.rule, where_phrase(finding)), finding.what, finding.why, gain});
+  const std::string place = joined(", ", {where_phrase(finding), when_phrase(finding)});
+  return joined(" ", {fmt::format("{} at {}.", finding.rule, place), finding.what, finding.why, gain});
+}
+
+std::vector<std::string> not_seen_sentences(const Report& report) {
+  std::vector<std::string> sentences;
+  std::string nothing, unrecorded;
+  for (const NotSeen& entry : report.not_seen) {
+    if (needs_explaining(report, entry)) {
+      sentences.push_back(not_seen_sentence(entry));
+    } else {
+      std::string& list = entry.state == Visibility::nothing_happened ? nothing : unrecorded;
+      list = joined("; ", {list, entry.what});
+    }
+  }
+  if (!unrecorded.empty())
+    sentences.push_back(fmt::format("Could not see: {}. Nothing suggests that there were any.", unrecorded));
+  if (!nothing.empty()) sentences.push_back(fmt::format("Nothing happened in: {}.", nothing));
+  return sentences;
 }
 
 }  // namespace memtoll

@@ -8,6 +8,7 @@
 
 #include "analyzer/base/text.hpp"
 #include "analyzer/findings/not_seen.hpp"
+#include "analyzer/output/text/time_use.hpp"
 #include "analyzer/pipeline/coverage/coverage.hpp"
 #include "analyzer/trace/filter.hpp"
 #include "memtoll/facts.hpp"
@@ -22,9 +23,26 @@ Visibility visibility_of(const Report& report, Source source) {
   return report.sources[static_cast<std::size_t>(source)];
 }
 
+std::string saving_sentence(const Report& report) {
+  if (!report.time.loop)
+    return report.saving.expected > 0
+               ? fmt::format("About {} of that can be won back.", format_duration(report.saving.expected))
+               : "";
+  Ns outside = 0;
+  for (const Finding& finding : report.findings) {
+    if (!finding.suspected && (finding.phase != Phase::loop || !finding.step_saving))
+      accumulate(outside, finding.saving.expected);
+  }
+  const Ns each = report.step_saving().value_or(Saving()).expected;
+  if (each <= 0)
+    return outside > 0 ? fmt::format("About {} can be won back, but not in every step.", format_duration(outside)) : "";
+  return fmt::format("About {} a step ({}) can be won back{}.", format_duration(each),
+                     format_percent(share(each, report.time.loop->mean_step())),
+                     outside > 0 ? fmt::format(", and {} elsewhere", format_duration(outside)) : "");
+}
+
 std::string outcome(const Report& report) {
-  if (report.saving.expected > 0)
-    return fmt::format("About {} of that can be won back.", format_duration(report.saving.expected));
+  if (std::string saving = saving_sentence(report); !saving.empty()) return saving;
   if (!report.findings.empty()) return "No saving is certain, but see below.";
   if (report.gap(kFilteredOut) != nullptr) return "Nothing in it matches the filters, so nothing was judged.";
   if (report.gap(gap_code::run_failed) != nullptr) return "It left work undone, so this is no clean bill of health.";
@@ -100,7 +118,8 @@ std::string verdict_sentence(const Report& report) {
   if (who.empty() || who.front() == ' ') who.insert(0, "The program");
   const std::string_view failed = report.gap(gap_code::run_failed) != nullptr ? " and failed" : "";
   if (report.wall <= 0) return fmt::format("{}: no time was recorded. {}", who, outcome(report));
-  return fmt::format("{} ran {}{}. {}", who, format_duration(report.wall), failed, outcome(report));
+  const std::string steps = report.time.loop ? ", with " + steps_phrase(*report.time.loop) : "";
+  return fmt::format("{} ran {}{}{}. {}", who, format_duration(report.wall), failed, steps, outcome(report));
 }
 
 std::string totals_sentence(const Report& report) {
@@ -140,14 +159,28 @@ std::string failed_calls_sentence(const Report& report) {
 }
 
 std::string saving_phrase(const Finding& finding) {
-  const Saving& saving = finding.saving;
-  if (saving.high <= 0) return "no saving that can be priced";
-  if (finding.suspected) return fmt::format("suspected: could save up to {}", format_duration(saving.high));
-  std::string text = fmt::format("saves ~{} ({} to {})", format_duration(saving.expected),
-                                 saving.low > 0 ? format_duration(saving.low) : "0", format_duration(saving.high));
-  if (finding.steps > 1)
-    text += fmt::format(", {} a step", format_duration(saving.expected / static_cast<Ns>(finding.steps)));
-  return text;
+  const bool by_step = finding.phase == Phase::loop && finding.step_saving;
+  const Saving& saving = by_step ? *finding.step_saving : finding.saving;
+  const std::string_view unit = by_step ? " a step" : "";
+  std::string text = "no saving that can be priced";
+  if (saving.high > 0 && finding.suspected) {
+    text = fmt::format("suspected: could save up to {}{}", format_duration(saving.high), unit);
+  } else if (saving.high > 0) {
+    text = fmt::format("saves ~{}{} ({} to {})", format_duration(saving.expected), unit,
+                       saving.low > 0 ? format_duration(saving.low) : "0", format_duration(saving.high));
+    if (by_step) text += ", " + format_percent(finding.step_share().value_or(0));
+    if (by_step && finding.saving.expected > 0 && finding.steps > 1)
+      text += fmt::format("; {} in this run", format_duration(finding.saving.expected));
+  }
+  const std::string when = when_phrase(finding);
+  return when.empty() ? text : text + ", " + when;
+}
+
+std::string when_phrase(const Finding& finding) {
+  const std::string_view once = finding.once ? "once, " : "";
+  if (finding.phase == Phase::start_up) return fmt::format("{}before the loop", once);
+  if (finding.phase == Phase::teardown) return fmt::format("{}after the loop", once);
+  return finding.once ? "once" : "";
 }
 
 std::string where_phrase(const Finding& finding) {
@@ -200,10 +233,10 @@ std::string process_phrase(const ProcessId& who) {
 
 std::string spread_sentence(const Finding& finding) {
   if (!finding.spread || finding.processes < 2) return {};
-  const bool blocks = finding.spread->blocked.most.time > 0;
-  const Spread& spread = blocks ? finding.spread->blocked : finding.spread->saving;
+  const bool blocks = finding.spread->held.most.time > 0;
+  const Spread& spread = blocks ? finding.spread->held : finding.spread->saving;
   if (spread.most.time <= 0) return {};
-  const std::string_view verb = blocks ? "was blocked for" : "would save";
+  const std::string_view verb = blocks ? "was held for" : "would save";
   if (format_duration(spread.least.time) == format_duration(spread.most.time))
     return fmt::format("Each {} {}.", verb, format_duration(spread.most.time));
   const std::string median = finding.processes > 2 ? ", with a median of " + point_phrase(spread.median) : "";

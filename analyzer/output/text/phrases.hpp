@@ -9,13 +9,14 @@ namespace memtoll {
 std::string program_name(const ProcessSummary& process);  // Empty if the capture does not say.
 std::string verdict_sentence(const Report& report);       // "train.py ran 12.4 s. About 4.1 s of that can be won back."
 std::string totals_sentence(const Report& report);        // What was seen, and on which GPU.
-std::string saving_phrase(const Finding& finding);        // "saves ~3.4 s (3.0 s to 3.7 s), 17 ms a step"
+std::string saving_phrase(const Finding& finding);        // "saves ~17 ms a step (15 ms to 19 ms), 21%"
 std::string where_phrase(const Finding& finding);         // "train.py:88 in snapshot, through cpu()"
 std::string callers_phrase(const Site& site);             // The user's frames above the site.
 std::string other_sites_phrase(const Finding& finding);
 std::string not_seen_sentence(const NotSeen& entry);
 
 // These are empty where they have nothing to say.
+std::string when_phrase(const Finding& finding);      // "once, after the loop"
 std::string process_phrase(const ProcessId& who);     // "rank 3", else "process 4711"
 std::string spread_sentence(const Finding& finding);  // The least, median and most over the processes.
 std::string failed_calls_sentence(const Report& report);

@@ -2,13 +2,31 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <cmath>
+
 #include "analyzer/base/text.hpp"
 #include "analyzer/base/text_layout.hpp"
 #include "analyzer/output/text/outline.hpp"
 #include "analyzer/output/text/phrases.hpp"
+#include "analyzer/output/text/time_use.hpp"
 
 namespace memtoll {
 namespace {
+
+void draw_time(TextLayout& layout, const TimeUse& use, const TextStyle& style) {
+  constexpr std::size_t kLongestBar = 30;
+  const std::vector<TimeRow> rows = time_rows(use);
+  if (rows.empty()) return;
+  const std::size_t room = std::min(kLongestBar, style.width - std::min(style.width, kNarrowest + 2));
+  layout.blank_line();
+  for (const TimeRow& row : rows) {
+    const std::string bar(std::lround(std::clamp(row.share, 0.0, 1.0) * static_cast<double>(room)), '#');
+    layout.paragraph("  ", fmt::format("{:<23}  {:>7}  {:>4}  {}", row.label,
+                                       row.time > 0 ? format_duration(row.time) : "0", format_percent(row.share), bar));
+  }
+  layout.blank_line();
+}
 
 void draw_finding(TextLayout& layout, std::size_t number, const Finding& finding) {
   layout.blank_line();
@@ -33,6 +51,8 @@ void draw_finding(TextLayout& layout, std::size_t number, const Finding& finding
 std::string render_text(const Report& report, const TextStyle& style) {
   TextLayout layout(style);
   layout.heading("", verdict_sentence(report));
+  layout.paragraph("", limit_sentence(report));
+  draw_time(layout, report.time, style);
   for (const std::string& sentence : opening_of(report)) layout.paragraph("", sentence);
   for (std::size_t at = 0; at < report.findings.size(); ++at) draw_finding(layout, at + 1, report.findings[at]);
 
@@ -44,7 +64,7 @@ std::string render_text(const Report& report, const TextStyle& style) {
   if (!report.not_seen.empty()) {
     layout.blank_line();
     layout.heading("", "Not seen");
-    for (const NotSeen& entry : report.not_seen) layout.paragraph("- ", not_seen_sentence(entry));
+    for (const std::string& sentence : not_seen_sentences(report)) layout.paragraph("- ", sentence);
   }
   if (!report.findings.empty()) {
     layout.blank_line();

@@ -10,6 +10,7 @@
 #include "analyzer/model/unified_memory/totals.hpp"
 #include "analyzer/pipeline/analyze/costs.hpp"
 #include "analyzer/pipeline/analyze/run_rules.hpp"
+#include "analyzer/pipeline/analyze/time_use.hpp"
 #include "analyzer/pipeline/coverage/coverage.hpp"
 #include "analyzer/pipeline/coverage/failures.hpp"
 #include "analyzer/pipeline/coverage/unknown_kinds.hpp"
@@ -49,6 +50,7 @@ Report analyze(Trace& trace, const AnalysisObserver& observer) {
       timeline, partly ? timeline.recorded_length(timeline.active) : length(lifetime), std::move(proposals));
   costs.get();
 
+  report.time = time_use_of(trace, timeline, selected.evidence);
   report.saving = selected.saving;
   report.findings = std::move(selected.findings);
   report.not_worth_fixing = std::move(selected.not_worth_fixing);

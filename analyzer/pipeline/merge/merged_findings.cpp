@@ -12,7 +12,7 @@ namespace memtoll {
 namespace {
 
 std::string merge_key_of(const Finding& finding) {
-  std::string key = finding.rule + '\n' + site_key(finding.site) + '\n';
+  std::string key = finding.rule + '\n' + site_key(finding.site) + (finding.once && finding.phase ? "\nonce\n" : "\n");
   if (traits_of_rule(finding.rule).both_directions) return key;
   const auto direction = finding.details.find("direction");
   if (direction == finding.details.end()) return key;
@@ -52,7 +52,8 @@ void MergedFindings::add(Report& one, const JobProcess& process) {
     all.emplace_back(&finding, finding.suspected ? Level::suspected : Level::proven);
   for (Finding& finding : one.not_worth_fixing) all.emplace_back(&finding, Level::not_worth_fixing);
   // One line can run several operations that each have a finding. Sort them, so that they pair up across processes.
-  std::ranges::stable_sort(all, {}, [](const auto& entry) { return std::string_view(entry.first->site.via); });
+  std::ranges::stable_sort(
+      all, {}, [](const auto& entry) { return std::pair(entry.first->once, std::string_view(entry.first->site.via)); });
   std::map<std::string, int> seen;
   for (const auto& [finding, level] : all) {
     const std::string key = merge_key_of(*finding);
@@ -67,13 +68,13 @@ void MergedFindings::merge(const std::string& key, Finding finding, Level level,
     merged.finding_id = by_finding_id_.size();
     by_finding_id_.push_back(&merged);
   }
-  parts_.push({merged.finding_id, level, process, finding.blocked, finding.saving});
+  parts_.push({merged.finding_id, level, process, finding.blocked, finding.held(), finding.saving});
 
   const auto precedence = [](Level own_level, const Finding& words, Ns held, const JobProcess& by) {
-    return std::tuple(own_level, words.saving.expected, held, ~by.rank, ~by.pid, ~by.lifetime.start,
+    return std::tuple(own_level, words.weight(), held, ~by.rank, ~by.pid, ~by.lifetime.start,
                       std::tie(words.what, words.why, words.fix, words.basis, words.range));
   };
-  const Ns held = finding.blocked + finding.waited;
+  const Ns held = finding.held();
   if (added || precedence(level, finding, held, process) >
                    precedence(merged.level, merged.finding, merged.text_from_time, merged.text_from)) {
     std::swap(merged.finding, finding);
@@ -101,7 +102,15 @@ Saving MergedFindings::price(const Ranks& ranks, const Clocks& clocks) {
               ranks.own_end(process), part.saving});
   });
   const std::vector<Saving> savings = wall.finish(by_finding_id_.size());
-  for (auto& [key, merged] : by_key_) merged.finding.saving = savings[merged.finding_id];
+  for (auto& [key, merged] : by_key_) {
+    Finding& finding = merged.finding;
+    const Saving own = std::exchange(finding.saving, savings[merged.finding_id]);
+    // A step of the job gains less than a step of one process if others keep it waiting.
+    if (finding.step_saving && finding.saving.expected < own.expected) {
+      const Saving less = finding.step_saving->scaled(share(finding.saving.expected, own.expected));
+      finding.step_saving = {less.low, less.expected, finding.step_saving->high};
+    }
+  }
   // A receiving rank waits for the sender inside MPI, where memtoll cannot see it. So if every rank stages MPI data
   // through the host, the job saves as much as the rank that saves most.
   std::uint64_t staging_ranks = 0;
@@ -140,7 +149,7 @@ void MergedFindings::spread(Spread FindingSpread::*which, Ns (*time_of)(const Pa
       if (report.straggler && report.straggler->who.rank == value.rank) stragglers = value.time;
     }
     const Ns typical = 2 * merged.finding.spread->ranks > report.ranks ? spread.median.time : 0;
-    merged.stragglers_part = std::max(merged.stragglers_part, stragglers - typical);
+    if (which != &FindingSpread::held) merged.stragglers_part = std::max(merged.stragglers_part, stragglers - typical);
   }
 }
 
@@ -168,6 +177,8 @@ void MergedFindings::finish(Report& report, const Ranks& ranks, const Clocks& cl
     spread(
         &FindingSpread::blocked, [](const Part& part) { return part.blocked; }, report);
     spread(
+        &FindingSpread::held, [](const Part& part) { return part.held; }, report);
+    spread(
         &FindingSpread::saving, [](const Part& part) { return part.saving.expected; }, report);
   }
 
@@ -176,7 +187,7 @@ void MergedFindings::finish(Report& report, const Ranks& ranks, const Clocks& cl
   for (auto& [key, merged] : by_key_) ranked.push_back(&merged);
   std::ranges::stable_sort(ranked, std::greater(), [](const Merged* merged) {
     const Finding& finding = merged->finding;
-    return std::tuple(!finding.suspected, finding.saving.expected, finding.blocked + finding.waited);
+    return std::tuple(!finding.suspected, finding.weight(), finding.held());
   });
   // A finding must explain over a quarter of the delay.
   Ns explained = report.straggler ? report.straggler->delay / 4 : 0;

@@ -34,6 +34,7 @@ class MergedFindings {
     Level level = Level::proven;
     JobProcess process;
     Ns blocked = 0;
+    Ns held = 0;
     Saving saving;
   };
 

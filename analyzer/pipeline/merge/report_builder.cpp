@@ -83,6 +83,14 @@ void ReportBuilder::add(Report one) {
   const JobProcess job_process = clocks_.add_process(process);
   processes_.push(job_process);
   findings_.add(one, job_process);
+
+  const Ns gpu_work = one.time.parts[TimePart::kernels] + one.time.parts[TimePart::copies];
+  const TimeRank rank(one.time.loop ? one.time.loop->duration : 0, gpu_work, ~job_process.rank, ~job_process.pid,
+                      ~job_process.lifetime.start);
+  if (time_rank_ && *time_rank_ >= rank) return;
+  time_rank_ = rank;
+  report_.time = std::move(one.time);
+  report_.time_of = job_process.who();
 }
 
 Report ReportBuilder::finish() {

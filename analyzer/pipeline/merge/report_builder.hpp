@@ -1,6 +1,8 @@
 // Merges the reports on any number of processes into one.
 #pragma once
+#include <optional>
 #include <string>
+#include <tuple>
 
 #include "analyzer/pipeline/coverage/merge.hpp"
 #include "analyzer/pipeline/merge/merged_findings.hpp"
@@ -18,7 +20,10 @@ class ReportBuilder {
   Report finish();
 
  private:
+  using TimeRank = std::tuple<Ns, Ns, std::int64_t, std::int64_t, Ns>;
+
   Report report_;
+  std::optional<TimeRank> time_rank_;  // The report shows the time of the process that ranks highest.
   MergedCoverage coverage_;
   MergedFindings findings_;
   Clocks clocks_;

@@ -84,6 +84,35 @@ void fields(auto& field, ProcessSummary& process) {
   field("busy_ns", process.busy);
 }
 
+void fields(auto& field, Loop& loop) {
+  fields(field, static_cast<LoopLevel&>(loop));
+  field("inner", loop.inner);
+  field("issued", loop.issued);
+  field("typical_step", loop.typical_step);
+  field("paused_ns", loop.paused);
+  field("step_times_ns", loop.step_times);
+  field("steps_in_each", loop.steps_in_each);
+}
+
+void fields(auto& field, TimeUse& use) {
+  field("loop", use.loop);
+  field("start_up_ns", use.start_up);
+  field("teardown_ns", use.teardown);
+  ByWord<TimePart, Ns> parts{use.parts.times, 0};
+  field("parts_ns", parts);
+  field("large_costs", use.large_costs);
+}
+
+// Summaries of earlier releases have no saving for one step. Their reports divided the saving by the steps.
+inline void fill_in_step_savings(std::vector<Finding>& findings) {
+  for (Finding& finding : findings) {
+    const auto steps = static_cast<Ns>(finding.steps);
+    const Saving& saving = finding.saving;
+    if (steps > 0 && !finding.step_saving)
+      finding.step_saving = {saving.low / steps, saving.expected / steps, saving.high / steps};
+  }
+}
+
 // The report on one process.
 void fields(auto& field, Report& report) {
   ProcessSummary process = report.processes.empty() ? ProcessSummary() : report.processes.front();
@@ -99,6 +128,9 @@ void fields(auto& field, Report& report) {
   field("sources", sources);
   field("not_seen", report.not_seen);
   field.added_later("failed_calls", report.failed_calls);
+  field.added_later("time", report.time);
+  fill_in_step_savings(report.findings);
+  fill_in_step_savings(report.not_worth_fixing);
 }
 
 void fields(auto& field, Summary& summary) {

@@ -95,6 +95,14 @@ bool is_valid(const Saving& saving) { return std::min({saving.low, saving.expect
 bool is_valid(const Table& table) {
   return std::ranges::all_of(table.rows, [&](const auto& row) { return row.size() == table.columns.size(); });
 }
+bool is_valid(const LoopLevel& level) {
+  return level.steps > 0 && level.steps <= kMaxTime && level.median_step >= 0 && level.duration >= 0;
+}
+bool is_valid(const Loop& loop) {
+  return is_valid(static_cast<const LoopLevel&>(loop)) && loop.paused >= 0 && loop.paused <= loop.duration &&
+         loop.steps_in_each > 0 && std::ranges::all_of(loop.step_times, [](Ns time) { return time >= 0; });
+}
+bool is_valid(const TimeUse& use) { return std::ranges::min(use.parts.times) >= 0; }
 bool is_valid(const Summary& summary) { return !summary.processes.empty(); }
 bool is_valid(const auto& /*anything_else*/) { return true; }
 

@@ -1,0 +1,171 @@
+#include "analyzer/model/steps/cut.hpp"
+
+#include <algorithm>
+#include <set>
+#include <string>
+
+namespace memtoll::steps {
+namespace {
+
+// How one signature is used from one anchor to the next.
+struct Use {
+  std::uint64_t steps = 0;  // The number of steps that have it.
+  std::uint64_t most = 0;   // The most times that one step has it.
+  std::uint64_t latest_step = 0;
+  std::uint64_t in_latest_step = 0;
+};
+
+// What lies between a rhythm's first anchor and its last.
+struct Body {
+  std::vector<Use> uses;  // By signature.
+  std::uint64_t steps = 0;
+  std::uint64_t second_last_anchor = 0;
+  std::uint64_t most_entries = 0;  // In one step.
+  Ns longest_pause = 0;            // Between two calls, in the later half of the loop.
+
+  bool has_in_most_steps(SignatureId id) const { return 2 * uses[id].steps > steps; }
+};
+
+Body body_of(const Sequence& sequence, const Rhythm& rhythm) {
+  Body body{.uses = std::vector<Use>(sequence.signatures.size())};
+  Ns previous = 0;
+  sequence.walk(rhythm.first, [&](std::uint64_t index, const Entry& entry) {
+    if (2 * body.steps >= rhythm.count) body.longest_pause = std::max(body.longest_pause, entry.time - previous);
+    previous = entry.time;
+    if (index == rhythm.last) return false;
+    if (entry.has(rhythm.anchor)) {
+      if (body.steps++ > 0) body.most_entries = std::max(body.most_entries, index - body.second_last_anchor);
+      body.second_last_anchor = index;
+    }
+    Use& use = body.uses[entry.signature];
+    if (use.latest_step != body.steps) use = {use.steps + 1, use.most, body.steps, 0};
+    use.most = std::max(use.most, ++use.in_latest_step);
+    return true;
+  });
+  return body;
+}
+
+struct Content {
+  std::vector<const Signature*> kernels;
+  std::vector<const Signature*> copies;
+};
+
+Content content_of(const Sequence& sequence, const Body& body) {
+  Content content;
+  for (SignatureId id = 1; id < sequence.signatures.size(); ++id) {
+    const Signature& signature = sequence.signatures[id];
+    if (4 * body.uses[id].steps <= body.steps) continue;
+    if (signature.action == Action::kernel) content.kernels.push_back(&signature);
+    if (signature.is_copy()) content.copies.push_back(&signature);
+  }
+  return content;
+}
+
+// Loading or saving a model copies one way, with another size or other memory each time. It may run a kernel that
+// converts each tensor, but from the line that copies.
+bool is_pass_over_data(const Content& content, const Locator& locator) {
+  if (content.copies.empty()) return content.kernels.empty();
+  std::set<std::string> copying_lines;
+  std::set<Action> directions;
+  for (const Signature* copy : content.copies) {
+    copying_lines.insert(site_key(locator[copy->location].site));
+    if (copy->action != Action::device_copy) directions.insert(copy->action);
+  }
+  const auto converts = [&](const Signature* kernel) {
+    return kernel->has_stack ? copying_lines.contains(site_key(locator[kernel->location].site))
+                             : content.kernels.size() == 1;
+  };
+  if (directions.size() > 1 || !std::ranges::all_of(content.kernels, converts)) return false;
+  if (!std::ranges::all_of(content.copies, &Signature::steady_size)) return true;
+  return content.kernels.empty() && std::ranges::none_of(content.copies, [](const Signature* copy) {
+           return copy->large && (copy->reused_memory || copy->action == Action::device_copy);
+         });
+}
+
+// The rest of the last step: the calls after the last anchor, as long as they fit into one step.
+struct Tail {
+  std::uint64_t entries = 0;
+  Ns last_call = 0;
+  std::vector<std::uint64_t> counts;  // By signature.
+};
+
+Tail tail_of(const Sequence& sequence, const Rhythm& rhythm, const Body& body) {
+  constexpr std::uint64_t kMostStrangers = 32;
+  Tail tail{.counts = std::vector<std::uint64_t>(sequence.signatures.size())};
+  sequence.walk(rhythm.last, [&](std::uint64_t index, const Entry& entry) {
+    const std::uint64_t offset = index - rhythm.last;
+    const Use& use = body.uses[entry.signature];
+    if (offset > 0) {
+      const Action action = sequence.signatures[entry.signature].action;
+      if (entry.time - tail.last_call > 2 * body.longest_pause || offset - tail.entries > kMostStrangers) return false;
+      if (use.steps < 2) return action == Action::other || action == Action::wait;
+      if (tail.counts[entry.signature] == use.most) return false;
+      ++tail.counts[entry.signature];
+    }
+    tail.entries = offset;
+    tail.last_call = entry.time;
+    return true;
+  });
+  return tail;
+}
+
+// The call that opens a step. It stands where, one step earlier, the tail ended.
+SignatureId opener_of(const Sequence& sequence, const Rhythm& rhythm, const Body& body, const Tail& tail) {
+  SignatureId opener = 0;
+  sequence.walk(std::min(body.second_last_anchor + tail.entries + 1, rhythm.last),
+                [&](std::uint64_t index, const Entry& entry) {
+                  opener = entry.signature;
+                  return index < rhythm.last && (opener == 0 || !body.has_in_most_steps(opener));
+                });
+  return opener;
+}
+
+// The first step begins up to `openers` occurrences of the opener before the first anchor.
+std::uint64_t first_entry_of(const Sequence& sequence, const Rhythm& rhythm, const Body& body, SignatureId opener,
+                             std::uint64_t openers) {
+  if (opener == rhythm.anchor) return rhythm.first;
+  const std::uint64_t earliest = rhythm.first - std::min(rhythm.first, 2 * body.most_entries);
+  std::uint64_t left = 0, first = rhythm.first;
+  sequence.walk(earliest, [&](std::uint64_t index, const Entry& entry) {
+    if (index < rhythm.first && entry.signature == opener) ++left;
+    return index < rhythm.first;
+  });
+  sequence.walk(earliest, [&](std::uint64_t index, const Entry& entry) {
+    if (index < rhythm.first && entry.signature == opener && left-- <= openers) first = index;
+    return index < first;
+  });
+  return first;
+}
+
+}  // namespace
+
+std::optional<Cut> cut_by_rhythm(const Sequence& sequence, const Locator& locator, const Rhythm& rhythm) {
+  const Body body = body_of(sequence, rhythm);
+  const Content content = content_of(sequence, body);
+  if (is_pass_over_data(content, locator)) return std::nullopt;
+  const Tail tail = tail_of(sequence, rhythm, body);
+  const SignatureId opener = opener_of(sequence, rhythm, body, tail);
+  const std::uint64_t in_tail = tail.counts[opener];
+
+  Cut cut{.end = tail.last_call + 1, .runs_kernels = !content.kernels.empty()};
+  cut.first_entry = first_entry_of(sequence, rhythm, body, opener, body.uses[opener].most - in_tail);
+  // If the first step has no opener, its start was not recorded or differs, and it belongs to start-up.
+  bool step_has_begun =
+      opener != rhythm.anchor && cut.first_entry == rhythm.first && !sequence.signatures[rhythm.anchor].is_pair;
+  std::uint64_t openers = in_tail;
+  sequence.walk(cut.first_entry, [&](std::uint64_t index, const Entry& entry) {
+    const bool is_anchor = entry.has(rhythm.anchor);
+    if (!step_has_begun && (is_anchor || (entry.signature == opener && openers++ == in_tail))) {
+      cut.starts.push(entry.time);
+      step_has_begun = true;
+    }
+    if (is_anchor) {
+      step_has_begun = false;
+      openers = 0;
+    }
+    return index < rhythm.last;
+  });
+  return cut;
+}
+
+}  // namespace memtoll::steps

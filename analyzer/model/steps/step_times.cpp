@@ -1,0 +1,167 @@
+#include "analyzer/model/steps/step_times.hpp"
+
+#include <algorithm>
+
+#include "analyzer/base/histogram.hpp"
+#include "analyzer/base/windows.hpp"
+
+namespace memtoll::steps {
+namespace {
+
+constexpr std::uint64_t kMostStepTimes = 512;
+// Warm-up ends when this many steps in a row have had a normal length.
+constexpr std::uint64_t kNormalInARow = 4;
+
+struct Step {
+  Ns issued = 0;  // When the host began it.
+  Interval span;
+  Ns time = 0;  // The span's length, without pauses in the recording.
+};
+
+using Steps = Spool<Step>;
+using StepsByTime = Sorter<Step, By<&Step::time>>;
+constexpr std::size_t kStepsInMemory = 1 << 15;
+
+// Gives each step its span. Steps without calls are dropped at the two ends of the loop.
+class StepTimer {
+ public:
+  explicit StepTimer(std::span<const Interval> windows) : windows_(windows) {}
+
+  void begin_step(Ns issued) {
+    if (current_) place_current();
+    current_ = {.issued = issued, .earlier_work_ends = work_ends_};
+  }
+
+  void add(const Entry& entry) {
+    current_->has_calls = true;
+    current_->first_kernel = std::min(current_->first_kernel, entry.kernel_start);
+    work_ends_ = std::max(work_ends_, entry.end);
+  }
+
+  Steps finish(Ns host_end) {
+    if (current_) place_current();
+    if (placed_) close(std::max(work_ends_, host_end));
+    return std::move(steps_);
+  }
+
+ private:
+  struct Current {
+    Ns issued = 0;
+    Ns earlier_work_ends = 0;
+    Ns first_kernel = kNoKernel;
+    bool has_calls = false;
+  };
+
+  // Where the host is ahead, a step begins when the earlier work ends, or when its own first kernel overtakes that.
+  void place_current() {
+    if (!placed_ && !current_->has_calls) return;
+    Ns start = std::max(current_->issued, std::min(current_->earlier_work_ends, current_->first_kernel));
+    if (placed_) start = close(start);
+    placed_ = {.issued = current_->issued, .span = {start, start}};
+  }
+
+  Ns close(Ns end) {
+    Step& step = *placed_;
+    step.span.end = std::max(end, step.span.start);
+    step.time = length_within(windows_, step.span);
+    steps_.push(step);
+    return step.span.end;
+  }
+
+  std::span<const Interval> windows_;
+  Steps steps_{kStepsInMemory};
+  std::optional<Current> current_;
+  std::optional<Step> placed_;  // The step whose start is known, and whose end is not.
+  Ns work_ends_ = -kMaxTime;
+};
+
+Steps steps_of(const Sequence& sequence, const Cut& cut, std::span<const Interval> windows) {
+  StepTimer timer(windows);
+  Spool<Ns>::Cursor start(cut.starts, 0, cut.starts.size());
+  bool begun = false;
+  sequence.walk(cut.first_entry, [&](std::uint64_t, const Entry& entry) {
+    if (entry.time >= cut.end) return false;
+    for (; !start.done() && start.peek() <= entry.time; start.advance()) {
+      timer.begin_step(start.peek());
+      begun = true;
+    }
+    if (begun) timer.add(entry);
+    return true;
+  });
+  return timer.finish(start.done() ? cut.host_end : start.peek());
+}
+
+// The first steps compile, load kernels and fill caches. They count as warm-up up to the last one that is far slower
+// than the steps of the loop's later half.
+std::uint64_t warm_up_steps(const Steps& steps) {
+  if (steps.size() < kFewestSteps) return 0;
+  const std::uint64_t half = steps.size() / 2;
+  Histogram later;
+  for (Steps::Cursor step(steps, half, steps.size()); !step.done(); step.advance()) later.add(step.peek().time);
+  const Ns slow = std::max(2 * later.quantile(0.5), later.quantile(0.95) * 5 / 4);
+  std::uint64_t warm_up = 0, seen = 0;
+  for (Steps::Cursor step(steps, 0, half); !step.done() && seen < warm_up + kNormalInARow; step.advance()) {
+    ++seen;
+    if (step.peek().time > slow) warm_up = seen;
+  }
+  return warm_up;
+}
+
+}  // namespace
+
+std::optional<Loop> time_steps(const Sequence& sequence, const Cut& cut, std::span<const Interval> windows) {
+  const Steps steps = steps_of(sequence, cut, windows);
+  if (steps.empty()) return std::nullopt;
+  Steps::Cursor step(steps, warm_up_steps(steps), steps.size());
+  Loop loop;
+  loop.start = step.peek().span.start;
+  loop.issued = {step.peek().issued, cut.end};
+  StepsByTime by_time;
+  loop.steps_in_each = (steps.size() + kMostStepTimes - 1) / kMostStepTimes;
+  for (Ns sum = 0; !step.done(); step.advance()) {
+    by_time.push(step.peek());
+    loop.duration = step.peek().span.end - loop.start;
+    loop.paused += length(step.peek().span) - step.peek().time;
+    const std::uint64_t earlier = loop.steps++ % loop.steps_in_each;
+    sum = (earlier == 0 ? 0 : sum) + step.peek().time;
+    if (earlier == 0) loop.step_times.emplace_back();
+    loop.step_times.back() = sum / static_cast<Ns>(earlier + 1);
+  }
+  by_time.seal();
+  StepsByTime::Cursor median(by_time);
+  for (std::uint64_t skipped = 0; skipped < loop.steps / 2; ++skipped) median.advance();
+  loop.median_step = median.peek().time;
+  loop.typical_step = median.peek().span;
+  return loop;
+}
+
+LoopLevel time_inner_steps(const Sequence& sequence, std::uint64_t first_entry, const Loop& loop, const Rhythm& inner) {
+  LoopLevel level;
+  Histogram usual;
+  Ns now = loop.start, previous = 0;
+  std::uint64_t calls = 0;
+  sequence.walk(first_entry, [&](std::uint64_t, const Entry& entry) {
+    if (entry.time < loop.issued.start || entry.time >= loop.issued.end) return entry.time < loop.issued.end;
+    now = std::max(now, entry.kernel_start == kNoKernel ? entry.time : entry.kernel_start);
+    if (sequence.signatures[entry.signature].action != Action::other) ++calls;
+    if (!entry.has(inner.anchor)) return true;
+    if (level.steps++ == 0) {
+      level.start = now;
+    } else if (calls <= inner.longest_usual_gap) {
+      usual.add(now - previous);
+      level.duration += now - previous;
+    }
+    previous = now;
+    calls = 0;
+    return true;
+  });
+  level.median_step = usual.count() > 0 ? usual.quantile(0.5) : 0;
+  // The end of an inner loop's last step cannot be seen, so that step gets the median time.
+  const Ns last_steps =
+      to_ns(static_cast<double>(level.steps - usual.count()) * static_cast<double>(level.median_step));
+  level.duration = std::min(level.duration + last_steps, loop.duration);
+  level.start = std::max(loop.start, std::min(level.start, loop.span().end - level.duration));
+  return level;
+}
+
+}  // namespace memtoll::steps

@@ -1,0 +1,142 @@
+#include "analyzer/output/text/time_use.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "analyzer/output/text/phrases.hpp"
+
+namespace memtoll {
+namespace {
+
+// A GPU that runs kernels for this share of the time leaves little to win elsewhere.
+constexpr double kGpuBound = 0.8;
+
+Ns counted_time(const TimeParts& parts) {
+  Ns total = 0;
+  for (const Ns time : parts.times) accumulate(total, time);
+  return total - parts[TimePart::not_recorded];
+}
+
+std::string cost_phrase(const LargeCost& cost, Ns steps) {
+  constexpr std::array kDoing{"pinning and unpinning memory",
+                              "allocating and freeing GPU memory",
+                              "copying to the GPU",
+                              "copying from the GPU",
+                              "launching kernels",
+                              "in other CUDA calls"};
+  const std::string place = describe(cost.site);
+  const bool has_place = place != cost.api && place != describe(Site());
+  const std::uint64_t each = (cost.calls + steps / 2) / steps;
+  if (cost.purpose == CallPurpose::launching && steps > 1 && each > 0)
+    return fmt::format("{} in {}", format_duration(cost.time / steps), counted(each, "launch", "launches"));
+  return fmt::format("{} {} ({}{}{})", format_duration(cost.time / steps),
+                     kDoing[static_cast<std::size_t>(cost.purpose)], cost.calls > 1 ? "most in " : "", cost.api,
+                     has_place ? " at " + place : "");
+}
+
+// "The host spent 1.20 s pinning ... and 300 ms copying ..."
+std::string costs_in(const TimeUse& use, std::optional<Phase> phase, std::string_view lead) {
+  const Ns steps = use.loop && phase == Phase::loop ? std::max<Ns>(1, static_cast<Ns>(use.loop->steps)) : 1;
+  std::string text;
+  for (const LargeCost& cost : use.large_costs) {
+    if (!use.loop || cost.phase == phase)
+      text += fmt::format("{} {}", text.empty() ? lead : ", and", cost_phrase(cost, steps));
+  }
+  return text.empty() ? text : text + '.';
+}
+
+std::string nesting_sentence(const Loop& loop) {
+  if (loop.inner.empty() || loop.steps == 0) return {};
+  const LoopLevel& inner = loop.inner.front();
+  return fmt::format(" Each step holds {}{} of {}.", inner.steps % loop.steps == 0 ? "" : "about ",
+                     counted((inner.steps + loop.steps / 2) / loop.steps, "inner step"),
+                     format_duration(inner.median_step));
+}
+
+}  // namespace
+
+std::string_view label_of(TimePart part) {
+  constexpr std::array kLabels{"Kernels",      "Copies that nothing hid", "GPU work without times",
+                               "Not recorded", "GPU idle after a wait",   "GPU idle, host at work"};
+  return kLabels[static_cast<std::size_t>(part)];
+}
+
+std::vector<TimeRow> time_rows(const TimeUse& use) {
+  const Ns counted = counted_time(use.parts);
+  if (counted <= use.parts[TimePart::idle_host] + use.parts[TimePart::idle_after_wait]) return {};
+  const Ns steps = use.loop ? std::max<Ns>(1, static_cast<Ns>(use.loop->steps)) : 1;
+  TimeParts parts = use.parts;
+  // A pause belongs to no step. The time that a filter leaves out of a step does.
+  parts[TimePart::not_recorded] = use.loop ? std::max<Ns>(0, parts[TimePart::not_recorded] - use.loop->paused) : 0;
+  std::vector<TimeRow> rows;
+  for (std::size_t at = 0; at < parts.times.size(); ++at) {
+    const auto part = static_cast<TimePart>(at);
+    if (parts[part] == 0 && (part == TimePart::untimed || part == TimePart::not_recorded)) continue;
+    rows.push_back(
+        {part, label_of(part), parts[part] / steps, share(parts[part], counted + parts[TimePart::not_recorded])});
+  }
+  return rows;
+}
+
+Table time_table(const TimeUse& use) {
+  Table table{.columns = {use.loop ? "In a step" : "While CUDA was in use", "Time", "Share"}};
+  for (const TimeRow& row : time_rows(use))
+    table.rows.push_back(
+        {std::string(row.label), row.time > 0 ? format_duration(row.time) : "0", format_percent(row.share)});
+  return table;
+}
+
+std::string steps_phrase(const Loop& loop) {
+  const Ns mean = loop.mean_step();
+  const bool is_uneven = std::abs(mean - loop.median_step) > mean / 10;
+  return fmt::format("{} of {}{}", counted(loop.steps, "step"), format_duration(mean),
+                     is_uneven ? fmt::format(" on average (median {})", format_duration(loop.median_step)) : "");
+}
+
+std::string limit_sentence(const Report& report) {
+  const TimeUse& use = report.time;
+  if (time_rows(use).empty()) return {};
+  const TimeParts& parts = use.parts;
+  const auto part_of_it = [&](Ns time) {
+    return fmt::format("{} of {}", format_percent(share(time, counted_time(parts))),
+                       use.loop ? "each step" : "the time");
+  };
+  const std::string_view what = use.loop ? "this loop" : "this program";
+  const Ns kernels = parts[TimePart::kernels], copies = parts[TimePart::copies];
+  const Ns after_wait = parts[TimePart::idle_after_wait], host = parts[TimePart::idle_host];
+  std::string text;
+  if (report.sources[static_cast<std::size_t>(Source::kernels)] == Visibility::could_not_see && kernels == 0) {
+    text = fmt::format("memtoll could not see kernels, so it cannot tell what limits {}.", what);
+  } else if (10 * parts[TimePart::untimed] > counted_time(parts)) {
+    text = fmt::format("Too much GPU work has no times to tell what limits {}.", what);
+  } else if (share(kernels, counted_time(parts)) >= kGpuBound) {
+    text = fmt::format("The GPU limits {}: kernels run for {}.", what, part_of_it(kernels));
+  } else {
+    const Ns most = std::max({copies, after_wait, host});
+    const std::string cause = most == copies       ? "Copies limit {}: the GPU only copies for {}"
+                              : most == after_wait ? "Waits limit {}: the GPU idles after them for {}"
+                                                   : "The host limits {}: the GPU idles while it works for {}";
+    text = fmt::format(fmt::runtime(cause), what, part_of_it(most)) + '.';
+  }
+  if (use.loop) text += nesting_sentence(*use.loop);
+  if (report.processes.size() > 1 && (report.time_of.rank || report.time_of.pid))
+    text += fmt::format(" These times are those of {}.", process_phrase(report.time_of));
+  return text;
+}
+
+std::vector<std::string> large_cost_sentences(const TimeUse& use) {
+  if (!use.loop) return {costs_in(use, std::nullopt, "The host spent")};
+  const auto one_off = [&](Phase phase, std::string_view name, Ns time) -> std::string {
+    const std::string costs = costs_in(use, phase, ", of which the host spent");
+    if (costs.empty() && time < std::max(kMillisecond, use.loop->duration / 50)) return {};
+    return fmt::format("{} took {}{}", name, format_duration(time), costs.empty() ? "." : costs);
+  };
+  const std::string before = one_off(Phase::start_up, "Start-up", use.start_up);
+  const std::string after = one_off(Phase::teardown, "Teardown", use.teardown);
+  return {costs_in(use, Phase::loop, "In each step the host spends"),
+          before + (before.empty() || after.empty() ? "" : " ") + after};
+}
+
+}  // namespace memtoll
