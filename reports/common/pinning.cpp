@@ -146,7 +146,10 @@ void propose_pinning(const RuleInput& input, const SiteCalls& site_calls, Pinnin
   const Footprint footprint = footprint_of(input.timeline, site_calls);
   const bool reuses_memory = 2 * footprint.bytes() <= site_calls.sums.bytes;
   // Data that is copied once, and may be kept, cannot share a buffer. Pinning all of it costs as much as it saves.
-  if (!site_calls.repeats && how != Pinning::staged && (!reuses_memory || footprint.guessed())) return;
+  if (!site_calls.repeats && how != Pinning::staged && (!reuses_memory || footprint.guessed())) {
+    if (site_calls.lead->direction != Direction::htod || site_calls.sums.count < kLoop) return;
+    how = Pinning::staged;
+  }
   if (!site_calls.repeats && how == Pinning::in_place) how = Pinning::one_buffer;
   proposal.cost_grows = how == Pinning::in_place && !reuses_memory;
   const bool guessed = how == Pinning::in_place && footprint.guessed() && site_calls.sums.count > 1;

@@ -40,7 +40,8 @@ void propose(const RuleInput& input, Proposals& proposals) {
         format_duration(site_calls.sums.gpu), format_duration(site_calls.sums.own),
         format_duration(to_ns(static_cast<double>(site_calls.sums.count) * dispatch.expected)));
     finding.why = fmt::format(
-        "No second GPU is involved: {} duplicates data in one GPU's own memory, and the kernels after it wait.",
+        "These are no peer copies, which go between two GPUs: {} duplicates data in one GPU's own memory, and the "
+        "kernels after it wait.",
         finding.site.via.empty() ? "this call" : finding.site.via);
     advise(input, site_calls, kDropCopy, finding);
     finding.price = "None: it frees the memory of the duplicate.";

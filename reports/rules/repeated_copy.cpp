@@ -71,7 +71,7 @@ Proposal suspicion(const RuleInput& input, const SiteCalls& site_calls, double s
 void propose_for_resends(const RuleInput& input, Proposals& proposals) {
   const Timeline& timeline = input.timeline;
   const std::vector<SiteCalls> uploads = calls_by_site(timeline, [&](const Group& group) {
-    return group.direction == Direction::htod && !group.small && group.repeats && group.sums.count >= kLoop &&
+    return group.direction == Direction::htod && !group.small && group.sums.count >= kLoop &&
            is_own_link_copy(timeline, group);
   });
   if (uploads.empty()) return;
@@ -83,7 +83,7 @@ void propose_for_resends(const RuleInput& input, Proposals& proposals) {
       repeated += repeats[id].count;
       kept += repeats[id].distinct_bytes;
     }
-    if (repeated < kLoop || repeated * 2 < site_calls.sums.count) continue;
+    if (!site_calls.repeats || repeated < kLoop || repeated * 2 < site_calls.sums.count) continue;
     Proposal proposal = suspicion(input, site_calls, share(repeated, site_calls.sums.count));
     proposal.finding.what =
         fmt::format("{}. {} of them send an earlier one's buffer again, with no time between to refill it.",

@@ -23,7 +23,7 @@ def capture(tmp_path):
 
 def test_the_text_opens_with_a_verdict_and_fits_its_width(capture):
     text = memtoll("report", capture, env={**os.environ, "COLUMNS": "72"}).stdout
-    assert "can be won back" in text.splitlines()[0]
+    assert "can be won back" in " ".join(text.splitlines()[:2])
     assert max(map(len, text.splitlines())) <= 72
     for label in ("1. pageable-copy   saves ~", "Where", "What", "Why", "Fix", "Price", "Trap", "Basis"):
         assert label in text

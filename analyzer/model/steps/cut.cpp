@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 #include <string>
+#include <utility>
 
 namespace memtoll::steps {
 namespace {
@@ -19,6 +20,7 @@ struct Use {
 struct Body {
   std::vector<Use> uses;  // By signature.
   std::uint64_t steps = 0;
+  std::uint64_t steps_with_kernels = 0;
   std::uint64_t second_last_anchor = 0;
   std::uint64_t most_entries = 0;  // In one step.
   Ns longest_pause = 0;            // Between two calls, in the later half of the loop.
@@ -29,6 +31,7 @@ struct Body {
 Body body_of(const Sequence& sequence, const Rhythm& rhythm) {
   Body body{.uses = std::vector<Use>(sequence.signatures.size())};
   Ns previous = 0;
+  std::uint64_t last_step_with_kernel = 0;
   sequence.walk(rhythm.first, [&](std::uint64_t index, const Entry& entry) {
     if (2 * body.steps >= rhythm.count) body.longest_pause = std::max(body.longest_pause, entry.time - previous);
     previous = entry.time;
@@ -37,6 +40,9 @@ Body body_of(const Sequence& sequence, const Rhythm& rhythm) {
       if (body.steps++ > 0) body.most_entries = std::max(body.most_entries, index - body.second_last_anchor);
       body.second_last_anchor = index;
     }
+    if (sequence.signatures[entry.signature].action == Action::kernel &&
+        std::exchange(last_step_with_kernel, body.steps) != body.steps)
+      ++body.steps_with_kernels;
     Use& use = body.uses[entry.signature];
     if (use.latest_step != body.steps) use = {use.steps + 1, use.most, body.steps, 0};
     use.most = std::max(use.most, ++use.in_latest_step);
@@ -143,6 +149,8 @@ std::optional<Cut> cut_by_rhythm(const Sequence& sequence, const Locator& locato
   const Body body = body_of(sequence, rhythm);
   const Content content = content_of(sequence, body);
   if (is_pass_over_data(content, locator)) return std::nullopt;
+  // A call that both loads the model and sends each batch would count the tensors as steps.
+  if (!content.kernels.empty() && 10 * body.steps_with_kernels < 9 * body.steps) return std::nullopt;
   const Tail tail = tail_of(sequence, rhythm, body);
   const SignatureId opener = opener_of(sequence, rhythm, body, tail);
   const std::uint64_t in_tail = tail.counts[opener];

@@ -131,7 +131,7 @@ bool only_reports_on(const std::vector<Signature>& signatures, const Rhythm& out
   }
   const bool little_is_new = 4 * new_kernels.size() <= step_kernels.size() || new_launches <= outer.count;
   // With kernels of its own and a varying number of inner steps, it is a solver's loop.
-  return reads_back && little_is_new && (outer.periodic || !runs_kernels);
+  return reads_back && !step_kernels.empty() && little_is_new && (outer.periodic || !runs_kernels);
 }
 
 }  // namespace

@@ -39,6 +39,7 @@ void TimePartsCounter::idle_until(Ns time) {
 }
 
 TimeParts TimePartsCounter::finish() {
+  if (longest_lead_ == 0) lost_lead_ = 0;  // Outside a loop, no GPU work is left that could have begun sooner.
   idle_until(span_.end);
   parts_[TimePart::kernels] = covered_[0];
   parts_[TimePart::copies] = covered_[1] - covered_[0];

@@ -10,7 +10,7 @@ namespace memtoll {
 class TimePartsCounter {
  public:
   // `windows` says when the recorder was on, and is empty if it always was. A host that never waited could be ahead of
-  // the GPU by at most `longest_lead`.
+  // the GPU by at most `longest_lead`, which is 0 outside a loop.
   TimePartsCounter(Interval span, std::span<const Interval> windows, Ns longest_lead);
 
   void add_work(TimePart kind, Interval work);  // `kind` is kernels, copies or untimed.

@@ -51,10 +51,11 @@ void Blame::advance_to(Ns time) {
 void Blame::retire(ProcessorState& state, Ns now) {
   std::erase_if(state.running, [&](const Work& work) {
     if (work.end > now) return false;
-    Launches& launches = launches_[{work.group, work.shape}];
     const bool clean = work.stall == 0 && work.evicting == 0;
-    ++(clean ? launches.clean : launches.stalled);
-    (clean ? launches.clean_time : launches.stalled_time) += work.end - work.start;
+    Launches& launches =
+        clean ? clean_[{timeline_.groups[work.group].location, work.shape}] : stalled_[{work.group, work.shape}];
+    ++launches.count;
+    launches.time += work.end - work.start;
     launches.stall += work.stall;
     launches.evicting += work.evicting;
     return true;
@@ -150,17 +151,18 @@ void Blame::finish() {
     if (accessor.device == kCpu || accessor.group == kNoGroup) continue;
     double counted = 0;
     double lost = 0;
-    for (auto at = launches_.lower_bound({accessor.group, 0});
-         at != launches_.end() && at->first.first == accessor.group; ++at) {
+    for (auto at = stalled_.lower_bound({accessor.group, 0}); at != stalled_.end() && at->first.first == accessor.group;
+         ++at) {
       const Launches& launches = at->second;
       counted += launches.stall;
-      if (launches.clean == 0 || launches.stalled == 0) {
+      const auto clean = clean_.find({timeline_.groups[accessor.group].location, at->first.second});
+      if (clean == clean_.end()) {
         lost += std::max(0.0, launches.stall - (faults_hold_evictions ? launches.evicting : 0));
         continue;
       }
       // The upper limit is for kernels whose work varies: a launch may be free of faults because it had nothing to do.
-      const double excess = launches.stalled_time - launches.stalled * launches.clean_time / launches.clean;
-      lost += std::clamp(excess - launches.evicting, 0.0, 2 * launches.stall + launches.stalled * kSlowFirstFault);
+      const double excess = launches.time - launches.count * clean->second.time / clean->second.count;
+      lost += std::clamp(excess - launches.evicting, 0.0, 2 * launches.stall + launches.count * kSlowFirstFault);
       accessor.compared = true;
     }
     if (counted > 0) accessor.weight = lost / counted;

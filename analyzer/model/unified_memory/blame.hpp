@@ -39,10 +39,8 @@ class Blame {
   };
   // Operations of one group and shape, which should all take about as long.
   struct Launches {
-    double clean = 0;
-    double clean_time = 0;
-    double stalled = 0;
-    double stalled_time = 0;
+    double count = 0;
+    double time = 0;
     double stall = 0;
     double evicting = 0;
   };
@@ -64,7 +62,9 @@ class Blame {
   const Schedule schedule_;
   Schedule::Cursor next_;
   std::map<std::int32_t, ProcessorState> states_;
-  std::map<std::pair<GroupId, ShapeId>, Launches> launches_;
+  std::map<std::pair<GroupId, ShapeId>, Launches> stalled_;
+  // Launches without faults, by location and not by group, so that warm-up is compared with the loop after it.
+  std::map<std::pair<std::uint32_t, ShapeId>, Launches> clean_;
   std::map<std::pair<std::int32_t, GroupId>, AccessorId> by_group_;
   std::map<StackId, AccessorId> by_code_;
   std::map<std::string, AccessorId> by_site_;

@@ -52,8 +52,8 @@ bool could_expect_faults(const Report& report) {
 bool needs_explaining(const Report& report, const NotSeen& entry) {
   if (!entry.sources.empty() && std::ranges::all_of(entry.sources, coverage::is_unified))
     return could_expect_faults(report) || entry.lost > 0;
-  return entry.state == Visibility::could_not_see || entry.touches(Source::copies) || entry.touches(Source::kernels) ||
-         entry.touches(Source::stacks) || entry.sources.empty();
+  return entry.state == Visibility::could_not_see || entry.touches(Source::copies) || entry.touches(Source::stacks) ||
+         entry.sources.empty();
 }
 
 }  // namespace

@@ -118,8 +118,9 @@ std::string verdict_sentence(const Report& report) {
   if (who.empty() || who.front() == ' ') who.insert(0, "The program");
   const std::string_view failed = report.gap(gap_code::run_failed) != nullptr ? " and failed" : "";
   if (report.wall <= 0) return fmt::format("{}: no time was recorded. {}", who, outcome(report));
-  const std::string steps = report.time.loop ? ", with " + steps_phrase(*report.time.loop) : "";
-  return fmt::format("{} ran {}{}{}. {}", who, format_duration(report.wall), failed, steps, outcome(report));
+  const std::string steps =
+      report.time.loop ? fmt::format(", with {}{}", steps_phrase(*report.time.loop), failed.empty() ? "" : ",") : "";
+  return fmt::format("{} ran {}{}{}. {}", who, format_duration(report.wall), steps, failed, outcome(report));
 }
 
 std::string totals_sentence(const Report& report) {
@@ -233,10 +234,11 @@ std::string process_phrase(const ProcessId& who) {
 
 std::string spread_sentence(const Finding& finding) {
   if (!finding.spread || finding.processes < 2) return {};
-  const bool blocks = finding.spread->held.most.time > 0;
-  const Spread& spread = blocks ? finding.spread->held : finding.spread->saving;
+  const FindingSpread& all = *finding.spread;
+  const bool waits = 20 * finding.waited > finding.blocked, blocks = finding.blocked > 0;
+  const Spread& spread = waits ? all.held : blocks ? all.blocked : all.saving;
   if (spread.most.time <= 0) return {};
-  const std::string_view verb = blocks ? "was held for" : "would save";
+  const std::string_view verb = waits ? "was held for" : blocks ? "was blocked for" : "would save";
   if (format_duration(spread.least.time) == format_duration(spread.most.time))
     return fmt::format("Each {} {}.", verb, format_duration(spread.most.time));
   const std::string median = finding.processes > 2 ? ", with a median of " + point_phrase(spread.median) : "";

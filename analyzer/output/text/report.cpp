@@ -14,14 +14,13 @@
 namespace memtoll {
 namespace {
 
-void draw_time(TextLayout& layout, const TimeUse& use, const TextStyle& style) {
-  constexpr std::size_t kLongestBar = 30;
+void draw_time(TextLayout& layout, const TimeUse& use) {
+  constexpr double kLongestBar = 18;
   const std::vector<TimeRow> rows = time_rows(use);
   if (rows.empty()) return;
-  const std::size_t room = std::min(kLongestBar, style.width - std::min(style.width, kNarrowest + 2));
   layout.blank_line();
   for (const TimeRow& row : rows) {
-    const std::string bar(std::lround(std::clamp(row.share, 0.0, 1.0) * static_cast<double>(room)), '#');
+    const std::string bar(std::lround(std::clamp(row.share, 0.0, 1.0) * kLongestBar), '#');
     layout.paragraph("  ", fmt::format("{:<23}  {:>7}  {:>4}  {}", row.label,
                                        row.time > 0 ? format_duration(row.time) : "0", format_percent(row.share), bar));
   }
@@ -52,7 +51,7 @@ std::string render_text(const Report& report, const TextStyle& style) {
   TextLayout layout(style);
   layout.heading("", verdict_sentence(report));
   layout.paragraph("", limit_sentence(report));
-  draw_time(layout, report.time, style);
+  draw_time(layout, report.time);
   for (const std::string& sentence : opening_of(report)) layout.paragraph("", sentence);
   for (std::size_t at = 0; at < report.findings.size(); ++at) draw_finding(layout, at + 1, report.findings[at]);
 

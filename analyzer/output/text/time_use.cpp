@@ -19,30 +19,34 @@ Ns counted_time(const TimeParts& parts) {
   return total - parts[TimePart::not_recorded];
 }
 
-std::string cost_phrase(const LargeCost& cost, Ns steps) {
+// A cost in the loop is given for one step. `whole` is the time of which it is a share, or 0.
+std::string cost_phrase(const LargeCost& cost, std::uint64_t steps, Ns whole) {
   constexpr std::array kDoing{"pinning and unpinning memory",
                               "allocating and freeing GPU memory",
                               "copying to the GPU",
                               "copying from the GPU",
                               "launching kernels",
                               "in other CUDA calls"};
+  std::string time = format_duration(cost.time / static_cast<Ns>(steps));
+  if (whole >= cost.time) time += fmt::format(" ({})", format_percent(share(cost.time, whole)));
+  const std::uint64_t each = (cost.calls + steps / 2) / steps;
+  if (cost.purpose == CallPurpose::launching && each > 0)
+    return fmt::format("{} in {}", time, counted(each, "launch", "launches"));
   const std::string place = describe(cost.site);
   const bool has_place = place != cost.api && place != describe(Site());
-  const std::uint64_t each = (cost.calls + steps / 2) / steps;
-  if (cost.purpose == CallPurpose::launching && steps > 1 && each > 0)
-    return fmt::format("{} in {}", format_duration(cost.time / steps), counted(each, "launch", "launches"));
-  return fmt::format("{} {} ({}{}{})", format_duration(cost.time / steps),
-                     kDoing[static_cast<std::size_t>(cost.purpose)], cost.calls > 1 ? "most in " : "", cost.api,
-                     has_place ? " at " + place : "");
+  return fmt::format("{} {} ({}{}{})", time, kDoing[static_cast<std::size_t>(cost.purpose)],
+                     cost.calls > 1 ? "most in " : "", cost.api, has_place ? " at " + place : "");
 }
 
-// "The host spent 1.20 s pinning ... and 300 ms copying ..."
+// `lead`, and then "1.20 s pinning ..., and 300 ms copying ...". Empty if the phase has no large cost.
 std::string costs_in(const TimeUse& use, std::optional<Phase> phase, std::string_view lead) {
-  const Ns steps = use.loop && phase == Phase::loop ? std::max<Ns>(1, static_cast<Ns>(use.loop->steps)) : 1;
+  const bool in_loop = use.loop && phase == Phase::loop;
+  const Ns whole = in_loop || !use.loop ? counted_time(use.parts) : 0;
   std::string text;
   for (const LargeCost& cost : use.large_costs) {
     if (!use.loop || cost.phase == phase)
-      text += fmt::format("{} {}", text.empty() ? lead : ", and", cost_phrase(cost, steps));
+      text +=
+          fmt::format("{} {}", text.empty() ? lead : ", and", cost_phrase(cost, in_loop ? use.loop->steps : 1, whole));
   }
   return text.empty() ? text : text + '.';
 }
