@@ -25,7 +25,8 @@ struct Loop : LoopLevel {
   std::vector<LoopLevel> inner;  // Each lies inside the one before it.
   Interval issued;               // The calls that start in this span belong to the loop.
   Interval typical_step;         // A step that took the median time.
-  Ns paused = 0;                 // The part of `duration` in which the recorder was off. No step's time includes it.
+  Ns longest_step = 0;
+  Ns paused = 0;  // The part of `duration` in which the recorder was off. No step's time includes it.
   // The time of each step, in order. A long loop has one entry for every `steps_in_each` steps, with their mean.
   std::vector<Ns> step_times;
   std::uint64_t steps_in_each = 1;

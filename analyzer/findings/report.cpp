@@ -88,22 +88,6 @@ Ns Finding::weight() const {
   return std::max(saving.expected, phase == Phase::loop && step_saving ? step_saving->scaled(steps).expected : 0);
 }
 
-std::optional<Saving> Report::step_saving() const {
-  if (!time.loop) return std::nullopt;
-  const Ns step = time.loop->mean_step();
-  Saving sum;
-  Ns listed = 0;
-  for (const Finding& finding : findings) {
-    if (finding.suspected) continue;
-    accumulate(listed, finding.saving.expected);
-    // A finding of another process has that process's steps.
-    if (finding.phase == Phase::loop && finding.step_saving)
-      sum += finding.step_saving->scaled(share(step, finding.step_time));
-  }
-  if (saving.expected < listed) sum = sum.scaled(share(saving.expected, listed));  // Processes ran side by side.
-  return Saving{std::min(sum.low, step), std::min(sum.expected, step), std::min(sum.high, step)};
-}
-
 bool CopyKind::operator<(const CopyKind& other) const {
   return std::tie(direction, host_memory, size_class) < std::tie(other.direction, other.host_memory, other.size_class);
 }

@@ -115,7 +115,6 @@ struct Report {
   std::vector<FailedCalls> failed_calls;
   std::vector<std::string> notes;
 
-  std::optional<Saving> step_saving() const;        // Of the loop's findings together. Empty if there is no loop.
   const NotSeen* gap(std::string_view code) const;  // The entry of `not_seen` with this code, or null.
 };
 

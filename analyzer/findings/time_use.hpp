@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "analyzer/base/loop.hpp"
-#include "analyzer/findings/site.hpp"
+#include "analyzer/findings/finding.hpp"
 #include "memtoll/words.hpp"
 
 namespace memtoll {
@@ -50,7 +50,8 @@ struct LargeCost {
 
 struct TimeUse {
   std::optional<Loop> loop;
-  Ns start_up = 0;  // The CUDA activity before the loop, and after it.
+  Saving step_saving;  // Of the loop's findings together.
+  Ns start_up = 0;     // The CUDA activity before the loop, and after it.
   Ns teardown = 0;
   TimeParts parts;  // They add up to the loop's duration, or to the CUDA activity where there is no loop.
   std::vector<LargeCost> large_costs;  // The largest first.

@@ -233,8 +233,9 @@ Filtered apply(const Filter& filter, Trace trace) {
   if (filter.phase == Phase::loop && !filter.to && filter.ranges.empty() &&
       !spans.empty())  // The GPU finishes the last steps after the host has left the loop.
     spans.back().end = std::max(spans.back().end, trace.phases->main_loop()->span().end);
-  // Other limits on the time may have cut steps away, so the loop must then be found again.
-  if (filter.phase == Phase::loop && (filter.from || filter.to || !filter.ranges.empty())) trace.phases.reset();
+  // Other filters may have cut steps away, so the loop must then be found again.
+  if (filter.phase == Phase::loop && (filter.from || filter.to || !filter.ranges.empty() || !filter.devices.empty()))
+    trace.phases.reset();
   if (by_time) narrow_lifetime(trace, std::move(spans));
   trace.filtered = true;
   return {std::move(trace), ""};

@@ -89,7 +89,7 @@ bool is_own_link_copy(const Timeline& timeline, const Group& group) {
 void place_in_run(const Timeline& timeline, std::optional<Phase> phase, std::uint8_t loop, bool repeats,
                   Finding& finding) {
   finding.phase = phase;
-  finding.once = !repeats || (loop == kNoLoop && phase && phase != Phase::loop);
+  finding.once = !repeats;
   if (!repeats || loop == kNoLoop) return;
   finding.steps = timeline.phases.loops[loop].steps;
   finding.step_time = timeline.phases.loops[loop].mean_step();

@@ -176,7 +176,7 @@ Proposal proposal_about(const RuleInput& input, const std::vector<AccessorId>& a
   place_in_run(input.timeline, input.timeline.phases.phase_at(total.span.start), kNoLoop, repeats, finding);
   if (lead.group != kNoGroup) {
     const Group& group = input.timeline.groups[lead.group];
-    place_in_run(input.timeline, group.phase, group.loop, repeats, finding);
+    place_in_run(input.timeline, group.phase, group.loop, repeats && (group.repeats || !group.phase), finding);
     finding.range = input.trace.name(group.range);
     if (lead.device != kCpu && group.kernel != 0) finding.details["kernel"] = input.trace.name(group.kernel);
   }

@@ -141,6 +141,71 @@ def test_kernels_that_a_library_picks_at_random_make_no_loop_of_their_own(c):
     assert levels(c.report()) == [300]
 
 
+def test_a_loop_behind_one_library_call_is_no_model_load(c):
+    for number in range(60):
+        c.copy("HtoD", (200 - 2 * number) * KIB, "pageable", line=10)
+        c.kernel(10, name="embed", line=10)
+        for name in ["gemm", "attention", "norm"] * 6:
+            c.kernel(100, name=name, line=10)
+    assert levels(c.report())[0] == 60
+
+
+def test_an_adaptive_solver_behind_one_library_call(c):
+    counts = [random.Random(number).randint(4, 30) for number in range(50)]
+    for count in counts:
+        for name in ["draw", "energy", *["leap", "gradient", "turn"] * count, "accept", "adapt"]:
+            c.kernel(30, name=name, line=10)
+    assert levels(c.report()) == [50, sum(counts)]
+
+
+def test_a_step_that_ends_with_its_inner_loop(c):
+    counts = [100 + random.Random(number).randint(0, 100) for number in range(11)] + [250]
+    for count in counts:
+        c.kernel(20, name="residual", line=5)
+        c.kernel(20, name="dot", line=6)
+        for _ in range(count):
+            c.kernel(20, name="spmv", line=10)
+            c.item(line=11)
+    assert levels(c.report()) == [12, sum(counts)]
+
+
+def test_batches_sorted_by_length_are_no_warm_up(c):
+    for number in range(100):
+        train_step(c, kernel=100 + 20_000 // (number + 2))
+        c.item(line=15)
+    assert levels(c.report()) == [100]
+
+
+@pytest.mark.parametrize(("slow_step", "steps"), [(6, 93), (50, 100)])
+def test_a_late_compilation_is_warm_up_or_is_named(c, slow_step, steps):
+    for number in range(100):
+        train_step(c, host=2e6 if number == slow_step else 200)
+        c.item(line=15)
+    assert levels(c.report()) == [steps]
+    assert ("One step took 2.00 s" in " ".join(memtoll("report", c.path).stdout.split())) == (steps == 100)
+
+
+def test_a_monitor_on_a_thread_of_its_own_makes_no_outer_loop(c):
+    for number in range(200):
+        c.on_thread(1)
+        train_step(c)
+        c.item(line=15)
+        if number % 20 == 0:
+            c.on_thread(2, start=c.now)
+            c.kernel(5, name="minimum", line=50, stream=9)
+            c.kernel(5, name="maximum", line=51, stream=9)
+    assert levels(c.report()) == [200]
+
+
+def test_a_long_load_that_converts_each_tensor_is_start_up(c):
+    for number in range(200):
+        c.copy("HtoD", (1 + number % 7) * 4 * MIB, "pageable", address=(1 << 40) + number * 64 * MIB, line=3)
+        c.kernel(20, name="half", line=4)
+    for _ in range(20):
+        train_step(c)
+    assert levels(c.report()) == [20]
+
+
 def test_a_loader_thread_beside_the_loop(c):
     for number in range(60):
         c.on_thread(2, start=number * 1000 + number % 7 * 100)
@@ -151,11 +216,12 @@ def test_a_loader_thread_beside_the_loop(c):
     assert levels(c.report()) == [60]
 
 
-@pytest.mark.parametrize("convert", [False, True])
-def test_loading_and_saving_a_model_is_no_loop(c, convert):
-    load_model(c, convert=convert)
+@pytest.mark.parametrize(("convert", "line"), [(False, 3), (True, 3), (False, None)])
+def test_loading_and_saving_a_model_is_no_loop(c, convert, line):
+    load_model(c, line=line, convert=convert)
     for number in range(40):
-        c.copy("DtoH", (1 + number % 5) * MIB, "pageable", line=9)
+        c.copy("DtoH", (1 + number % 5) * MIB, "pageable", line=line)
+        c.sync(line=line)
     result = c.report()
     assert result["loop"] is None
     assert result["findings"]

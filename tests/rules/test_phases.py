@@ -1,5 +1,6 @@
 """A report says where a step's time goes, and keeps start-up, loop and teardown apart."""
 
+import contextlib
 import json
 
 import pytest
@@ -8,6 +9,7 @@ from support.product import memtoll, report
 from support.timeline import MIB, Capture
 
 STEPS = 30
+PHASES = "start-up", "loop", "teardown"
 
 
 def text_of(*arguments):
@@ -93,7 +95,7 @@ def test_a_long_start_up_hides_no_finding_of_the_loop(tmp_path):
     [
         (9000, 1, 100, "kernels", "The GPU limits this loop"),
         (500, 400, 100, "copies", "Copies limit this loop"),
-        (5000, 1, 4000, "kernels", "Waits limit this loop"),
+        (5000, 1, 4000, "kernels", "Waits limit the rest"),
         (500, 1, 9000, "idle_host", "The host limits this loop"),
     ],
 )
@@ -165,6 +167,30 @@ def test_the_spread_counts_the_wait_that_the_finding_is_about(tmp_path):
         c.close()
     text = text_of(tmp_path)
     assert "The host was held for 225 ms." in text and "Each was held for 225 ms." in text
+
+
+def test_steps_outside_the_marked_ones_keep_the_advice_for_a_loop(tmp_path):
+    c = Capture(tmp_path / "run.sqlite")
+    for number in range(50):
+        with c.range(f"ProfilerStep#{number}") if number in (20, 21) else contextlib.nullcontext():
+            c.kernel(2000, line=5)
+            c.item(line=6)
+            c.work(2000)
+    readbacks = [found for found in c.report()["findings"] if found["rule"] == "sync-readback"]
+    assert {(found["phase"], found["once"]) for found in readbacks} == {(phase, False) for phase in PHASES}
+
+
+def test_another_process_adds_nothing_to_a_steps_saving(tmp_path):
+    for pid, steps, host in (1, 100, 300), (2, 20, 900):
+        c = Capture(tmp_path / f"{pid}.sqlite", file=f"job{pid}.py", pid=pid)
+        for _ in range(steps):
+            c.kernel(1000, line=5)
+            c.item(line=6)
+            c.work(host)
+        c.close()
+    both, alone = report(tmp_path), report(tmp_path / "1.sqlite")
+    assert both["time_of"]["pid"] == 1
+    assert both["saving_per_step_ns"] == alone["saving_per_step_ns"]
 
 
 def test_quiet_sources_share_a_line(fit):

@@ -93,10 +93,6 @@ def test_many_small_hotspots_add_up(run):
     assert "39 other kernels" in finding["what"]
 
 
-def sorted_by_phase(findings):
-    return sorted(findings, key=lambda finding: finding["phase"] == "loop")
-
-
 def pool(run, size):
     """One range faults on every pass, one moves once, and one goes to the host and back."""
     hot, settled, shared = (GIB, 16 * MIB), (2 * GIB, 128 * MIB), (3 * GIB, 8 * MIB)
@@ -113,12 +109,11 @@ def pool(run, size):
 def test_a_managed_pool(tmp_path, faults):
     run = Unified(tmp_path / "run.db", faults=faults)
     report = pool(run, 8 * GIB)
-    assert uvm_rules(report) == [RULE, RULE, "uvm-thrashing"]
-    (first_touch, hotspot), (thrashing,) = sorted_by_phase(found(report, RULE)), found(report, "uvm-thrashing")
-    assert (first_touch["phase"], first_touch["once"], hotspot["phase"]) == ("start-up", True, "loop")
+    assert uvm_rules(report) == [RULE, "uvm-thrashing"]
+    (hotspot,), (thrashing,) = found(report, RULE), found(report, "uvm-thrashing")
     details = hotspot["details"]
     assert (details["offset"], details["range_bytes"], details["ranges"]) == (GIB, 16 * MIB, 1)
-    assert (details["kernel"], hotspot["bytes"]) == ("join", 9 * 16 * MIB)
+    assert (details["kernel"], hotspot["bytes"]) == ("join", 160 * MIB)
     assert "offset 0x40000000 of the 8.00 GiB allocation from app.cu:10" in hotspot["fix"]
     assert "80.0 GiB" not in hotspot["fix"]
     assert thrashing["details"]["offset"] == 3 * GIB
@@ -127,7 +122,7 @@ def test_a_managed_pool(tmp_path, faults):
 
 
 def test_a_pool_larger_than_the_gpu_is_named_before_the_prefetch(run):
-    _, hotspot = sorted_by_phase(found(pool(run, 96 * GIB), RULE))
+    (hotspot,) = found(pool(run, 96 * GIB), RULE)
     assert hotspot["fix"].index("96.0 GiB, and GPU 0 has 80.0 GiB") < hotspot["fix"].index("prefetch")
 
 

@@ -38,6 +38,8 @@ void deduct(Saving& saving, const Estimate<Ns>& cost) {
 // A long job does not feel what a fix to its loop costs once, so that cost must not decide whether the fix is reported.
 void set_aside_setup(Proposal& proposal) {
   if (proposal.finding.phase != Phase::loop || proposal.finding.steps == 0 || proposal.cost_grows) return;
+  constexpr std::uint64_t kRare = 16;  // A few calls in a long loop may never come again.
+  if (proposal.finding.count < std::min(kRare, proposal.finding.steps / 2)) return;
   for (const Bound bound : kBounds) {
     proposal.setup[bound] = std::max<Ns>(0, proposal.edits[bound].cost);
     proposal.edits[bound].cost -= proposal.setup[bound];

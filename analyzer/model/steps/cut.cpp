@@ -1,9 +1,9 @@
 #include "analyzer/model/steps/cut.hpp"
 
 #include <algorithm>
-#include <set>
-#include <string>
 #include <utility>
+
+#include "analyzer/model/steps/phases.hpp"
 
 namespace memtoll::steps {
 namespace {
@@ -54,34 +54,36 @@ Body body_of(const Sequence& sequence, const Rhythm& rhythm) {
 struct Content {
   std::vector<const Signature*> kernels;
   std::vector<const Signature*> copies;
+  Ns kernel_time = 0;
+  Ns copy_time = 0;
+  bool goes_both_ways = false;  // Within a step. A load and then a save does not.
 };
 
 Content content_of(const Sequence& sequence, const Body& body) {
   Content content;
+  std::uint64_t uploading = 0, downloading = 0;
   for (SignatureId id = 1; id < sequence.signatures.size(); ++id) {
     const Signature& signature = sequence.signatures[id];
     if (4 * body.uses[id].steps <= body.steps) continue;
-    if (signature.action == Action::kernel) content.kernels.push_back(&signature);
-    if (signature.is_copy()) content.copies.push_back(&signature);
+    if (signature.action != Action::kernel && !signature.is_copy()) continue;
+    (signature.is_copy() ? content.copies : content.kernels).push_back(&signature);
+    accumulate(signature.is_copy() ? content.copy_time : content.kernel_time, signature.gpu_time);
+    if (signature.action == Action::upload) uploading = std::max(uploading, body.uses[id].steps);
+    if (signature.action == Action::download) downloading = std::max(downloading, body.uses[id].steps);
   }
+  content.goes_both_ways = uploading + downloading > body.steps;
   return content;
 }
 
-// Loading or saving a model copies one way, with another size or other memory each time. It may run a kernel that
-// converts each tensor, but from the line that copies.
-bool is_pass_over_data(const Content& content, const Locator& locator) {
+// Loading or saving a model copies one way, with another size or other memory each time. It may run a kernel or two
+// that convert each tensor.
+bool is_pass_over_data(const Content& content) {
+  constexpr std::size_t kMostConversions = 2;
   if (content.copies.empty()) return content.kernels.empty();
-  std::set<std::string> copying_lines;
-  std::set<Action> directions;
-  for (const Signature* copy : content.copies) {
-    copying_lines.insert(site_key(locator[copy->location].site));
-    if (copy->action != Action::device_copy) directions.insert(copy->action);
-  }
-  const auto converts = [&](const Signature* kernel) {
-    return kernel->has_stack ? copying_lines.contains(site_key(locator[kernel->location].site))
-                             : content.kernels.size() == 1;
-  };
-  if (directions.size() > 1 || !std::ranges::all_of(content.kernels, converts)) return false;
+  if (content.goes_both_ways || content.kernels.size() > kMostConversions) return false;
+  if (std::ranges::any_of(content.kernels, &Signature::is_graph) ||
+      !only_converts(content.kernel_time, content.copy_time))
+    return false;
   if (!std::ranges::all_of(content.copies, &Signature::steady_size)) return true;
   return content.kernels.empty() && std::ranges::none_of(content.copies, [](const Signature* copy) {
            return copy->large && (copy->reused_memory || copy->action == Action::device_copy);
@@ -105,7 +107,8 @@ Tail tail_of(const Sequence& sequence, const Rhythm& rhythm, const Body& body) {
       const Action action = sequence.signatures[entry.signature].action;
       if (entry.time - tail.last_call > 2 * body.longest_pause || offset - tail.entries > kMostStrangers) return false;
       if (use.steps < 2) return action == Action::other || action == Action::wait;
-      if (tail.counts[entry.signature] == use.most) return false;
+      // An inner loop of varying length can be at its longest in the last step.
+      if (tail.counts[entry.signature] == (rhythm.periodic || use.most < kFewestSteps ? use.most : 2 * use.most)) return false;
       ++tail.counts[entry.signature];
     }
     tail.entries = offset;
@@ -115,14 +118,16 @@ Tail tail_of(const Sequence& sequence, const Rhythm& rhythm, const Body& body) {
   return tail;
 }
 
-// The call that opens a step. It stands where, one step earlier, the tail ended.
+// The call that opens a step. It stands where, one step earlier, the tail ended. Where steps differ in length, it is the
+// first call after the anchor that the tail does not have.
 SignatureId opener_of(const Sequence& sequence, const Rhythm& rhythm, const Body& body, const Tail& tail) {
   SignatureId opener = 0;
-  sequence.walk(std::min(body.second_last_anchor + tail.entries + 1, rhythm.last),
-                [&](std::uint64_t index, const Entry& entry) {
-                  opener = entry.signature;
-                  return index < rhythm.last && (opener == 0 || !body.has_in_most_steps(opener));
-                });
+  const std::uint64_t after_tail = body.second_last_anchor + 1 + (rhythm.periodic ? tail.entries : 0);
+  sequence.walk(std::min(after_tail, rhythm.last), [&](std::uint64_t index, const Entry& entry) {
+    opener = entry.signature;
+    const bool opens = opener != 0 && body.has_in_most_steps(opener) && (rhythm.periodic || tail.counts[opener] == 0);
+    return index < rhythm.last && !opens;
+  });
   return opener;
 }
 
@@ -145,10 +150,10 @@ std::uint64_t first_entry_of(const Sequence& sequence, const Rhythm& rhythm, con
 
 }  // namespace
 
-std::optional<Cut> cut_by_rhythm(const Sequence& sequence, const Locator& locator, const Rhythm& rhythm) {
+std::optional<Cut> cut_by_rhythm(const Sequence& sequence, const Rhythm& rhythm) {
   const Body body = body_of(sequence, rhythm);
   const Content content = content_of(sequence, body);
-  if (is_pass_over_data(content, locator)) return std::nullopt;
+  if (is_pass_over_data(content)) return std::nullopt;
   // A call that both loads the model and sends each batch would count the tensors as steps.
   if (!content.kernels.empty() && 10 * body.steps_with_kernels < 9 * body.steps) return std::nullopt;
   const Tail tail = tail_of(sequence, rhythm, body);

@@ -18,6 +18,6 @@ struct Cut {
 };
 
 // Empty if the rhythm is no loop of steps, but one pass over data, as when a model's weights are loaded.
-std::optional<Cut> cut_by_rhythm(const Sequence& sequence, const Locator& locator, const Rhythm& rhythm);
+std::optional<Cut> cut_by_rhythm(const Sequence& sequence, const Rhythm& rhythm);
 
 }  // namespace memtoll::steps

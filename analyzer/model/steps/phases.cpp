@@ -13,7 +13,7 @@ namespace {
 constexpr std::size_t kMostAttempts = 12;
 constexpr std::size_t kMostInnerLevels = 2;
 constexpr double kFewestInnerSteps = 3.5;  // In each step of the loop around them.
-// A step made of layers is a loop too, but of little interest unless it is most of the step, or meets the host.
+// A step made of layers is a loop too, but of little interest unless it is most of the step, or often meets the host.
 constexpr double kInnerShare = 0.6;
 constexpr double kInnerShareWithHost = 0.2;
 // A loop without kernels is the program's loop only if it takes this share of the time.
@@ -21,7 +21,7 @@ constexpr double kCopyLoopShare = 0.5;
 // Any other loop must take this share of the time, or of the kernels' time. Compiling or loading can dwarf the first.
 constexpr double kMainLoopShare = 0.25;
 // Steps are even if, at their median time, they would fill this share of their loop. A few uneven ones are chance.
-constexpr double kEvenSteps = 0.7;
+constexpr double kEvenSteps = 0.35;
 constexpr std::uint64_t kFewSteps = 8;
 // Ranges are steps if they fill this share of the time from the first to the last.
 constexpr double kFilledByRanges = 0.9;
@@ -40,7 +40,7 @@ double evenness(const LoopLevel& level) {
 class LoopFinder {
  public:
   LoopFinder(const Trace& trace, Locator& locator)
-      : trace_(trace), locator_(locator), sequence_(sequence_of(trace, locator)), rhythms_(find_rhythms(sequence_)) {
+      : trace_(trace), sequence_(sequence_of(trace, locator)), rhythms_(find_rhythms(sequence_)) {
     // The time between a filter's spans belongs to the steps. Only a pause in the recording does not.
     if (trace.windows.size() > 1 && !trace.filtered) windows_ = trace.windows;
   }
@@ -82,10 +82,9 @@ class LoopFinder {
   }
 
   std::optional<Found> loop_of(const Rhythm& rhythm) const {
-    const std::optional<Cut> cut = cut_by_rhythm(sequence_, locator_, rhythm);
+    const std::optional<Cut> cut = cut_by_rhythm(sequence_, rhythm);
     std::optional<Loop> loop = cut ? time_steps(sequence_, *cut, windows_) : std::nullopt;
-    if (!loop || (loop->steps < kFewSteps && loop->paused == 0 && evenness(*loop) < kEvenSteps / 2))
-      return std::nullopt;
+    if (!loop || (loop->steps < kFewSteps && loop->paused == 0 && evenness(*loop) < kEvenSteps)) return std::nullopt;
     const double of_the_time = share(loop->duration, sequence_.total.time);
     const double of_the_kernels = share(rhythm.covered.kernel_time, sequence_.total.kernel_time);
     const bool can_be_main =
@@ -130,20 +129,21 @@ class LoopFinder {
   void add_inner_levels(Found& found) const {
     Recurrence outer = found.entries;
     Ns outer_time = found.loop.duration - found.loop.paused;
+    std::uint64_t outer_steps = found.loop.steps;
     while (found.loop.inner.size() < kMostInnerLevels) {
       const Rhythm* inner = main_rhythm_within(rhythms_, outer, kFewestInnerSteps * static_cast<double>(outer.count));
       if (inner == nullptr || inner->members.size() < 2 || !(inner->periodic || inner->involves_host)) return;
-      const LoopLevel level = time_inner_steps(sequence_, found.entries.first, found.loop, *inner);
-      if (share(level.duration, outer_time) < (inner->involves_host ? kInnerShareWithHost : kInnerShare)) return;
-      if (evenness(level) < kEvenSteps) return;
+      const LoopLevel level = time_inner_steps(sequence_, found.entries.first, found.loop, outer_steps, *inner);
+      const bool meets_host = inner->involves_host && level.steps >= kFewSteps * outer_steps;
+      if (share(level.duration, outer_time) < (meets_host ? kInnerShareWithHost : kInnerShare)) return;
       found.loop.inner.push_back(level);
       outer = *inner;
+      outer_steps = level.steps;
       outer_time = level.duration;
     }
   }
 
   const Trace& trace_;
-  const Locator& locator_;
   Sequence sequence_;
   std::vector<Rhythm> rhythms_;
   std::vector<Interval> windows_;

@@ -5,6 +5,9 @@
 
 namespace memtoll {
 
+// Whether the kernels between some copies are so brief that they may only convert the data, as when a model is loaded.
+constexpr bool only_converts(Ns kernel_time, Ns copy_time) { return kernel_time <= copy_time / 8; }
+
 Phases find_phases(const Trace& trace, Locator& locator);
 Phases find_phases(const Trace& trace);
 

@@ -71,18 +71,21 @@ Rhythm rhythm_of(const std::vector<Signature>& signatures, const std::vector<Sig
 using CallCounts = std::map<std::tuple<std::uint32_t, NameId, Action>, std::uint64_t>;
 
 // A library picks its kernels by the size of the data, so a kernel can recur at random. Uneven steps therefore need
-// call sites of their own. Where a capture has no stacks, many kernels that keep step with each other must do.
+// call sites of their own, or several kernels that keep step with each other for long.
 bool is_more_than_chance(const std::vector<Signature>& signatures, const CallCounts& calls, const Rhythm& rhythm) {
-  constexpr std::uint64_t kManySteps = 16;
+  constexpr std::uint64_t kManySteps = 16, kManyCalls = 24;
   const auto has_own_site = [&](SignatureId id) {
     const Signature& member = signatures[id];
     return calls.at({member.location, member.api, member.action}) <= member.count + member.count / 4;
   };
   const auto own_sites = std::ranges::count_if(rhythm.members, has_own_site);
-  const bool has_no_places =
-      std::ranges::none_of(rhythm.members, [&](SignatureId id) { return signatures[id].has_stack; });
+  // Calls that keep a fixed distance from each other cover exactly the same.
+  std::map<std::pair<std::uint64_t, double>, std::uint64_t> alike;
+  std::uint64_t in_step = 0;
+  for (const SignatureId id : rhythm.members)
+    in_step = std::max(in_step, ++alike[{signatures[id].count, signatures[id].covered.calls}]);
   return rhythm.periodic || own_sites >= (rhythm.involves_host && rhythm.count >= kManySteps ? 1 : 2) ||
-         (has_no_places && rhythm.members.size() >= 3 && rhythm.count >= kManySteps);
+         (in_step >= 2 && rhythm.members.size() >= 3 && rhythm.members.size() * rhythm.count >= kManyCalls);
 }
 
 // Of the rhythms that pass, takes the level with the fewest steps, and in it the rhythm with the most members.
@@ -99,6 +102,17 @@ const Rhythm* outermost_where(std::span<const Rhythm> all, Passes passes) {
       best = &rhythm;
   }
   return best;
+}
+
+// Whether `outer` runs on a thread of its own, as a monitor does. A thread that uploads may be sending each step's
+// batch.
+bool runs_beside(const std::vector<Signature>& signatures, const Rhythm& outer, const Rhythm& inner) {
+  const std::uint32_t thread = signatures[outer.anchor].thread;
+  const auto is_there = [&](SignatureId id) { return signatures[id].on_one_thread && signatures[id].thread == thread; };
+  const auto is_elsewhere = [&](SignatureId id) { return signatures[id].on_one_thread && !is_there(id); };
+  const auto uploads = [&](SignatureId id) { return signatures[id].action == Action::upload; };
+  return std::ranges::none_of(outer.members, uploads) && !outer.members.empty() && !inner.members.empty() &&
+         std::ranges::all_of(outer.members, is_there) && std::ranges::all_of(inner.members, is_elsewhere);
 }
 
 // Whether `outer` only reports on the steps of `inner` now and then: it comes after them, reads something back, and
@@ -163,7 +177,9 @@ const Rhythm& outermost_around(const Sequence& sequence, std::span<const Rhythm>
   const Rhythm* outer = found != nullptr ? found : &rhythm;
   for (;;) {
     const Rhythm* inner = main_rhythm_within(all, *outer, kSameLevel * static_cast<double>(outer->count));
-    if (inner == nullptr || !only_reports_on(sequence.signatures, *outer, *inner)) return *outer;
+    if (inner == nullptr) return *outer;
+    if (!only_reports_on(sequence.signatures, *outer, *inner) && !runs_beside(sequence.signatures, *outer, *inner))
+      return *outer;
     outer = inner;
   }
 }

@@ -116,6 +116,7 @@ class SequenceBuilder {
     }
     if (!event.has_op() || !event.op.has_usable_times()) return;
     pending_->end = std::max(pending_->end, event.op.end);
+    accumulate(sequence_.signatures[pending_->signature].gpu_time, event.op.end - event.op.start);
     if (trace_.shape(event.op.shape).kind != OpKind::copy) accumulate(now_.kernel_time, event.op.end - event.op.start);
   }
 
@@ -153,6 +154,7 @@ class SequenceBuilder {
     now_.entry = sequence_.entries.size();
     if (action == Action::other) return;
 
+    sequence_.signatures[id].on_one_thread &= sequence_.signatures[id].thread == event.call.thread;
     ++now_.calls;
     now_.time = std::max(now_.time, entry.kernel_start == kNoKernel ? entry.time : entry.kernel_start);
     if (!started_ && event.has_op()) started_ = now_.time;
@@ -182,7 +184,8 @@ class SequenceBuilder {
     signature.action = action_of(role, shape);
     signature.location = locator_.index_of(event.call);
     signature.api = event.call.api;
-    signature.has_stack = event.call.stack != 0;
+    signature.is_graph = role == ApiRole::graph_launch;
+    signature.thread = event.call.thread;
     // Which node of a graph starts first can change from launch to launch.
     if (shape != nullptr && role != ApiRole::graph_launch) signature.kernel = shape->name;
     signature.large = large && signature.is_copy();

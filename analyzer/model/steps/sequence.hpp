@@ -43,7 +43,10 @@ struct Recurrence {
 struct Signature : Recurrence {
   Action action = Action::other;
   bool is_pair = false;
-  bool has_stack = false;
+  bool is_graph = false;
+  bool on_one_thread = true;
+  std::uint32_t thread = 0;  // Of its first call.
+  Ns gpu_time = 0;
   std::uint32_t location = 0;
   NameId api = 0;
   NameId kernel = 0;

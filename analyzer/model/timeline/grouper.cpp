@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "analyzer/model/steps/phases.hpp"
+
 namespace memtoll {
 namespace {
 
@@ -90,24 +92,23 @@ std::uint8_t Grouper::loop_at(Ns time) const {
   return found == loops.end() ? kNoLoop : static_cast<std::uint8_t>(found - loops.begin());
 }
 
-// A kernel from the copying line itself does not count, because loading a model can convert each tensor with one.
 void Grouper::count_return(const TimelineNode& node, const Group& group) {
-  kernels_by_location_.resize(timeline_.locations.size());
-  std::uint64_t& own_kernels = kernels_by_location_[group.location];
-  if (group.has_op && !group.is_copy()) {
-    ++kernels_;
-    ++own_kernels;
-  }
-  Votes& votes = votes_[node.group];
-  const bool other_kernels_ran = std::exchange(votes.other_kernels, kernels_ - own_kernels) != kernels_ - own_kernels;
-  if (other_kernels_ran && group.sums.count > 1) votes.returned = true;
+  if (group.has_op && !group.is_copy()) accumulate(kernel_time_, std::max<Ns>(1, node.op_duration()));
+  Returns& returns = votes_[node.group].returns;
+  if (group.sums.count == 1) returns.first = returns.last = kernel_time_;
+  if (std::exchange(returns.last, kernel_time_) != kernel_time_) ++returns.count;
 }
 
-bool Grouper::repeats(const Group& group, const Votes& votes) const {
-  if (group.loop == kNoLoop) return votes.returned && !timeline_.phases.main;
+bool Grouper::repeats(const Group& group, const Returns& returns) const {
+  const bool returned =
+      returns.count > 0 && !(group.is_copy() && only_converts(returns.last - returns.first, group.sums.gpu));
+  if (group.loop == kNoLoop) {  // It may be in a loop that was too short or too uneven to be found.
+    constexpr std::uint64_t kMostInARow = 4, kFewestBesideALoop = 3;
+    return returned && kMostInARow * (returns.count + 1) >= group.sums.count &&
+           (returns.count >= kFewestBesideALoop || !timeline_.phases.main);
+  }
   const Loop& loop = timeline_.phases.loops[group.loop];
-  return votes.returned || loop.steps == 1 ||
-         (group.sums.count > 1 && 3 * length(group.sums.span) > length(loop.issued));
+  return returned || loop.steps == 1 || (group.sums.count > 1 && 3 * length(group.sums.span) > length(loop.issued));
 }
 
 void Grouper::add_to_sums(Group& group, const TimelineNode& node, const HostPaging* paging) {
@@ -174,7 +175,7 @@ void Grouper::finish() {
   for (GroupId id = 0; id < timeline_.groups.size(); ++id) {
     Group& group = timeline_.groups[id];
     const Votes& votes = votes_[id];
-    group.repeats = repeats(group, votes);
+    group.repeats = repeats(group, votes.returns);
     if (votes.range.lead > 0) group.range = votes.range.value;
     if (group.follows != kNoGroup) {
       Group& copy = timeline_.groups[group.follows];

@@ -27,11 +27,16 @@ class Grouper {
     std::uint64_t lead = 0;
     void cast(std::uint32_t choice);
   };
+  // How often a group has come again after a kernel, and the time of all kernels up to its first call and its last.
+  struct Returns {
+    std::uint64_t count = 0;
+    Ns first = 0;
+    Ns last = 0;
+  };
   struct Votes {
     Vote range;
     Vote next_copy;
-    std::uint64_t other_kernels = 0;  // How many kernels other places had launched by its latest call.
-    bool returned = false;            // It has come again after such a kernel.
+    Returns returns;
   };
   struct Thread {
     GroupId copy = kNoGroup;                // The group of its last call other than a wait, if that call was a copy.
@@ -46,7 +51,7 @@ class Grouper {
   GroupKey key_of(const TimelineNode& node, const Event& event, ApiTraits api, const HostPaging* paging);
   std::uint8_t loop_at(Ns time) const;
   void count_return(const TimelineNode& node, const Group& group);
-  bool repeats(const Group& group, const Votes& votes) const;
+  bool repeats(const Group& group, const Returns& returns) const;
   void add_to_sums(Group& group, const TimelineNode& node, const HostPaging* paging);
   void note_order(const TimelineNode& node, const Group& group);
 
@@ -54,8 +59,7 @@ class Grouper {
   Timeline& timeline_;
   Locator& locator_;
   std::unordered_map<GroupKey, GroupId, KeyHash> groups_;
-  std::uint64_t kernels_ = 0;
-  std::vector<std::uint64_t> kernels_by_location_;
+  Ns kernel_time_ = 0;
   std::vector<Votes> votes_;
   std::array<Thread, kMaxThreads> threads_;
   std::vector<GroupId> recent_waits_;  // The waits of all threads since the last node that was not a wait.

@@ -50,11 +50,10 @@ void write_json(const Report& report, const std::function<void(std::string_view)
   Json sources;
   for (std::size_t at = 0; at < report.sources.size(); ++at)
     sources[std::string(word(static_cast<Source>(at)))] = word(report.sources[at]);
-  const std::optional<Saving> step_saving = report.step_saving();
   const Json json{{"version", kReportVersion},
                   {"wall_ns", report.wall},
                   {"saving_ns", json_of(report.saving)},
-                  {"saving_per_step_ns", step_saving ? json_of(*step_saving) : Json()},
+                  {"saving_per_step_ns", report.time.loop ? json_of(report.time.step_saving) : Json()},
                   {"loop", json_of(report.time.loop)},
                   {"time", json_of(report.time.parts)},
                   {"time_of", {{"rank", or_null(report.time_of.rank)}, {"pid", or_null(report.time_of.pid)}}},

@@ -33,7 +33,7 @@ std::string saving_sentence(const Report& report) {
     if (!finding.suspected && (finding.phase != Phase::loop || !finding.step_saving))
       accumulate(outside, finding.saving.expected);
   }
-  const Ns each = report.step_saving().value_or(Saving()).expected;
+  const Ns each = report.time.step_saving.expected;
   if (each <= 0)
     return outside > 0 ? fmt::format("About {} can be won back, but not in every step.", format_duration(outside)) : "";
   return fmt::format("About {} a step ({}) can be won back{}.", format_duration(each),
@@ -170,8 +170,9 @@ std::string saving_phrase(const Finding& finding) {
     text = fmt::format("saves ~{}{} ({} to {})", format_duration(saving.expected), unit,
                        saving.low > 0 ? format_duration(saving.low) : "0", format_duration(saving.high));
     if (by_step) text += ", " + format_percent(finding.step_share().value_or(0));
-    if (by_step && finding.saving.expected > 0 && finding.steps > 1)
-      text += fmt::format("; {} in this run", format_duration(finding.saving.expected));
+    if (by_step && finding.saving.expected != saving.expected)
+      text += fmt::format("; {} in this run",
+                          finding.saving.expected > 0 ? format_duration(finding.saving.expected) : "nothing yet");
   }
   const std::string when = when_phrase(finding);
   return when.empty() ? text : text + ", " + when;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "analyzer/output/text/phrases.hpp"
 
@@ -12,6 +13,7 @@ namespace {
 
 // A GPU that runs kernels for this share of the time leaves little to win elsewhere.
 constexpr double kGpuBound = 0.8;
+constexpr double kMostUntimed = 0.1;
 
 Ns counted_time(const TimeParts& parts) {
   Ns total = 0;
@@ -51,6 +53,13 @@ std::string costs_in(const TimeUse& use, std::optional<Phase> phase, std::string
   return text.empty() ? text : text + '.';
 }
 
+std::string longest_step_sentence(const Loop& loop) {
+  const Ns excess = loop.longest_step - loop.median_step;
+  if (excess < 4 * loop.median_step || excess < (loop.duration - loop.paused) / 5) return {};
+  return fmt::format(" One step took {}, which weighs on these figures. --from or --to can leave it out.",
+                     format_duration(loop.longest_step));
+}
+
 std::string nesting_sentence(const Loop& loop) {
   if (loop.inner.empty() || loop.steps == 0) return {};
   const LoopLevel& inner = loop.inner.front();
@@ -62,8 +71,12 @@ std::string nesting_sentence(const Loop& loop) {
 }  // namespace
 
 std::string_view label_of(TimePart part) {
-  constexpr std::array kLabels{"Kernels",      "Copies that nothing hid", "GPU work without times",
-                               "Not recorded", "GPU idle after a wait",   "GPU idle, host at work"};
+  constexpr std::array kLabels{"Kernels",
+                               "Copies that nothing hid",
+                               "GPU work without times",
+                               "Left out by the filters",
+                               "GPU idle after a wait",
+                               "GPU idle, host at work"};
   return kLabels[static_cast<std::size_t>(part)];
 }
 
@@ -101,30 +114,32 @@ std::string steps_phrase(const Loop& loop) {
 
 std::string limit_sentence(const Report& report) {
   const TimeUse& use = report.time;
-  if (time_rows(use).empty()) return {};
-  const TimeParts& parts = use.parts;
-  const auto part_of_it = [&](Ns time) {
-    return fmt::format("{} of {}", format_percent(share(time, counted_time(parts))),
-                       use.loop ? "each step" : "the time");
-  };
-  const std::string_view what = use.loop ? "this loop" : "this program";
-  const Ns kernels = parts[TimePart::kernels], copies = parts[TimePart::copies];
-  const Ns after_wait = parts[TimePart::idle_after_wait], host = parts[TimePart::idle_host];
+  const std::vector<TimeRow> rows = time_rows(use);
+  if (rows.empty()) return {};
+  std::array<double, kCountOf<TimePart>> shares{};
+  for (const TimeRow& row : rows) shares[static_cast<std::size_t>(row.part)] = row.share;
+  const auto of = [&](TimePart part) { return shares[static_cast<std::size_t>(part)]; };
+  const std::string_view what = use.loop ? "this loop" : "this program", whole = use.loop ? "each step" : "the time";
+  const double kernels = of(TimePart::kernels),
+               most = std::max({of(TimePart::copies), of(TimePart::idle_after_wait), of(TimePart::idle_host)});
+  const auto [subject, effect] = most == of(TimePart::copies) ? std::pair("Copies limit", "only copies")
+                                 : most == of(TimePart::idle_after_wait)
+                                     ? std::pair("Waits limit", "idles after them")
+                                     : std::pair("The host limits", "idles while it works");
   std::string text;
   if (report.sources[static_cast<std::size_t>(Source::kernels)] == Visibility::could_not_see && kernels == 0) {
     text = fmt::format("memtoll could not see kernels, so it cannot tell what limits {}.", what);
-  } else if (10 * parts[TimePart::untimed] > counted_time(parts)) {
+  } else if (of(TimePart::untimed) > kMostUntimed) {
     text = fmt::format("Too much GPU work has no times to tell what limits {}.", what);
-  } else if (share(kernels, counted_time(parts)) >= kGpuBound) {
-    text = fmt::format("The GPU limits {}: kernels run for {}.", what, part_of_it(kernels));
+  } else if (kernels >= kGpuBound * (1 - of(TimePart::not_recorded))) {
+    text = fmt::format("The GPU limits {}: kernels run for {} of {}.", what, format_percent(kernels), whole);
+  } else if (kernels > 0.5) {
+    text = fmt::format("Kernels fill {} of {}. {} the rest: the GPU {} for {}.", format_percent(kernels), whole,
+                       subject, effect, format_percent(most));
   } else {
-    const Ns most = std::max({copies, after_wait, host});
-    const std::string cause = most == copies       ? "Copies limit {}: the GPU only copies for {}"
-                              : most == after_wait ? "Waits limit {}: the GPU idles after them for {}"
-                                                   : "The host limits {}: the GPU idles while it works for {}";
-    text = fmt::format(fmt::runtime(cause), what, part_of_it(most)) + '.';
+    text = fmt::format("{} {}: the GPU {} for {} of {}.", subject, what, effect, format_percent(most), whole);
   }
-  if (use.loop) text += nesting_sentence(*use.loop);
+  if (use.loop) text += longest_step_sentence(*use.loop) + nesting_sentence(*use.loop);
   if (report.processes.size() > 1 && (report.time_of.rank || report.time_of.pid))
     text += fmt::format(" These times are those of {}.", process_phrase(report.time_of));
   return text;
@@ -137,7 +152,7 @@ std::vector<std::string> large_cost_sentences(const TimeUse& use) {
     if (costs.empty() && time < std::max(kMillisecond, use.loop->duration / 50)) return {};
     return fmt::format("{} took {}{}", name, format_duration(time), costs.empty() ? "." : costs);
   };
-  const std::string before = one_off(Phase::start_up, "Start-up", use.start_up);
+  const std::string before = one_off(Phase::start_up, "From the first CUDA call, start-up", use.start_up);
   const std::string after = one_off(Phase::teardown, "Teardown", use.teardown);
   return {costs_in(use, Phase::loop, "In each step the host spends"),
           before + (before.empty() || after.empty() ? "" : " ") + after};

@@ -50,7 +50,7 @@ Report analyze(Trace& trace, const AnalysisObserver& observer) {
       timeline, partly ? timeline.recorded_length(timeline.active) : length(lifetime), std::move(proposals));
   costs.get();
 
-  report.time = time_use_of(trace, timeline, selected.evidence);
+  report.time = time_use_of(trace, timeline, selected);
   report.saving = selected.saving;
   report.findings = std::move(selected.findings);
   report.not_worth_fixing = std::move(selected.not_worth_fixing);

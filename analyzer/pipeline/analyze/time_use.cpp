@@ -34,9 +34,10 @@ CallPurpose purpose_of(const Group& group) {
   }
 }
 
-std::vector<LargeCost> costs_by_purpose(const Trace& trace, const Timeline& timeline, const Evidence& evidence) {
+std::vector<LargeCost> costs_by_purpose(const Trace& trace, const Timeline& timeline,
+                                        const SelectedFindings& selected) {
   std::vector<bool> in_a_finding(timeline.groups.size());
-  for (const std::vector<GroupId>& groups : evidence) {
+  for (const std::vector<GroupId>& groups : selected.evidence) {
     for (const GroupId id : groups) in_a_finding[id] = timeline.groups[id].is_copy() || timeline.groups[id].repeats;
   }
   std::map<std::pair<std::optional<Phase>, CallPurpose>, std::pair<LargeCost, const Group*>> sums;
@@ -61,10 +62,16 @@ std::vector<LargeCost> costs_by_purpose(const Trace& trace, const Timeline& time
 
 }  // namespace
 
-TimeUse time_use_of(const Trace& trace, const Timeline& timeline, const Evidence& evidence) {
-  TimeUse use{.parts = timeline.time_parts, .large_costs = costs_by_purpose(trace, timeline, evidence)};
+TimeUse time_use_of(const Trace& trace, const Timeline& timeline, const SelectedFindings& selected) {
+  TimeUse use{.parts = timeline.time_parts, .large_costs = costs_by_purpose(trace, timeline, selected)};
   if (const Loop* loop = timeline.loop()) {
     use.loop = *loop;
+    Saving sum;
+    for (const Finding& finding : selected.findings) {
+      if (finding.phase == Phase::loop && !finding.suspected) sum += finding.step_saving.value_or(Saving());
+    }
+    const Ns step = loop->mean_step();
+    use.step_saving = {std::min(sum.low, step), std::min(sum.expected, step), std::min(sum.high, step)};
     use.start_up =
         std::max<Ns>(0, timeline.recorded_length({std::min(timeline.active.start, loop->start), loop->start}));
     const Ns end = loop->span().end;

@@ -1,11 +1,11 @@
 // Says where one process's time went.
 #pragma once
 #include "analyzer/findings/time_use.hpp"
-#include "analyzer/pipeline/analyze/analyze.hpp"
+#include "analyzer/model/replay/select_findings.hpp"
 
 namespace memtoll {
 
-// The groups in `evidence` belong to findings, and so are not named again as large costs.
-TimeUse time_use_of(const Trace& trace, const Timeline& timeline, const Evidence& evidence);
+// What a finding covers is not named again as a large cost.
+TimeUse time_use_of(const Trace& trace, const Timeline& timeline, const SelectedFindings& selected);
 
 }  // namespace memtoll

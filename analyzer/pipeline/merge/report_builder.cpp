@@ -91,6 +91,7 @@ void ReportBuilder::add(Report one) {
   time_rank_ = rank;
   report_.time = std::move(one.time);
   report_.time_of = job_process.who();
+  own_saving_ = one.saving.expected;
 }
 
 Report ReportBuilder::finish() {
@@ -112,6 +113,10 @@ Report ReportBuilder::finish() {
   if (!unreadable_.empty()) report_.not_seen.insert(report_.not_seen.begin(), unreadable_captures(unreadable_));
 
   cap_savings(report_);
+  if (Saving& each = report_.time.step_saving; report_.saving.expected < own_saving_) {  // Others keep it waiting.
+    const Saving less = each.scaled(share(report_.saving.expected, own_saving_));
+    each = {less.low, less.expected, each.high};
+  }
   Ns listed = 0;
   for (const Finding& finding : report_.findings) listed += finding.suspected ? 0 : finding.saving.expected;
   if (listed - listed / 10 > report_.saving.expected) {

@@ -24,6 +24,7 @@ class ReportBuilder {
 
   Report report_;
   std::optional<TimeRank> time_rank_;  // The report shows the time of the process that ranks highest.
+  Ns own_saving_ = 0;                  // What that process would save if it ran alone.
   MergedCoverage coverage_;
   MergedFindings findings_;
   Clocks clocks_;

@@ -89,6 +89,7 @@ void fields(auto& field, Loop& loop) {
   field("inner", loop.inner);
   field("issued", loop.issued);
   field("typical_step", loop.typical_step);
+  field("longest_step_ns", loop.longest_step);
   field("paused_ns", loop.paused);
   field("step_times_ns", loop.step_times);
   field("steps_in_each", loop.steps_in_each);
@@ -96,6 +97,7 @@ void fields(auto& field, Loop& loop) {
 
 void fields(auto& field, TimeUse& use) {
   field("loop", use.loop);
+  field("saving_per_step_ns", use.step_saving);
   field("start_up_ns", use.start_up);
   field("teardown_ns", use.teardown);
   ByWord<TimePart, Ns> parts{use.parts.times, 0};
