@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <set>
+#include <span>
 
 #include "analyzer/base/error.hpp"
 #include "analyzer/cli/reporting.hpp"
 #include "analyzer/findings/not_seen.hpp"
+#include "analyzer/pipeline/diff/work.hpp"
 #include "memtoll/facts.hpp"
 
 namespace memtoll::cli {
@@ -41,7 +43,7 @@ diff::Run read_run(const InputOptions& options, const CallsSink& sink) {
   diff::Events events;
   Report report = read_report(options, [&](const Analysis& own) {
     const std::vector<diff::Calls> calls = events.add(own);
-    if (sink) sink(calls);
+    if (sink) sink(calls, own.report.time);
   });
   require_processes(options, report);
   std::vector<NotSeen> unfiltered = unseen_without_filter(options);
@@ -52,6 +54,29 @@ diff::Run read_run(const InputOptions& options, const CallsSink& sink) {
   std::string name;
   for (const std::string& path : options.paths) name += (name.empty() ? "" : " ") + path;
   return diff::make_run(std::move(name), std::move(report), std::move(events), unfiltered);
+}
+
+diff::Run read_with_repeats(InputOptions filters, const std::string& path, const std::string& other_side) {
+  // Listed first, so that a run which starts meanwhile cannot make one run count twice.
+  const std::vector<std::filesystem::path> runs = runs_in(path);
+  filters.paths = {path};
+  diff::Run newest = read_run(filters);
+  if (runs.size() < 2) return newest;
+  newest.runs_in_folder = runs.size();
+  std::erase(newest.report.notes, newest_run_note(path, runs));
+  for (const std::filesystem::path& folder : std::span(runs).first(runs.size() - 1)) {
+    std::error_code ignored;
+    const std::filesystem::path other(other_side);
+    if (equivalent(folder, other, ignored) || equivalent(folder, other.parent_path(), ignored)) continue;
+    filters.paths = {folder.string()};
+    try {
+      diff::Run earlier = read_run(filters);
+      if (diff::is_repeat_of(earlier, newest)) newest.repeats.push_back(std::move(earlier));
+    } catch (const UserError& error) {
+      newest.report.notes.push_back(std::string("An earlier run was left out: ") + error.what());
+    }
+  }
+  return newest;
 }
 
 }  // namespace memtoll::cli

@@ -34,12 +34,8 @@ std::optional<double> work_ratio(const std::string& steps) {
 int run(const Options& options) {
   const std::optional<double> ratio = work_ratio(options.steps);
   Output output(options.output, {options.before, options.after});
-  const auto read = [&](const std::string& path) {
-    InputOptions inputs = options.filters;
-    inputs.paths = {path};
-    return read_run(inputs);
-  };
-  const diff::Run before = read(options.before), after = read(options.after);
+  const diff::Run before = read_with_repeats(options.filters, options.before, options.after);
+  const diff::Run after = read_with_repeats(options.filters, options.after, options.before);
   const diff::Diff result = diff::compare_runs(before, after, ratio);
   output.write(options.format == "json" ? render_json(result) : render_text(result, style_for(output.descriptor())));
   output.close();
@@ -52,7 +48,7 @@ Command make() {
                   .summary = "Say what a change fixed and saved, or how two machines differ",
                   .arguments = {{.names = "BEFORE",
                                  .target = &options->before,
-                                 .help = "A capture, a summary, or a folder of them",
+                                 .help = "A capture, a summary, or a folder of them or of repeated runs",
                                  .required = true},
                                 {.names = "AFTER",
                                  .target = &options->after,

@@ -10,10 +10,13 @@ using memtoll::json_of;
 
 constexpr int kDiffVersion = 1;
 
-Json json_of(const Run& run) {
+Json json_of(const Run& run, std::size_t runs_timed) {
   return {{"path", run.name},
           {"summary", !run.events},
           {"processes", run.report.processes.size()},
+          {"runs", run.runs_in_folder},
+          {"runs_timed", runs_timed},
+          {"loop", json_of(run.report.time.loop)},
           {"wall_ns", run.report.wall},
           {"active_ns", run.active},
           {"blocked_ns", run.report.costs.most_blocked},
@@ -38,11 +41,42 @@ Json json_of(const FindingChange& change) {
                                              : Json{{"line", or_null(unreported->site.line)},
                                                     {"count", unreported->count},
                                                     {"bytes", unreported->bytes},
-                                                    {"blocked_ns", unreported->blocked}};
+                                                    {"blocked_ns", unreported->blocked}, {"held_ns", unreported->held()}};
   json["predicted_saving_ns"] = json_of(change.predicted);
   json["added_ns"] = change.added;
+  json["predicted_step_saving_ns"] = json_of(change.step_predicted);
   json["not_seen"] = brief_json_of(change.gaps);
   return json;
+}
+
+Json json_of(Agreement agreement) { return agreement == Agreement::none ? Json() : Json(word(agreement)); }
+
+Json json_of(const Diff& diff, const Change& change) {
+  return {{"of", diff.steps ? "step" : "total"},
+          {"low", change.low},
+          {"expected", change.expected},
+          {"high", change.high},
+          {"drift", change.drift}};
+}
+
+Json json_of(const StepSide& side, double step) {
+  return {{"steps", side.steps},
+          {"mean_step_ns", to_ns(step)},
+          {"time", json_of(side.parts)},
+          {"start_up_ns", side.start_up},
+          {"teardown_ns", side.teardown},
+          {"outlier_ns", side.outlier}};
+}
+
+Json json_of(const StepDiff& steps) {
+  return {{"before", json_of(steps.before, steps.change.before)},
+          {"after", json_of(steps.after, steps.change.after)},
+          {"work_ratio", steps.work.ratio},
+          {"saving_ns", json_of(steps.real)},
+          {"predicted_saving_ns", json_of(steps.predicted)},
+          {"added_ns", steps.added},
+          {"recorder_ns", steps.recorder},
+          {"against_prediction", json_of(steps.agreement)}};
 }
 
 Json json_of(const Diff& diff, const MeasuredSaving& real) {
@@ -52,7 +86,7 @@ Json json_of(const Diff& diff, const MeasuredSaving& real) {
           {"start_up_ends_at", real.start_up_ends ? Json(describe(*real.start_up_ends)) : Json()},
           {"before_ns", real.before},
           {"after_ns", real.after},
-          {"against_prediction", diff.agreement == Agreement::none ? Json() : Json(word(diff.agreement))}};
+          {"against_prediction", json_of(diff.agreement)}};
 }
 
 Json json_of(const Latency& latency) {
@@ -98,14 +132,17 @@ std::string render_json(const Diff& diff) {
   for (const FindingChange& change : diff.changes) findings.push_back(json_of(change));
   const bool measured = diff.work.measure != WorkMeasure::none;
   return dump({{"version", kDiffVersion},
+               {"verdict", word(diff.verdict)},
                {"could_not_tell", or_null(diff.doubt)},
+               {"change", diff.change ? json_of(diff, *diff.change) : Json()},
+               {"steps", diff.steps ? json_of(*diff.steps) : Json()},
                {"predicted_saving_ns", json_of(diff.predicted)},
                {"added_ns", diff.added},
                {"real", diff.real ? json_of(diff, *diff.real) : Json()},
                {"work", {{"ratio", diff.work.ratio}, {"by", measured ? Json(word(diff.work.measure)) : Json()}}},
                {"findings", findings},
-               {"before", json_of(*diff.before)},
-               {"after", json_of(*diff.after)},
+               {"before", json_of(*diff.before, diff.runs_before)},
+               {"after", json_of(*diff.after, diff.runs_after)},
                {"machines", json_of(diff.machines)},
                {"notes", diff.notes}}) +
          '\n';

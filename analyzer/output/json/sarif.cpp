@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
 #include "analyzer/base/text.hpp"
 #include "analyzer/output/check.hpp"
@@ -105,7 +106,7 @@ class SarifLog {
     for (const FindingResult& each : result_.findings) ordered.push_back(&each);
     std::ranges::stable_sort(ordered, {}, [](const FindingResult* each) {
       const Site& site = each->finding->site;
-      return std::tuple(std::string_view(site.file), site.line, site.module.size(), std::string_view(site.module));
+      return std::tuple(std::string_view(site.file), site.line, site.module.size(), std::string_view(site.module), !diff::is_in_steps(*each->finding));
     });
     return ordered;
   }
@@ -143,9 +144,15 @@ class SarifLog {
                                       saving_phrase(finding), finding.fix),
                           finding.site);
     json["level"] = each.fails ? "error" : each.counts() ? "warning" : "note";
-    const std::string identity =
+    std::string identity =
         fmt::format("{}\n{}\n{}\n{}\n{}", finding.rule, finding.site.file.empty() ? "" : place_of(finding.site).first,
                     finding.site.function, finding.site.via, diff::detail_of(finding, "direction"));
+    // A line's warm-up is a finding in some runs only. It is numbered apart, so that it shifts no other fingerprint.
+    if (diff::is_in_steps(finding)) {
+      lines_in_steps_.emplace(identity, finding.site.line);
+    } else if (lines_in_steps_.contains({identity, finding.site.line})) {
+      identity += "\nonce";
+    }
     json["partialFingerprints"] = fingerprints(identity, ++seen[identity]);
     for (const Site& site : finding.other_sites) {
       Json related = location_of(site);
@@ -203,6 +210,7 @@ class SarifLog {
   Json rules_ = Json::array();
   Json results_ = Json::array();
   std::map<std::string, std::size_t> rule_indexes_;
+  std::set<std::pair<std::string, std::uint32_t>> lines_in_steps_;
 };
 
 }  // namespace

@@ -36,20 +36,21 @@ std::string baseline_sentence(const BudgetResult& checked) {
 std::string budget_sentence(const BudgetResult& checked) {
   if (checked.budget == Budget::new_findings) return baseline_sentence(checked);
   const auto amount = [&](std::uint64_t value) { return format_amount(checked.budget, value); };
+  const std::string_view each = is_per_step(checked.budget) ? " a step" : "";
   std::string limit = checked.limit ? amount(*checked.limit) : "";
   if (checked.share) {
-    const std::string part = fmt::format("{:g}% of the CUDA activity", *checked.share * 100);
+    const std::string part = fmt::format("{:g}% of the {}", *checked.share * 100, is_per_step(checked.budget) ? "step" : "CUDA activity");
     limit = checked.limit ? fmt::format("{} ({})", limit, part) : part;
   }
   std::string text;
   if (checked.outcome == Outcome::could_not_tell) {
-    text = fmt::format("Could not tell whether the run keeps to {}.", limit);
-    if (checked.amount) text += fmt::format(" {} was seen, and there may be more.", amount(*checked.amount));
+    text = fmt::format("Could not tell whether the run keeps to {}{}.", limit, checked.share ? "" : each);
+    if (checked.amount) text += fmt::format(" {}{} was seen, and there may be more.", amount(*checked.amount), each);
   } else if (checked.outcome == Outcome::pass) {
-    text = fmt::format("{} is within the budget of {}.", amount(*checked.amount), limit);
+    text = fmt::format("{}{} is within the budget of {}.", amount(*checked.amount), each, limit);
   } else {
     const bool look_equal = amount(*checked.amount) == amount(*checked.limit);
-    text = fmt::format("{} is over the budget of {}{}.", amount(*checked.amount), limit,
+    text = fmt::format("{}{} is over the budget of {}{}.", amount(*checked.amount), each, limit,
                        look_equal ? ", by " + amount(*checked.amount - *checked.limit) : "");
   }
   return checked.suppressed > 0 ? text + fmt::format(" Another {} is suppressed.", amount(checked.suppressed)) : text;

@@ -3,13 +3,13 @@
 
 #include <algorithm>
 #include <charconv>
-#include <cstdlib>
 #include <utility>
 
 #include "analyzer/base/arithmetic.hpp"
 #include "analyzer/base/text.hpp"
 #include "analyzer/base/text_layout.hpp"
 #include "analyzer/output/diff.hpp"
+#include "analyzer/output/text/diff_timing.hpp"
 #include "analyzer/output/text/phrases.hpp"
 #include "memtoll/facts.hpp"
 
@@ -17,18 +17,12 @@ namespace memtoll::diff {
 namespace {
 
 constexpr std::size_t kRowsShown = 8;
-constexpr double kNoise = 0.02;  // Two runs of one program differ by at least this.
 
 // In the order of DiffStatus.
 constexpr std::string_view kHeadings[] = {"Fixed", "Shrank", "Changed rule",  "Remains",
                                           "Grew",  "New",    "Could not tell"};
 constexpr std::string_view kCounts[] = {"fixed",  "smaller", "under another rule", "unchanged",
                                         "larger", "new",     "that cannot be told"};
-
-std::string range_of(const Saving& saving) {
-  return fmt::format("~{} ({} to {})", format_duration(saving.expected),
-                     saving.low > 0 ? format_duration(saving.low) : "0", format_duration(saving.high));
-}
 
 std::string_view heading_of(const FindingChange& change) {
   return change.cause_fixed ? "Fixed, leaving a smaller finding" : kHeadings[static_cast<std::size_t>(change.status)];
@@ -38,15 +32,7 @@ std::string_view count_of(const FindingChange& change) {
   return change.cause_fixed ? "fixed (leaving a smaller finding)" : kCounts[static_cast<std::size_t>(change.status)];
 }
 
-// Whether no finding and no change of machine can explain the difference in time.
-bool is_unexplained(const Diff& diff) {
-  const auto same = [](const FindingChange& change) {
-    return change.is_suspected() || change.status == DiffStatus::remains;
-  };
-  return !diff.machines.differ && std::ranges::all_of(diff.changes, same);
-}
-
-std::string headline(const Diff& diff) {
+std::string findings_sentence(const Diff& diff) {
   std::string text;
   for (auto first = diff.changes.begin(); first != diff.changes.end() && !first->is_suspected();) {
     const auto last = std::find_if(first, diff.changes.end(), [&](const FindingChange& change) {
@@ -55,77 +41,14 @@ std::string headline(const Diff& diff) {
     text += fmt::format("{}{} {}", text.empty() ? "Findings: " : ", ", last - first, count_of(*first));
     first = last;
   }
-  text += text.empty() ? "Neither run has a finding." : ".";
-  if (!diff.doubt.empty()) return fmt::format("Could not tell: {} {}", diff.doubt, text);
-  if (!diff.real) return text;
-  const Ns saving = diff.real->saving;
-  const double part = share(static_cast<double>(std::abs(saving)), static_cast<double>(diff.real->before));
-  if (part < kNoise) return text + " AFTER is about as fast as BEFORE.";
-  return text + fmt::format(" AFTER is {} {} ({}){}.", format_duration(std::abs(saving)),
-                            saving > 0 ? "faster" : "slower", format_percent(part),
-                            diff.machines.differ   ? ", on another machine"
-                            : is_unexplained(diff) ? ", but no finding accounts for that"
-                                                   : "");
-}
-
-std::string real_sentence(const Diff& diff) {
-  const Ns saving = diff.real->saving;
-  const std::string text = format_duration(std::abs(saving)) + (saving < 0 ? " lost" : " saved");
-  if (diff.machines.differ) return text + ". The machines differ, so this says nothing of a fix.";
-  if (is_unexplained(diff) && saving != 0) {
-    return fmt::format("{} {}. No finding changed, so this can be chance.", format_duration(std::abs(saving)),
-                       saving < 0 ? "more" : "less");
-  }
-  if (diff.mostly_start_up) {
-    return text +
-           ". That does not test the prediction: the times take in start-up or other work that is longer than the "
-           "predicted saving.";
-  }
-  if (diff.agreement == Agreement::none) return text + '.';
-  const bool inside = diff.predicted.low <= saving && saving <= diff.predicted.high;
-  const char* allowance = diff.added > 0 && saving < diff.predicted.low ? " once what was added is allowed for"
-                                                                        : " once the recorder's cost is allowed for";
-  return fmt::format("{}, which is {} the predicted range{}.", text, word(diff.agreement),
-                     diff.agreement == Agreement::within && !inside ? allowance : "");
-}
-
-std::string measured_sentence(const Diff& diff) {
-  const MeasuredSaving& real = *diff.real;
-  std::string text = fmt::format("{} before and {} after, ", format_duration(real.before), format_duration(real.after));
-  text += real.start_up_ends
-              ? fmt::format("from the end of the start-up that both share ({}) to the last CUDA event.",
-                            describe(*real.start_up_ends))
-              : std::string("from the first CUDA event to the last. To leave start-up out, ") +
-                    (diff.before->events && diff.after->events ? "give --nvtx." : "compare the captures.");
-  if (diff.work.ratio != 1) {
-    text +=
-        fmt::format(" AFTER did {:.3g} times the work, by {}, so its times are divided by that.", diff.work.ratio,
-                    diff.work.measure == WorkMeasure::given ? "--steps" : "its kernel launches (else give --steps)");
-  } else if (diff.work.measure == WorkMeasure::none) {
-    text += " Nothing shows that both did the same work. If they did not, give --steps.";
-  }
-  if (std::abs(real.recorder) * 50 > std::abs(real.saving) && std::abs(real.recorder) >= kMillisecond) {
-    text += fmt::format(
-        " Recording costs time in each call, and AFTER makes {}: without it, the saving can be up to {} {}.",
-        real.recorder > 0 ? "fewer" : "more", format_duration(std::abs(real.recorder)),
-        real.recorder > 0 ? "less" : "more");
-  }
-  return text + " Each side is one run, and the speed of host code differs from run to run.";
-}
-
-void draw_saving(TextLayout& layout, const Diff& diff) {
-  layout.blank_line();
-  if (diff.predicted.expected > 0) layout.paragraph("Predicted  ", range_of(diff.predicted) + " for what was fixed.");
-  if (diff.added > 0) {
-    layout.paragraph("Added      ", fmt::format("~{} by findings that are new or grew.", format_duration(diff.added)));
-  }
-  layout.paragraph("Real       ", diff.real ? real_sentence(diff) : "Unknown: see the notes.");
-  if (diff.real) layout.paragraph("Measured   ", measured_sentence(diff));
+  return text + (text.empty() ? "Neither run has a finding." : ".");
 }
 
 std::string title_of(const FindingChange& change) {
   const Finding& own = change.latest();
   std::string text = fmt::format("{} at {}", own.rule, where_phrase(own));
+  const std::string when = when_phrase(own);
+  if (!when.empty() && change.before.size() < 2 && change.after.size() < 2) text += ", " + when;
   if (change.before.empty() || change.after.empty()) return text;
   const Finding& was = *change.before.front();
   const bool moved = describe(was.site) != describe(own.site) || was.site.function != own.site.function;
@@ -139,23 +62,30 @@ std::string title_of(const FindingChange& change) {
 
 std::string figures_of(const std::vector<const Finding*>& findings, bool priced = true) {
   Finding sum;
+  Ns held = 0;
+  Saving each_step;
   for (const Finding* finding : findings) {
     sum.count += finding->count;
     sum.bytes += finding->bytes;
     // Processes wait side by side, so their sum can be longer than the run.
-    accumulate(sum.blocked, finding->spread ? finding->spread->blocked.most.time : finding->blocked);
+    accumulate(held, finding->spread ? finding->spread->held.most.time : finding->held());
     sum.processes = std::max(sum.processes, finding->processes);
-    sum.saving += finding->saving;
+    const bool by_step = finding->phase == Phase::loop && finding->step_saving;
+    (by_step ? each_step : sum.saving) += by_step ? *finding->step_saving : finding->saving;
   }
   std::string text = counted(sum.count, "time");
   if (sum.bytes > 0) text += ", " + format_bytes(sum.bytes);
-  if (sum.blocked > 0) text += ", host blocked " + format_duration(sum.blocked);
-  if (sum.blocked > 0 && sum.processes > 1) text += " in the worst process";
+  if (held > 0) text += ", host held " + format_duration(held);
+  if (held > 0 && sum.processes > 1) text += " in the worst process";
   if (!priced) return text + ", not reported";
-  if (sum.saving.expected > 0) text += ", worth " + range_of(sum.saving);
-  for (std::size_t at = 1; at < findings.size(); ++at)
-    text += (at == 1 ? ", with " : ", ") + describe(findings[at]->site);
-  return text;
+  if (each_step.expected > 0) text += ", worth " + range_of(each_step, " a step");
+  if (sum.saving.expected > 0) text += (each_step.expected > 0 ? " and " : ", worth ") + range_of(sum.saving);
+  std::string others;
+  for (const Finding* finding : findings) {
+    const std::string place = describe(finding->site);
+    if (place != describe(findings.front()->site)) others += (others.empty() ? ", with " : ", ") + place;
+  }
+  return text + others;
 }
 
 void draw_change(TextLayout& layout, const FindingChange& change) {
@@ -325,8 +255,9 @@ void draw_notes(TextLayout& layout, const Diff& diff) {
 
 std::string render_text(const Diff& diff, const TextStyle& style) {
   TextLayout layout(style);
-  layout.heading("", headline(diff));
-  draw_saving(layout, diff);
+  layout.heading("", verdict_line(diff));
+  layout.paragraph("", findings_sentence(diff));
+  draw_timing(layout, diff);
   draw_changes(layout, diff);
   draw_totals(layout, diff);
   draw_facts(layout, diff);

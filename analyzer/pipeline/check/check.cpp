@@ -9,6 +9,7 @@
 #include "analyzer/findings/not_seen.hpp"
 #include "analyzer/pipeline/diff/diff.hpp"
 #include "analyzer/pipeline/diff/rule_matches.hpp"
+#include "analyzer/trace/filter.hpp"
 #include "reports/rule.hpp"
 
 namespace memtoll::check {
@@ -23,6 +24,26 @@ NotSeen lacks_events(std::string what) {
           .code = "summary",
           .reason = "A summary does not keep that.",
           .next_step = "Check the captures themselves."};
+}
+
+NotSeen lacks_loop(const Run& run) {
+  if (run.is_from_before_phases()) {
+    return {.what = "the loop",
+            .code = "no_loop",
+            .reason = "This summary comes from a release that did not look for one.",
+            .next_step = "Check the captures themselves, or summarize them again."};
+  }
+  return {.what = "a loop",
+          .code = "no_loop",
+          .reason = "memtoll found no repeating steps in what it read, so a budget for one step has nothing to measure.",
+          .next_step = "Record more steps, drop a filter that leaves the loop out, or use a budget for the whole run."};
+}
+
+NotSeen lacks_loops_of_ranks(std::uint64_t ranks) {
+  return {.what = "the loop of " + counted(ranks, "rank"),
+          .code = "no_loop",
+          .reason = "memtoll found repeating steps only in the others.",
+          .next_step = "Record more steps, or choose processes with --pid."};
 }
 
 NotSeen lacks_lines(const Finding& finding) {
@@ -50,6 +71,26 @@ Gaps of_baseline(Gaps gaps) {
 
 Outcome outcome_of(bool exceeded, const Gaps& gaps) {
   return exceeded ? Outcome::fail : gaps.empty() ? Outcome::pass : Outcome::could_not_tell;
+}
+
+// An older release judged findings against the whole run, and so missed some that a step shows. Such a finding is no
+// regression if the run copies no more than the baseline did, and makes the finding's call no more often.
+bool older_release_missed(const Finding& finding, const Run& run, const Run& baseline) {
+  const Report &now = run.report, &was = baseline.report;
+  const auto calls = [&](const Report& report) -> std::uint64_t {
+    const auto cost = report.costs.apis.find(diff::detail_of(finding, "api"));
+    return cost == report.costs.apis.end() ? 0 : cost->second.calls;
+  };
+  return baseline.is_from_before_phases() && calls(now) > 0 && calls(now) <= calls(was) &&
+         now.totals.all.copies <= was.totals.all.copies && now.totals.all.bytes <= was.totals.all.bytes &&
+         now.costs.pageable_bytes <= was.costs.pageable_bytes;
+}
+
+// What a finding adds to a budget on savings.
+Ns saving_for(Budget budget, const Finding& finding) {
+  if (budget == Budget::saving) return finding.saving.expected;
+  const bool counts = budget == Budget::step_saving && finding.phase == Phase::loop && finding.step_saving;
+  return counts ? finding.step_saving->expected : 0;
 }
 
 class Checker {
@@ -100,8 +141,10 @@ class Checker {
     BudgetResult checked{.budget = budget, .limit = limit.amount, .share = limit.share};
     if (limit.share) checked.limit = to_ns(*limit.share * static_cast<double>(run_.active));
     const Report& report = run_.report;
-    if (budget == Budget::saving) {
-      measure_saving(checked);
+    if (is_per_step(budget)) {
+      measure_step(checked);
+    } else if (budget == Budget::saving) {
+      measure_saving(checked, report.saving.expected);
     } else if (budget == Budget::um_faults) {
       checked.gaps = gaps_in(run_, {Source::um_gpu_faults, Source::um_cpu_faults});
       checked.amount = report.totals.um.gpu_faults.value_or(0) + report.totals.um.cpu_faults.value_or(0);
@@ -123,6 +166,35 @@ class Checker {
     return checked;
   }
 
+  void measure_step(BudgetResult& checked) {
+    const Budget budget = checked.budget;
+    const Loop* loop = run_.loop();
+    if (loop == nullptr) {
+      if (checked.share) checked.limit.reset();
+      checked.gaps = gaps_in_times(run_);
+      if (run_.report.gap(kFilteredOut) == nullptr) checked.gaps.push_back(lacks_loop(run_));
+      return;
+    }
+    if (checked.share) checked.limit = to_ns(*checked.share * static_cast<double>(loop->mean_step()));
+    if (budget == Budget::step_saving) {
+      measure_saving(checked, run_.report.step_saving().value_or(Saving()).expected);
+    } else if (budget == Budget::step_time) {
+      checked.gaps = gaps_in_times(run_);
+      std::erase_if(checked.gaps, diff::hides_only_graphs);
+      if (lost_records_of(run_) == nullptr)
+        checked.amount = std::max<std::uint64_t>(totals_.all(budget), loop->mean_step());
+    } else if (run_.events) {
+      checked.gaps = gaps_in_times(run_);
+      if (budget == Budget::step_pageable_bytes) add_new(checked.gaps, gaps_in_pageable_bytes(run_));
+      checked.amount = totals_.counted(budget);
+      checked.suppressed = totals_.all(budget) - totals_.counted(budget);
+    } else {
+      checked.gaps = {lacks_events("the copies of one step")};
+    }
+    if (run_.events && totals_.loops() < std::min(run_.report.ranks, run_.events->working))
+      checked.gaps.push_back(lacks_loops_of_ranks(run_.report.ranks - totals_.loops()));
+  }
+
   void subtract_suppressed(BudgetResult& checked, std::uint64_t total) const {
     if (run_.events)
       checked.suppressed = std::min(total, totals_.all(checked.budget) - totals_.counted(checked.budget));
@@ -133,11 +205,10 @@ class Checker {
     checked.amount.reset();
   }
 
-  void measure_saving(BudgetResult& checked) {
+  void measure_saving(BudgetResult& checked, Ns all) {
     Ns counted = 0;
     for (const FindingResult& each : result_.findings)
-      accumulate(counted, each.counts() ? each.finding->saving.expected : 0);
-    const Ns all = run_.report.saving.expected;
+      accumulate(counted, each.counts() ? saving_for(checked.budget, *each.finding) : 0);
     const bool any_suppressed = std::ranges::any_of(result_.findings, &FindingResult::suppression);
     checked.amount = any_suppressed ? std::min(counted, all) : all;
     checked.suppressed = all - *checked.amount;
@@ -148,10 +219,10 @@ class Checker {
     checked.contributors = totals_.contributors(checked.budget);
     for (FindingResult& each : result_.findings) {
       const Finding& finding = *each.finding;
-      if (checked.budget == Budget::saving && each.counts() && finding.saving.expected > 0) {
+      if (const Ns saving = saving_for(checked.budget, finding); each.counts() && saving > 0) {
         each.fails = true;
         checked.contributors.push_back(
-            {finding.site, finding.rule, static_cast<std::uint64_t>(finding.saving.expected)});
+            {finding.site, finding.rule, static_cast<std::uint64_t>(saving)});
       }
       if (checked.budget != Budget::um_faults || !traits_of_rule(finding.rule).unified_memory) continue;
       std::uint64_t faults = 0;
@@ -235,7 +306,8 @@ class Checker {
   }
 
   void compare_with_baseline(const diff::FindingChange& change, FindingResult& each, Gaps& gaps) const {
-    each.in_baseline = change.before.empty() ? nullptr : change.before.front();
+    // The warm-up of a known loop is a finding of its own in some runs, so the loop's finding excuses it.
+    each.in_baseline = change.before.empty() ? change.in_steps_before : change.before.front();
     Gaps doubts = change.before.empty() ? of_baseline(change.gaps) : Gaps();
     if (change.maybe_replaced) doubts.push_back(may_be_another(*each.finding, *change.before.front()));
     if (change.status == diff::DiffStatus::changed_rule && change.worse) {
@@ -245,8 +317,10 @@ class Checker {
       if (doubts.empty()) doubts.push_back(lacks_lines(*each.finding));
       if (each.counts()) add_new(gaps, doubts);
     } else {
-      each.baseline_state = change.before.empty() ? BaselineState::is_new : BaselineState::known;
+      each.baseline_state = each.in_baseline == nullptr ? BaselineState::is_new : BaselineState::known;
     }
+    if (each.baseline_state == BaselineState::is_new && older_release_missed(*each.finding, run_, *baseline_))
+      each.baseline_state = BaselineState::known;
     each.fails = each.fails || (each.baseline_state == BaselineState::is_new && each.counts());
   }
 
@@ -266,7 +340,10 @@ class Checker {
     checked.outcome = outcome_of(count > 0, checked.gaps);
     if (checked.outcome != Outcome::could_not_tell) checked.amount = count;
     for (const std::string& note : baseline_->report.notes) result_.notes.push_back("Baseline: " + note);
-    if (gone > 0) {
+    if (baseline_->is_from_before_phases() && run_.loop() != nullptr) {
+      result_.notes.emplace_back(
+          "The baseline comes from a release that knew no steps, and found other things. Renew it to check more closely.");
+    } else if (gone > 0) {
       result_.notes.push_back(fmt::format("{} of the baseline {} fixed. Renew the baseline, or a relapse will pass.",
                                           counted(gone, "finding"), gone == 1 ? "is" : "are"));
     }

@@ -28,7 +28,7 @@ struct BudgetResult {
   Outcome outcome = Outcome::could_not_tell;
   std::optional<std::uint64_t> amount;  // What was seen, less what is suppressed. Empty if nothing can be said.
   std::optional<std::uint64_t> limit;   // Empty for a share of a run that could not be read.
-  std::optional<double> share;          // Set if the limit was given as a share of the CUDA activity.
+  std::optional<double> share;          // Set if the limit was given as a share of the CUDA activity or the step.
   std::uint64_t suppressed = 0;
   diff::Gaps gaps;
   std::vector<Contributor> contributors;  // Filled in only if the budget fails. The largest comes first.
@@ -63,12 +63,13 @@ class BudgetTotals {
  public:
   explicit BudgetTotals(const Policy& policy) : policy_(policy) {}
 
-  void add(const std::vector<diff::Calls>& calls);
+  void add(const std::vector<diff::Calls>& calls, const TimeUse& time);
 
-  // For blocked time, the amount of the worst process. For other budgets, the sum over all processes.
+  // For blocked time and for one step, the amount of the worst process. Otherwise the sum over all processes.
   std::uint64_t counted(Budget budget) const { return counted_[static_cast<std::size_t>(budget)]; }
   std::uint64_t all(Budget budget) const { return all_[static_cast<std::size_t>(budget)]; }
   std::vector<Contributor> contributors(Budget budget) const;
+  std::uint64_t loops() const { return loops_; }  // The number of processes that have one.
   const std::set<const Suppression*>& used() const { return used_; }
 
  private:
@@ -77,6 +78,7 @@ class BudgetTotals {
   const Policy& policy_;
   Sums counted_{};
   Sums all_{};
+  std::uint64_t loops_ = 0;
   std::array<std::map<std::string, Contributor>, kCountOf<Budget>> contributors_;
   std::set<const Suppression*> used_;
 };

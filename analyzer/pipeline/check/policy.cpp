@@ -61,8 +61,19 @@ bool fits_path(std::string pattern, std::string path) {
 }  // namespace
 
 Unit unit_of(Budget budget) {
-  if (budget == Budget::blocked_time || budget == Budget::saving) return Unit::ns;
-  return budget == Budget::pageable_bytes ? Unit::bytes : Unit::count;
+  switch (budget) {
+    case Budget::blocked_time:
+    case Budget::saving:
+    case Budget::step_time:
+    case Budget::step_blocked_time:
+    case Budget::step_saving:
+      return Unit::ns;
+    case Budget::pageable_bytes:
+    case Budget::step_pageable_bytes:
+      return Unit::bytes;
+    default:
+      return Unit::count;
+  }
 }
 
 std::string_view summary_of(Budget budget) {
@@ -71,6 +82,11 @@ std::string_view summary_of(Budget budget) {
                                              "The unified-memory faults of GPU and CPU together",
                                              "The host's page faults inside copies",
                                              "The time that fixing the findings would save",
+ "The mean time of one step of the loop",
+ "The time for which copies block the host in one step",
+ "The bytes copied to or from pageable memory in one step",
+ "The copies in one step",
+ "The time that fixing the findings would save in one step",
                                              "The findings that the baseline does not have"};
   return kSummaries[static_cast<std::size_t>(budget)];
 }
@@ -86,6 +102,8 @@ Limit parse_limit(Budget budget, std::string_view text, std::string_view name) {
     const std::optional<Ns> time = setting::parse_time_with_unit(text);
     if (time && *time >= 0) return {static_cast<std::uint64_t>(*time)};
   }
+  if (budget == Budget::step_time)
+    throw UserError(fmt::format("{} needs a time with a unit, such as 1.5s or 200ms, not '{}'.", name, text));
   const std::string whole = trimmed(text);
   double number = 0;
   const auto [end, error] = std::from_chars(whole.data(), whole.data() + whole.size(), number);

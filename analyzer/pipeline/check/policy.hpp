@@ -12,15 +12,32 @@
 
 namespace memtoll::check {
 
-enum class Budget : std::uint8_t { blocked_time, pageable_bytes, um_faults, host_faults, saving, new_findings };
+enum class Budget : std::uint8_t {
+  blocked_time,
+  pageable_bytes,
+  um_faults,
+  host_faults,
+  saving,
+  step_time,
+  step_blocked_time,
+  step_pageable_bytes,
+  step_copies,
+  step_saving,
+  new_findings,
+};
 // Each word is both a command-line flag and a key of the config file.
 constexpr auto words_of(Budget /*tag*/) {
-  return std::array{"max-blocked-time", "max-pageable-bytes", "max-um-faults",
-                    "max-host-faults",  "max-saving",         "baseline"};
+  return std::array{"max-blocked-time", "max-pageable-bytes", "max-um-faults", "max-host-faults", "max-saving",
+                    "max-step-time", "max-step-blocked-time", "max-step-pageable-bytes", "max-step-copies",
+                    "max-step-saving", "baseline"};
 }
 
 inline constexpr Budget kBudgetsWithLimits[] = {Budget::blocked_time, Budget::pageable_bytes, Budget::um_faults,
-                                                Budget::host_faults, Budget::saving};
+    Budget::host_faults, Budget::saving, Budget::step_time, Budget::step_blocked_time, Budget::step_pageable_bytes,
+    Budget::step_copies, Budget::step_saving};
+
+// Whether it limits the mean step of the loop.
+constexpr bool is_per_step(Budget budget) { return budget >= Budget::step_time && budget <= Budget::step_saving; }
 
 enum class Unit : std::uint8_t { ns, bytes, count };
 constexpr auto words_of(Unit /*tag*/) { return std::array{"ns", "bytes", "count"}; }
@@ -31,7 +48,7 @@ std::string format_amount(Budget budget, std::uint64_t amount);
 
 struct Limit {
   std::uint64_t amount = 0;
-  std::optional<double> share;  // A fraction of the run's CUDA activity, used in place of `amount`.
+  std::optional<double> share;  // A fraction of the run's CUDA activity or of its step, in place of `amount`.
 };
 
 // `name` is how an error names the setting. Throws UserError.

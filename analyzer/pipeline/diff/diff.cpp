@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <tuple>
 
 #include "analyzer/base/arithmetic.hpp"
@@ -10,7 +11,6 @@
 #include "analyzer/findings/not_seen.hpp"
 #include "analyzer/pipeline/diff/rule_matches.hpp"
 #include "analyzer/trace/filter.hpp"
-#include "memtoll/losses.hpp"
 #include "reports/rule.hpp"
 
 namespace memtoll::diff {
@@ -18,10 +18,10 @@ namespace {
 
 using Findings = std::vector<const Finding*>;
 
-Saving scaled(const Saving& saving, double factor) {
-  const auto scale = [&](Ns time) { return to_ns(static_cast<double>(time) * factor); };
-  return {scale(saving.low), scale(saving.expected), scale(saving.high)};
-}
+// A smaller change is not worth naming, however sure it is.
+constexpr double kSmallestChange = 0.01;
+// The runs count as the same only if the interval lies within this much of no change.
+constexpr double kNarrowInterval = 0.05;
 
 Saving saving_of(const Findings& findings) {
   Saving sum;
@@ -29,11 +29,32 @@ Saving saving_of(const Findings& findings) {
   return sum;
 }
 
-double host_time_of(const Finding& finding) { return static_cast<double>(finding.blocked + finding.waited); }
+Saving step_saving_of(const Findings& findings) {
+  Saving sum;
+  for (const Finding* finding : findings) {
+    if (finding->phase == Phase::loop) sum += finding->step_saving.value_or(Saving());
+  }
+  return sum;
+}
 
-// The size of the findings: their predicted saving or, if they have none, how long they hold up the host.
-Saving weight_of(const Findings& findings, bool priced) {
-  if (priced) return saving_of(findings);
+// Without what the fix costs once, which would make the same finding look smaller in a shorter run.
+Saving saving_in_steps(const Findings& findings) {
+  Saving sum;
+  for (const Finding* finding : findings)
+    sum += finding->step_saving ? finding->step_saving->scaled(static_cast<double>(finding->steps)) : finding->saving;
+  return sum;
+}
+
+double host_time_of(const Finding& finding) { return static_cast<double>(finding.held()); }
+
+template <class Test>
+bool holds_for_all(const Match& match, Test passes) {
+  const auto holds = [&](const Finding* finding) { return passes(*finding); };
+  return std::ranges::all_of(match.before, holds) && std::ranges::all_of(match.after, holds);
+}
+
+// The size of findings that have no predicted saving.
+Saving held_time_of(const Findings& findings) {
   double held = 0;
   for (const Finding* finding : findings) held += host_time_of(*finding);
   return {to_ns(held * 0.8), to_ns(held), to_ns(held * 1.2)};
@@ -49,17 +70,23 @@ bool share_a_rule(const Match& match) {
 
 bool is_pageable(const Finding* finding) { return traits_of_rule(finding->rule).pageable_memory; }
 
+// A change while it is being classified.
+struct Assessment : FindingChange {
+  double ratio = 1;  // AFTER's amount of the work that these findings grow with, over BEFORE's.
+  double won = 0;    // The share of BEFORE's saving that should have been won.
+  double extra = 0;  // The share of AFTER's saving that BEFORE did not have.
+};
+
 class ChangeClassifier {
  public:
-  ChangeClassifier(const Run& before, const Run& after, const Lines& lines, const Work& work)
-      : before_(before),
-        after_(after),
-        lines_(lines),
-        ratio_(work.ratio),
-        knows_work_(work.measure != WorkMeasure::none) {}
+  ChangeClassifier(const Run& before, const Run& after, const Lines& lines, const Work& work,
+                   const std::optional<StepWork>& step_work)
+      : before_(before), after_(after), lines_(lines), work_(work) {
+    if (step_work && lost_records_of(before) == nullptr && lost_records_of(after) == nullptr) step_ratio_ = step_work->ratio;
+  }
 
   FindingChange classify(const Match& match) const {
-    FindingChange change{match};
+    Assessment change{{match}, ratio_for(match)};
     if (match.after.empty()) {
       classify_removed(change);
     } else if (match.before.empty()) {
@@ -70,30 +97,41 @@ class ChangeClassifier {
     if (change.status == DiffStatus::shrank) check_for_gaps(change, after_);
     if (change.status == DiffStatus::grew) check_for_gaps(change, before_);
     const auto is_suspected = [](const Findings& side) { return !side.empty() && side.front()->suspected; };
-    if (is_suspected(match.before)) change.predicted = {};
-    if (is_suspected(match.after)) change.added = 0;
-    return change;
+    if (is_suspected(match.before)) change.won = 0;
+    if (is_suspected(match.after)) change.extra = 0;
+    FindingChange result = std::move(static_cast<FindingChange&>(change));
+    result.predicted = saving_of(match.before).scaled(change.won);
+    result.step_predicted = step_saving_of(match.before).scaled(change.won);
+    result.added = saving_of(match.after).scaled(change.extra / change.ratio).expected;
+    result.step_added = step_saving_of(match.after).scaled(change.extra / step_ratio_.value_or(1)).expected;
+    return result;
   }
 
  private:
-  // A finding looks smaller in a run that lost some of its events. A missing time span does no harm if the amount of
-  // work is known, because the figures are scaled by it.
-  void check_for_gaps(FindingChange& change, const Run& smaller) const {
-    change.gaps = gaps_in_times(smaller);
-    if (knows_work_) std::erase_if(change.gaps, is_missing_time);
-    if (change.gaps.empty()) return;
-    change.status = DiffStatus::could_not_tell;
-    change.predicted = {};
-    change.added = 0;
+  // More steps make a finding in the loop larger, and leave one in start-up or teardown as it is.
+  double ratio_for(const Match& match) const {
+    if (!step_ratio_) return work_.ratio;
+    if (holds_for_all(match, [](const Finding& finding) { return !is_in_steps(finding); })) return 1;
+    return *step_ratio_ * static_cast<double>(after_.loop()->steps) / static_cast<double>(before_.loop()->steps);
   }
 
-  void classify_removed(FindingChange& change) const {
+  // A finding looks smaller in a run that lost some of its events. A missing time span does no harm if the amount of
+  // work is known, because the figures are scaled by it.
+  void check_for_gaps(Assessment& change, const Run& smaller) const {
+    change.gaps = gaps_in_times(smaller);
+    if (work_.measure != WorkMeasure::none) std::erase_if(change.gaps, is_missing_time);
+    if (change.gaps.empty()) return;
+    change.status = DiffStatus::could_not_tell;
+    change.won = change.extra = 0;
+  }
+
+  void classify_removed(Assessment& change) const {
     const Finding& was = *change.before.front();
     if (change.unreported != nullptr) {
       // An unreported match has no predicted saving, so compare how long it holds up the host.
-      const double left = host_time_of(was) > 0 ? host_time_of(*change.unreported) / ratio_ / host_time_of(was) : 1;
+      const double left = host_time_of(was) > 0 ? host_time_of(*change.unreported) / change.ratio / host_time_of(was) : 1;
       change.status = left < 0.8 ? DiffStatus::shrank : DiffStatus::remains;
-      if (change.status == DiffStatus::shrank) change.predicted = scaled(was.saving, 1 - left);
+      if (change.status == DiffStatus::shrank) change.won = 1 - left;
       return;
     }
     change.gaps = gaps_for_rule(after_, was.rule);
@@ -102,7 +140,7 @@ class ChangeClassifier {
                                  !traits_of_rule(was.rule).unified_memory && ran_enough(was);
     if (line_still_runs) std::erase_if(change.gaps, is_missing_time);
     change.status = change.gaps.empty() ? DiffStatus::fixed : DiffStatus::could_not_tell;
-    if (change.gaps.empty()) change.predicted = was.saving;
+    if (change.gaps.empty()) change.won = 1;
   }
 
   bool ran_enough(const Finding& was) const {
@@ -113,40 +151,40 @@ class ChangeClassifier {
     return count >= was.count / 2;
   }
 
-  void classify_added(FindingChange& change) const {
+  void classify_added(Assessment& change) const {
     const Finding& now = *change.after.front();
     if (change.unreported == nullptr) change.gaps = gaps_for_rule(before_, now.rule);
     change.status = change.gaps.empty() ? DiffStatus::appeared : DiffStatus::could_not_tell;
     // If BEFORE had the problem too, hidden behind another finding or too small to report, only its growth is added.
     const double known =
-        change.unreported == nullptr ? 0 : share(host_time_of(*change.unreported) * ratio_, host_time_of(now));
-    if (change.gaps.empty()) change.added = scaled(now.saving, std::max(0.0, 1 - known) / ratio_).expected;
+        change.unreported == nullptr ? 0 : share(host_time_of(*change.unreported) * change.ratio, host_time_of(now));
+    if (change.gaps.empty()) change.extra = std::max(0.0, 1 - known);
   }
 
-  void classify_kept(FindingChange& change) const {
-    const bool priced = saving_of(change.before).expected > 0 && saving_of(change.after).expected > 0;
-    const Saving was = weight_of(change.before, priced), now = scaled(weight_of(change.after, priced), 1 / ratio_);
+  void classify_kept(Assessment& change) const {
+    const auto priced_size = holds_for_all(change, is_in_steps) ? saving_in_steps : saving_of;
+    const bool priced = priced_size(change.before).expected > 0 && priced_size(change.after).expected > 0;
+    const auto size = priced ? priced_size : held_time_of;
+    const Saving was = size(change.before), now = size(change.after).scaled(1 / change.ratio);
     change.worse = now.expected > was.high;
     change.status = change.worse ? DiffStatus::grew : now.expected < was.low ? DiffStatus::shrank : DiffStatus::remains;
-    if (priced && change.worse) change.added = now.expected - was.expected;
-    if (priced && change.status == DiffStatus::shrank) {
-      change.predicted = scaled(was, 1 - share(static_cast<double>(now.expected), static_cast<double>(was.expected)));
-    }
+    if (priced && change.worse) change.extra = 1 - share(was.expected, now.expected);
+    if (priced && change.status == DiffStatus::shrank) change.won = 1 - share(now.expected, was.expected);
     if (share_a_rule(change)) return;
     change.status = DiffStatus::changed_rule;
     // If the original cause is gone, its whole saving was won, and the new rule shows what is left to win.
     const bool same_cause =
         change.unreported != nullptr || (is_pageable(change.before.front()) && is_pageable(change.after.front()));
     if (same_cause || change.worse) return;
-    change.predicted = saving_of(change.before);
+    change.won = 1;
     change.cause_fixed = now.expected < was.low && gaps_for_rule(after_, change.before.front()->rule).empty();
   }
 
   const Run& before_;
   const Run& after_;
   const Lines& lines_;
-  double ratio_;
-  bool knows_work_;
+  Work work_;
+  std::optional<double> step_ratio_;  // As in StepWork. Empty unless findings can be compared by steps.
 };
 
 bool is_in_doubt(const FindingChange& change) {
@@ -165,7 +203,7 @@ std::string why_not_timed(const Diff& diff) {
     if (run->report.gap(kFilteredOut) != nullptr) return fmt::format("nothing in {} matches the filters.", side);
     if (run->active <= 0) return fmt::format("{} has no CUDA work to time.", side);
     for (const NotSeen& gap : gaps_in(*run, {Source::copies})) {
-      if (gap.code == "untraced_graphs" || gap.code == loss::whole_graphs) continue;
+      if (hides_only_graphs(gap)) continue;
       if (gap.code == "partly_paused" && !run->events) return fmt::format("{} is a summary of a paused run.", side);
       if (is_missing_time(gap) && knows_work) continue;
       return fmt::format("{} lacks {}.{}", side, gap.what,
@@ -206,15 +244,74 @@ Agreement agreement_of(const Diff& diff) {
   return std::min(diff.real->saving, without_recorder) > diff.predicted.high ? Agreement::above : Agreement::within;
 }
 
+StepDiff step_diff_of(const Diff& diff, const StepWork& work) {
+  StepDiff steps{compare_steps(*diff.before, *diff.after, work)};
+  for (const FindingChange& change : diff.changes) {
+    steps.predicted += change.step_predicted;
+    accumulate(steps.added, change.step_added);
+  }
+  const Saving most = diff.before->report.step_saving().value_or(Saving());
+  if (steps.predicted.expected > most.expected) steps.predicted = most;
+  const Change& change = steps.change;
+  steps.real = {to_ns(-change.high * change.before), to_ns(-change.expected * change.before),
+                to_ns(-change.low * change.before)};
+  steps.recorder = to_ns(share(diff.real->recorder, diff.before->loop()->steps));
+  return steps;
+}
+
+// A wide interval fits any prediction, so without a verdict it tests none.
+Agreement step_agreement_of(const Diff& diff) {
+  const StepDiff& steps = *diff.steps;
+  if (diff.machines.differ || steps.predicted.expected <= 0 || !diff.doubt.empty()) return Agreement::none;
+  if (steps.real.high - std::min<Ns>(0, steps.recorder) + steps.added < steps.predicted.low) return Agreement::below;
+  if (steps.real.low - std::max<Ns>(0, steps.recorder) > steps.predicted.high) return Agreement::above;
+  return diff.verdict == Verdict::faster ? Agreement::within : Agreement::none;
+}
+
+Verdict verdict_of(const Diff& diff) {
+  if (!diff.doubt.empty() || !diff.change) return Verdict::could_not_tell;
+  const Change& change = *diff.change;
+  const bool is_sure = change.high < 0 || change.low > 0;
+  if (is_sure && std::abs(change.expected) >= kSmallestChange)
+    return change.expected < 0 ? Verdict::faster : Verdict::slower;
+  // A saving that a finding promised is worth naming, so the runs are not the same while the interval holds it.
+  const double promised = share(diff.steps ? diff.steps->predicted.expected : diff.predicted.expected, change.before);
+  const bool holds_promise = promised >= kSmallestChange && change.low <= -promised;
+  const bool is_narrow = change.low >= -kNarrowInterval && change.high <= kNarrowInterval;
+  return is_narrow && !holds_promise ? Verdict::same : Verdict::could_not_tell;
+}
+
+// Where both runs have a loop, only the steps enter the verdict.
+void measure_change(Diff& diff, const Lines& lines, const std::optional<StepWork>& step_work) {
+  const Run &before = *diff.before, &after = *diff.after;
+  for (const auto& [run, side] : {std::pair(&after, "AFTER"), std::pair(&before, "BEFORE")}) {
+    const NotSeen* lost = lost_records_of(*run);
+    if (lost != nullptr && diff.doubt.empty()) diff.doubt = fmt::format("{} lacks {}.", side, lost->what);
+  }
+  if (step_work) {
+    diff.steps = step_diff_of(diff, *step_work);
+    diff.change = diff.steps->change;
+    diff.runs_before = before.with_repeats().size();
+    diff.runs_after = after.with_repeats().size();
+  } else if (before.loop() == nullptr || after.loop() == nullptr) {
+    const TotalTiming totals = compare_totals(before, after, lines, diff.work, *diff.real);
+    diff.change = totals.change;
+    diff.runs_before = totals.runs_before;
+    diff.runs_after = totals.runs_after;
+  } else if (diff.doubt.empty()) {
+    diff.doubt = "the steps of the two loops do not correspond. Give --steps if you know how much work each run did.";
+  }
+}
+
 void add_notes(Diff& diff) {
   const auto note = [&](std::string text) { diff.notes.push_back(std::move(text)); };
   for (const auto& [run, side] : {std::pair(diff.before, "BEFORE"), std::pair(diff.after, "AFTER")}) {
     for (const std::string& text : run->report.notes) note(fmt::format("{}: {}", side, text));
     if (run->events) continue;
     note(
-        fmt::format("{} is a summary. It has no events, so start-up stays in the times, calls have means in place of "
-                    "medians, and a finding too slight for its report counts as absent.",
-                    side));
+        fmt::format("{} is a summary. It has no events, so {}calls have means in place of medians, and a finding too "
+                    "slight for its report counts as absent.",
+                    side, diff.steps ? "" : "start-up stays in the times, "));
   }
   const ProcessList &was = diff.before->report.processes, &now = diff.after->report.processes;
   if (was.size() != now.size()) {
@@ -235,7 +332,9 @@ Diff compare_runs(const Run& before, const Run& after, std::optional<double> wor
               .work = work_ratio ? Work{*work_ratio, WorkMeasure::given} : compare_work(before, after),
               .machines = compare_machines(before, after)};
   const Lines lines = align_lines(before, after);
-  const ChangeClassifier classifier(before, after, lines, result.work);
+  const std::optional<StepWork> step_work =
+      before.loop() != nullptr && after.loop() != nullptr ? compare_step_work(before, after, result.work) : std::nullopt;
+  const ChangeClassifier classifier(before, after, lines, result.work, step_work);
   for (const Match& match : match_findings(before, after, lines)) {
     const FindingChange& change = result.changes.emplace_back(classifier.classify(match));
     result.predicted += change.predicted;
@@ -252,12 +351,15 @@ Diff compare_runs(const Run& before, const Run& after, std::optional<double> wor
   if (const std::string why = why_not_timed(result); why.empty()) {
     result.real = compare_times(before, after, lines, result.work);
     result.doubt = doubt_about_findings(result);
+    measure_change(result, lines, step_work);
   } else {
     result.doubt = why;
     result.notes.push_back("The real saving is unknown: " + why);
   }
   result.mostly_start_up = is_mostly_start_up(result);
   result.agreement = agreement_of(result);
+  result.verdict = verdict_of(result);
+  if (result.steps) result.steps->agreement = step_agreement_of(result);
   add_notes(result);
   return result;
 }

@@ -9,6 +9,7 @@
 #include "analyzer/pipeline/diff/gaps.hpp"
 #include "analyzer/pipeline/diff/machines.hpp"
 #include "analyzer/pipeline/diff/match.hpp"
+#include "analyzer/pipeline/diff/steps.hpp"
 #include "analyzer/pipeline/diff/timing.hpp"
 
 namespace memtoll::diff {
@@ -25,6 +26,8 @@ struct FindingChange : Match {
   bool cause_fixed = false;  // The original cause is gone, and another rule reports a smaller finding at the same site.
   Saving predicted;          // The part of BEFORE's predicted saving that this change should have won.
   Ns added = 0;              // Its extra cost in AFTER. This and `predicted` are scaled to BEFORE's amount of work.
+  Saving step_predicted;     // The same two for one step of BEFORE.
+  Ns step_added = 0;
 
   const Finding& latest() const { return after.empty() ? *before.front() : *after.front(); }
   bool is_suspected() const { return latest().suspected && (before.empty() || before.front()->suspected); }
@@ -33,17 +36,36 @@ struct FindingChange : Match {
 enum class Agreement : std::uint8_t { none, below, within, above };
 constexpr auto words_of(Agreement /*tag*/) { return std::array{"none", "below", "within", "above"}; }
 
+enum class Verdict : std::uint8_t { faster, slower, same, could_not_tell };
+constexpr auto words_of(Verdict /*tag*/) { return std::array{"faster", "slower", "same", "could_not_tell"}; }
+
+// The figures for one step of BEFORE.
+struct StepDiff : StepTiming {
+  Saving predicted;
+  Ns added = 0;
+  Saving real;      // With the ends of its interval. Negative if AFTER is slower.
+  Ns recorder = 0;  // As in MeasuredSaving.
+  Agreement agreement = Agreement::none;
+};
+
 // Holds pointers into the runs, which must outlive it.
 struct Diff {
   const Run* before = nullptr;
   const Run* after = nullptr;
-  std::string doubt;                   // Why it cannot be told whether AFTER is better. Empty if it can.
+  Verdict verdict = Verdict::could_not_tell;
+  // What the runs lack for a verdict. If this is empty and there is no verdict, the interval is too wide.
+  std::string doubt;
+  std::optional<Change> change;  // Of one step if `steps` is set, and else of the total time.
+  std::size_t runs_before = 0;   // How many runs `change` rests on.
+  std::size_t runs_after = 0;
+  std::optional<StepDiff> steps;       // Set if both runs have loops that correspond, and can be timed.
   std::vector<FindingChange> changes;  // By DiffStatus, then by rank. Suspected findings come last.
   Work work;
   Saving predicted;
   Ns added = 0;
-  std::optional<MeasuredSaving> real;     // Empty if the runs cannot be timed against each other. A note says why.
-  Agreement agreement = Agreement::none;  // How the real saving compares with the predicted range.
+  // Of the two newest runs as a whole. Empty if they cannot be timed against each other. A note says why.
+  std::optional<MeasuredSaving> real;
+  Agreement agreement = Agreement::none;  // How that saving compares with the predicted range.
   bool mostly_start_up = false;           // The timed span holds too much start-up to test the prediction.
   Machines machines;
   std::vector<std::string> notes;

@@ -161,10 +161,20 @@ Gaps gaps_for_rule(const Run& run, std::string_view rule) {
   return gaps;
 }
 
+const NotSeen* lost_records_of(const Run& run) {
+  const auto found = std::ranges::find_if(run.gaps, [](const NotSeen& gap) {
+    return gap.lost && !is_missing_time(gap) && !hides_only_graphs(gap) && gap.code != loss::bad_gpu_times &&
+           (gap.touches(Source::copies) || gap.touches(Source::kernels) || gap.touches(Source::api_calls));
+  });
+  return found == run.gaps.end() ? nullptr : &*found;
+}
+
 bool is_missing_time(const NotSeen& gap) {
   return gap.code == "partly_paused" || gap.code == "unclean_end" || gap.code == "still_recording" ||
          gap.code == "writer_silent" || gap.code == loss::evicted;
 }
+
+bool hides_only_graphs(const NotSeen& gap) { return gap.code == "untraced_graphs" || gap.code == loss::whole_graphs; }
 
 void add_new(Gaps& gaps, const Gaps& more) {
   for (const NotSeen& gap : more) {

@@ -17,14 +17,23 @@ bool same_way(const RuleMatch& a, const RuleMatch& b) {
   return a.direction() == b.direction() || a.direction().empty() || b.direction().empty();
 }
 
+// It comes from a run without a loop or from an older release, and so may stand for calls of any phase.
+bool spans_phases(const RuleMatch& rule_match) { return !rule_match.source().phase && !rule_match.source().once; }
+
+// What a line does in every step is another problem than what it does once.
+bool same_recurrence(const RuleMatch& a, const RuleMatch& b) {
+  return is_in_steps(a.source()) == is_in_steps(b.source()) || spans_phases(a) || spans_phases(b);
+}
+
 bool look_alike(const RuleMatch& a, const RuleMatch& b) {
-  return same_size(a.size(), b.size()) && a.rule == b.rule && a.direction() == b.direction() &&
+  return same_recurrence(a, b) && same_size(a.size(), b.size()) && a.rule == b.rule && a.direction() == b.direction() &&
          a.site->via == b.site->via && (a.size() > 0 || a.api() == b.api());
 }
 
 int closeness(const RuleMatch& a, const RuleMatch& b) {
   const auto points = [](bool holds, int worth) { return holds ? worth : 0; };
-  return points(a.direction() == b.direction(), 32) + points(a.site->via == b.site->via, 16) +
+  return points(a.direction() == b.direction(), 64) + points(a.site->via == b.site->via, 32) +
+ points(a.source().phase == b.source().phase, 16) +
          points(same_size(a.size(), b.size()), 8) + points(a.count() == b.count(), 4) +
          points(a.site->function == b.site->function, 2) + points(a.finding != nullptr && b.finding != nullptr, 1);
 }
@@ -38,6 +47,7 @@ class Matcher {
         after_(rule_matches_of(after, complete_)) {
     for (const RuleMatch& rule_match : after_) after_by_line_[Lines::line_of(*rule_match.site)].push_back(&rule_match);
     link_same_lines();
+    link_split_by_phase();
     link_moved();
     link_without_lines();
     link_other_rules();
@@ -68,6 +78,7 @@ class Matcher {
       join(all, match_of, link);
     }
     for (const Link& link : links_) note_unreported(all, match_of, link);
+    note_findings_in_steps(all, match_of);
     std::erase_if(all, [](const Match& match) { return match.before.empty() && match.after.empty(); });
     for (Match& match : all) match.certain = match.certain && !has_twin(match);
     return all;
@@ -115,11 +126,22 @@ class Matcher {
     std::multimap<int, std::pair<const RuleMatch*, const RuleMatch*>, std::greater<>> candidates;
     for (const RuleMatch& a : before_) {
       for (const RuleMatch* b : on_its_line(a)) {
-        if (a.rule == b->rule) candidates.emplace(closeness(a, *b), std::pair(&a, b));
+        if (a.rule == b->rule && same_recurrence(a, *b)) candidates.emplace(closeness(a, *b), std::pair(&a, b));
       }
     }
     for (const auto& [score, pair] : candidates) {
       if (!linked_.contains(pair.first) && !linked_.contains(pair.second)) link(*pair.first, *pair.second, true);
+    }
+  }
+
+  // If only one run has phases, one match of the other stands for all that the line does in any of them.
+  void link_split_by_phase() {
+    for (const RuleMatch& a : before_) {
+      for (const RuleMatch* b : on_its_line(a)) {
+        const bool is_split = (spans_phases(a) && b->source().phase) || (spans_phases(*b) && a.source().phase);
+        const RuleMatch* part = spans_phases(a) ? b : &a;
+        if (is_split && a.rule == b->rule && a.site->via == b->site->via && !linked_.contains(part)) link(a, *b, true);
+      }
     }
   }
 
@@ -183,7 +205,9 @@ class Matcher {
       RuleMatches fitting;
       std::ranges::merge(candidates.nameless, candidates.by_function[{a.site->function, a.site->file.empty()}],
                          std::back_inserter(fitting));
-      for (const RuleMatch* b : has_no_location(*a.site) ? candidates.all : fitting) link(a, *b, false);
+      for (const RuleMatch* b : has_no_location(*a.site) ? candidates.all : fitting) {
+ if (same_recurrence(a, *b)) link(a, *b, false);
+}
     }
   }
 
@@ -199,7 +223,7 @@ class Matcher {
     for (const RuleMatch& a : before_) {
       if (!is_open(a)) continue;
       for (const RuleMatch* b : on_its_line(a)) {
-        if (!is_open(a) || !is_open(*b) || a.finding->suspected != b->finding->suspected) continue;
+        if (!is_open(a) || !is_open(*b) || a.finding->suspected != b->finding->suspected || !same_recurrence(a, *b)) continue;
         link(a, *b, true);
         reported.insert({&a, b});
       }
@@ -235,6 +259,17 @@ class Matcher {
       if (match.unreported == nullptr || own->is_main_site)
         match.unreported = other->figures != nullptr ? other->figures : other->finding;
       match.certain = match.certain && link.certain;
+    }
+  }
+
+  void note_findings_in_steps(std::vector<Match>& all, std::map<const Finding*, std::size_t>& match_of) const {
+    for (const RuleMatch& a : before_) {
+      if (a.finding == nullptr || a.finding->suspected || !is_in_steps(a.source())) continue;
+      for (const RuleMatch* b : on_its_line(a)) {
+        if (!b->is_main_site || same_recurrence(a, *b)) continue;
+        Match& match = all[match_of[b->finding]];
+        if (match.before.empty() && a.rule == b->rule) match.in_steps_before = a.finding;
+      }
     }
   }
 

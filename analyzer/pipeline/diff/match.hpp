@@ -13,6 +13,8 @@ struct Match {
   std::vector<const Finding*> after;   // Empty if it is no longer reported.
   // If one run does not report the finding under this rule, what the rule matched there all the same. May be null.
   const Finding* unreported = nullptr;
+  // For a new finding outside the steps, BEFORE's finding in the steps at the same line. May be null.
+  const Finding* in_steps_before = nullptr;
   bool certain = true;          // False if the pairing rests only on order or similarity.
   bool maybe_replaced = false;  // Its line and its size both changed, so it may be a different call.
 };

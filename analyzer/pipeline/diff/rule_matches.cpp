@@ -72,6 +72,7 @@ std::vector<RuleMatch> rule_matches_of(const Run& run, bool own_figures) {
   for (const Finding& finding : run.report.findings) {
     const Finding* own = take_first(matches, [&](const Finding& match) {
       return match.rule == finding.rule && same_place(match.site, finding.site) &&
+ match.phase == finding.phase && match.once == finding.once &&
              detail_of(match, "direction") == detail_of(finding, "direction");
     });
     rule_matches.push_back(
@@ -81,7 +82,7 @@ std::vector<RuleMatch> rule_matches_of(const Run& run, bool own_figures) {
     for (const Site& site : finding.other_sites) {
       const auto is_pooled = [&](const Finding& match) {
         return (match.rule == finding.rule || std::ranges::count(finding.other_rules, match.rule) > 0) &&
-               same_place(match.site, site);
+               same_place(match.site, site) && match.phase == finding.phase;
       };
       if (const Finding* pooled = take_first(matches, is_pooled)) {
         rule_matches.push_back({&site, pooled->rule, pooled, &finding});

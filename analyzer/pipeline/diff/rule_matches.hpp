@@ -16,6 +16,7 @@ struct RuleMatch {
   const Finding* finding = nullptr;  // The reported finding that it is part of. Null if it is too small to report.
   bool is_main_site = false;         // This is that finding's main site.
 
+  const Finding& source() const { return figures != nullptr ? *figures : *finding; }  // It gives the phase.
   std::string direction() const { return figures == nullptr ? "" : detail_of(*figures, "direction"); }
   std::string api() const { return figures == nullptr ? "" : detail_of(*figures, "api"); }
   std::uint64_t count() const { return figures == nullptr ? 0 : figures->count; }

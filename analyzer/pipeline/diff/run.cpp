@@ -24,6 +24,7 @@ Calls calls_of(const Trace& trace, const Timeline& timeline, const Group& group,
           .is_copy = group.is_copy(),
           .direction = group.direction,
           .host_memory = group.host_memory,
+          .in_loop = group.phase == Phase::loop,
           .count = group.sums.count,
           .bytes = group.sums.bytes,
           .host_faults = group.sums.paging.minor_faults + group.sums.paging.major_faults,
@@ -49,8 +50,10 @@ void merge(std::map<std::string, Calls>& all, const Calls& more) {
 }
 
 void merge(std::map<std::string, Finding>& all, const Finding& more) {
-  const auto [entry, added] = all.try_emplace(
-      fmt::format("{}\n{}\n{}\n{}", more.rule, site_key(more.site), more.site.via, detail_of(more, "direction")), more);
+  const auto [entry, added] =
+      all.try_emplace(fmt::format("{}\n{}\n{}\n{}\n{}\n{}", more.rule, site_key(more.site), more.site.via,
+                                  detail_of(more, "direction"), more.phase ? word(*more.phase) : "", more.once),
+                      more);
   if (added) return;
   Finding& match = entry->second;
   match.count += more.count;
@@ -98,6 +101,19 @@ Ns active_time(const Report& report) {
 
 }  // namespace
 
+void Workload::add(const Calls& calls) {
+  const auto count = static_cast<double>(calls.count);
+  if (!calls.kernel.empty()) {
+    kernels[calls.kernel].count += count;
+    kernels[calls.kernel].time += static_cast<double>(calls.gpu);
+  }
+  if (is_wait(calls.role)) waits += count;
+  if (!calls.is_copy) return;
+  copies += count;
+  bytes += static_cast<double>(calls.bytes);
+  if (calls.host_memory == MemoryKind::pageable) pageable_bytes += static_cast<double>(calls.bytes);
+}
+
 std::vector<Calls> Events::add(const Analysis& process) {
   const Trace& trace = process.trace;
   const Timeline& timeline = process.timeline;
@@ -125,6 +141,13 @@ std::vector<Calls> Events::add(const Analysis& process) {
   // Drop the groups that a filter excluded. They have no name.
   std::erase_if(own, [](const Calls& some) { return some.api.empty() && some.kernel.empty() && !some.is_copy; });
   for (const Calls& some : own) merge(calls, some);
+  if (const std::optional<Loop>& found = process.report.time.loop; found && found->duration > longest_loop) {
+    longest_loop = found->duration;
+    loop = {};
+    for (const Calls& some : own) {
+      if (some.in_loop) loop.add(some);
+    }
+  }
 
   add_latencies(trace, timeline, latencies);
   managed_memory = managed_memory || has_managed_memory(trace);
@@ -132,6 +155,21 @@ std::vector<Calls> Events::add(const Analysis& process) {
   in_windows = in_windows || !timeline.windows.empty();
   longest_recorded = std::max(longest_recorded, timeline.recorded_length(timeline.active));
   return own;
+}
+
+const Loop* Run::loop() const {
+  const std::optional<Loop>& found = report.time.loop;
+  return found && found->mean_step() > 0 ? &*found : nullptr;
+}
+
+std::vector<const Run*> Run::with_repeats() const {
+  std::vector<const Run*> all{this};
+  for (const Run& repeat : repeats) all.push_back(&repeat);
+  return all;
+}
+
+bool Run::is_from_before_phases() const {
+  return !events && active > 0 && report.time.parts.times == TimeParts().times;
 }
 
 Run make_run(std::string name, Report report, Events events, const std::vector<NotSeen>& unfiltered) {

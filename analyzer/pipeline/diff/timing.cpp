@@ -1,8 +1,6 @@
 #include "analyzer/pipeline/diff/timing.hpp"
 
 #include <algorithm>
-#include <cmath>
-#include <map>
 #include <vector>
 
 #include "analyzer/base/arithmetic.hpp"
@@ -11,66 +9,7 @@
 namespace memtoll::diff {
 namespace {
 
-constexpr double kSameWork = 0.02;
-constexpr double kSameKernel = 1.25;     // Launches that differ more in length do different amounts of work.
 constexpr std::size_t kMostTries = 256;  // The most sites that are tried as the end of the start-up.
-
-struct Launches {
-  double count = 0;
-  double time = 0;
-};
-
-bool is_about_one(double ratio) { return std::abs(ratio - 1) <= kSameWork; }
-
-// Launches by kernel name if both runs have events. A summary has only the total, which gets an empty name.
-std::map<std::string, Launches> kernels_of(const Run& run, bool by_name) {
-  std::map<std::string, Launches> kernels;
-  if (!by_name) {
-    kernels[""].count = static_cast<double>(run.report.totals.kernels);
-    for (const ProcessSummary& process : run.report.processes) kernels[""].time += static_cast<double>(process.kernels);
-    return kernels;
-  }
-  for (const auto& [key, calls] : run.events->calls) {
-    if (calls.kernel.empty()) continue;
-    kernels[calls.kernel].count += static_cast<double>(calls.count);
-    kernels[calls.kernel].time += static_cast<double>(calls.gpu);
-  }
-  return kernels;
-}
-
-// AFTER's launch count over BEFORE's, if kernels that make up more than half of the kernel time agree on it.
-std::optional<double> ratio_by_kernels(const Run& before, const Run& after) {
-  const bool by_name = before.events && after.events;
-  std::map<std::string, Launches> later = kernels_of(after, by_name);
-  std::vector<std::pair<double, double>> votes;  // A ratio, and its weight.
-  double total = 0;
-  for (const auto& [name, was] : kernels_of(before, by_name)) {
-    const Launches& now = later[name];
-    total += was.time;
-    if (was.count == 0 || now.count == 0) continue;
-    const double ratio = now.count / was.count, each = share(now.time / now.count, was.time / was.count);
-    if (is_about_one(ratio) || (each < kSameKernel && each > 1 / kSameKernel)) votes.emplace_back(ratio, was.time);
-  }
-  // A few launches beside a long run of copies say nothing of its length.
-  constexpr double kLeastKernelShare = 0.01;
-  if (total < kLeastKernelShare * static_cast<double>(before.active)) return std::nullopt;
-  std::ranges::sort(votes);
-  double agreeing = 0;
-  for (auto first = votes.begin(), last = first; last != votes.end(); ++last) {
-    for (; last->first > first->first * (1 + 2 * kSameWork); ++first) agreeing -= first->second;
-    agreeing += last->second;
-    if (agreeing > total / 2) return last->first;
-  }
-  return std::nullopt;
-}
-
-double bytes_across_link(const Totals& totals) {
-  double bytes = static_cast<double>(totals.um.htod_bytes.value_or(0) + totals.um.dtoh_bytes.value_or(0));
-  for (const Direction way : {Direction::htod, Direction::dtoh}) {
-    bytes += static_cast<double>(totals.by_direction[static_cast<std::size_t>(way)].bytes);
-  }
-  return bytes;
-}
 
 struct StartUpSite {
   const Calls* calls;
@@ -150,24 +89,32 @@ double cost_of_recording(const Report& report) {
 
 }  // namespace
 
-Work compare_work(const Run& before, const Run& after) {
-  if (const std::optional<double> ratio = ratio_by_kernels(before, after)) {
-    // More ranks do more work in the same time.
-    const double each = *ratio * share(static_cast<double>(std::max<std::uint64_t>(before.report.ranks, 1)),
-                                       static_cast<double>(std::max<std::uint64_t>(after.report.ranks, 1)));
-    return {is_about_one(each) ? 1 : each, WorkMeasure::kernels};
-  }
-  // Copying fewer bytes may be the fix itself, so only equal totals say anything about the amount of work.
-  const double bytes = share(bytes_across_link(after.report.totals), bytes_across_link(before.report.totals));
-  return {1, is_about_one(bytes) ? WorkMeasure::bytes : WorkMeasure::none};
-}
-
 MeasuredSaving compare_times(const Run& before, const Run& after, const Lines& lines, const Work& work) {
   MeasuredSaving timing{.before = before.active, .after = after.active};
   leave_out_start_up(before, after, lines, timing);
   timing.saving = timing.before - to_ns(static_cast<double>(timing.after) / work.ratio);
   timing.recorder = to_ns(cost_of_recording(before.report) - cost_of_recording(after.report) / work.ratio);
   return timing;
+}
+
+TotalTiming compare_totals(const Run& before, const Run& after, const Lines& lines, const Work& work,
+                           const MeasuredSaving& newest) {
+  const auto start_of = [](const MeasuredSaving& timing) {
+    return timing.start_up_ends ? describe(*timing.start_up_ends) : "";
+  };
+  const auto sample = [](const Run& run, Ns time, double ratio) {
+    return Sample{.time = static_cast<double>(time) / ratio, .host_share = host_share_of(run.report, time)};
+  };
+  std::vector<Sample> was{sample(before, newest.before, 1)}, now{sample(after, newest.after, work.ratio)};
+  for (const Run& repeat : before.repeats) {
+    const MeasuredSaving timing = compare_times(repeat, after, lines, work);
+    if (start_of(timing) == start_of(newest)) was.push_back(sample(repeat, timing.before, 1));
+  }
+  for (const Run& repeat : after.repeats) {
+    const MeasuredSaving timing = compare_times(before, repeat, lines, work);
+    if (start_of(timing) == start_of(newest)) now.push_back(sample(repeat, timing.after, work.ratio));
+  }
+  return {estimate_change(was, now), was.size(), now.size()};
 }
 
 }  // namespace memtoll::diff

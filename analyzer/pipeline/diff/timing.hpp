@@ -1,25 +1,13 @@
-// How much faster the second run really was.
+// Times two runs against each other as a whole.
 #pragma once
-#include <array>
-#include <cstdint>
+#include <cstddef>
 #include <optional>
-#include <string>
 
+#include "analyzer/pipeline/diff/change.hpp"
 #include "analyzer/pipeline/diff/lines.hpp"
-#include "analyzer/pipeline/diff/run.hpp"
+#include "analyzer/pipeline/diff/work.hpp"
 
 namespace memtoll::diff {
-
-// What the amount of work in each run was measured by.
-enum class WorkMeasure : std::uint8_t { none, given, kernels, bytes };
-constexpr auto words_of(WorkMeasure /*tag*/) { return std::array{"none", "given", "kernels", "bytes"}; }
-
-struct Work {
-  double ratio = 1;  // AFTER's over BEFORE's.
-  WorkMeasure measure = WorkMeasure::none;
-};
-
-Work compare_work(const Run& before, const Run& after);
 
 struct MeasuredSaving {
   Ns before = 0;  // The length of the timed span in each run.
@@ -30,5 +18,15 @@ struct MeasuredSaving {
 };
 
 MeasuredSaving compare_times(const Run& before, const Run& after, const Lines& lines, const Work& work);
+
+struct TotalTiming {
+  Change change;
+  std::size_t runs_before = 0;  // A repeat counts only if its start-up ends where the newest run's does.
+  std::size_t runs_after = 0;
+};
+
+// `newest` is what compare_times() gave. This adds each side's repeats.
+TotalTiming compare_totals(const Run& before, const Run& after, const Lines& lines, const Work& work,
+                           const MeasuredSaving& newest);
 
 }  // namespace memtoll::diff

@@ -75,6 +75,8 @@ class Finder {
     return std::move(inputs_);
   }
 
+  Paths runs_in(const fs::path& folder) const { return list(folder).runs; }
+
  private:
   void add_capture(const fs::path& file) {
     if (captures_.insert(identity_of(file)).second) inputs_.files.push_back(file);
@@ -124,11 +126,7 @@ class Finder {
       throw UserError(fmt::format("{}, the newest run, was not recorded: it is no folder. The disk may have been full.",
                                   newest.string()));
     }
-    if (listing.runs.size() > 1) {
-      inputs_.notes.push_back(
-          fmt::format("Reading {}, the newest of {} in {}. Give a run's own folder to read another.",
-                      newest.filename().string(), counted(listing.runs.size(), "run"), folder.string()));
-    }
+    if (listing.runs.size() > 1) inputs_.notes.push_back(newest_run_note(folder, listing.runs));
     const auto leave_out = [&](std::size_t count, std::string_view one, std::string_view many) {
       if (count == 0) return;
       inputs_.notes.push_back(fmt::format("Left out {} lying beside the runs in {}. Give a file's own path to read it.",
@@ -194,6 +192,16 @@ Inputs find_inputs(const std::vector<std::string>& paths, Purpose purpose) {
     finder.add(path == "-" && !fs::exists(path) ? "/dev/stdin" : path);
   }
   return finder.finish();
+}
+
+std::vector<fs::path> runs_in(const fs::path& path) {
+  std::error_code error;
+  return fs::is_directory(path, error) ? Finder(Purpose::report).runs_in(path) : Paths();
+}
+
+std::string newest_run_note(const fs::path& folder, const std::vector<fs::path>& runs) {
+  return fmt::format("Reading {}, the newest of {} in {}. Give a run's own folder to read another.",
+                     runs.back().filename().string(), counted(runs.size(), "run"), folder.string());
 }
 
 }  // namespace memtoll

@@ -26,4 +26,10 @@ enum class Purpose : std::uint8_t {
 // Expands folders into the captures in them. Throws UserError for a missing path or a folder without captures.
 Inputs find_inputs(const std::vector<std::string>& paths, Purpose purpose = Purpose::events);
 
+// The folders that repeated calls of `memtoll run` made directly in `path`, oldest first. Empty for any other path.
+std::vector<std::filesystem::path> runs_in(const std::filesystem::path& path);
+
+// The note of find_inputs() that says which of these runs it took.
+std::string newest_run_note(const std::filesystem::path& folder, const std::vector<std::filesystem::path>& runs);
+
 }  // namespace memtoll
