@@ -20,24 +20,28 @@ def after_start_up(time, host):
 
 
 def test_a_difference_without_a_changed_finding_is_no_saving(tmp_path):
-    def dawdle(c):
-        c.work(20_000)
-        c.device_sync(line=30)
+    def program(work):
+        def run(c):
+            for _ in range(50):
+                c.work(work)
+                uploads((10, 8), steps=1)(c)
 
-    text = text_of(record(tmp_path / "before", uploads((10, 8)), dawdle), record(tmp_path / "after", uploads((10, 8))))
-    assert "but no finding accounts for that" in text
-    assert "this can be chance" in text
-    assert "saved" not in text
+        return run
+
+    before, near, far = (record(tmp_path / str(work), program(work)) for work in (2000, 1800, 0))
+    assert "less, which can be chance" in text_of(before, near)
+    assert "saved" not in text_of(before, near)
+    assert "but no finding accounts for that" in text_of(before, far)
 
 
 @pytest.mark.parametrize(("start_ups", "verdict"), [((900_000, 700_000), None), ((1000, 1000), "within")])
-def test_start_up_in_a_summary_does_not_test_the_prediction(tmp_path, start_ups, verdict):
+def test_start_up_in_a_summary_spoils_the_whole_time_and_not_the_steps(tmp_path, start_ups, verdict):
     for time, host in zip(start_ups, ("pageable", "pinned"), strict=True):
         capture = record(tmp_path / f"{host}.sqlite", after_start_up(time, host))
         memtoll("summarize", capture, "-o", tmp_path / host)
     runs = tmp_path / "pageable", tmp_path / "pinned"
     assert diff(*runs)["real"]["against_prediction"] == verdict
-    assert ("does not test the prediction" in text_of(*runs)) == (verdict is None)
+    assert diff(*runs)["steps"]["against_prediction"] == "within"
 
 
 @pytest.mark.parametrize("ranks", [1, 3])
@@ -62,7 +66,7 @@ def test_hosts_whose_clocks_differ_ran_side_by_side(tmp_path):
     assert result["before"]["active_ns"] == result["after"]["active_ns"]
     assert result["real"]["saving_ns"] == 0
     check(1, skewed, "--max-blocked-time", "50%")
-    assert "host blocked 68.0 ms in the worst process" in text_of(agreed, skewed)
+    assert "host held 68.0 ms in the worst process" in text_of(agreed, skewed)
 
 
 def test_lost_records_neither_shrink_nor_grow_a_finding(tmp_path):

@@ -33,7 +33,7 @@ def test_the_real_saving_leaves_out_start_up_and_keeps_the_cost_of_the_fix(tmp_p
     assert result["after"]["wall_ns"] > result["before"]["wall_ns"]
     text = words(memtoll("diff", before, tmp_path / "after").stdout)
     assert "within the predicted range" in text
-    assert "start-up that both share (train.py:4)" in text
+    assert "Start-up 100 ms before and 907 ms after" in text
 
 
 def test_a_shorter_run_is_no_saving(tmp_path):
@@ -44,10 +44,10 @@ def test_a_shorter_run_is_no_saving(tmp_path):
     assert abs(result["real"]["saving_ns"]) < result["real"]["before_ns"] / 100
 
 
-def test_without_kernels_the_user_gives_the_steps(tmp_path):
+def test_without_kernels_equal_steps_stand_for_equal_work(tmp_path):
     runs = record(tmp_path / "before", uploads((10, 8), steps=200)), record(tmp_path / "after", uploads((10, 8)))
     assert diff(*runs)["work"]["by"] is None
-    assert "give --steps" in words(memtoll("diff", *runs).stdout)
+    assert statuses(diff(*runs)) == {("remains", 10, 10)}
     assert statuses(diff(*runs, "--steps", "200,50")) == {("remains", 10, 10)}
 
 
@@ -64,7 +64,7 @@ def test_the_recorders_cost_is_named_where_calls_were_removed(tmp_path):
 
     runs = record(tmp_path / "before", program(400)), record(tmp_path / "after", program(1))
     assert diff(*runs)["real"]["recorder_ns"] == 20 * 399 * 3000
-    assert "up to 23.9 ms less" in words(memtoll("diff", *runs).stdout)
+    assert "up to 1.20 ms a step less" in words(memtoll("diff", *runs).stdout)
 
 
 def test_a_fix_that_did_not_pay(tmp_path):

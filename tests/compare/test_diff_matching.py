@@ -12,6 +12,10 @@ def compare(folder, before, after, **options):
     return diff(record(folder / "before", before), record(folder / "after", *after, **options))
 
 
+def proven(result):
+    return [each for each in result["findings"] if not (each["before"] or each["after"])["suspected"]]
+
+
 @pytest.mark.parametrize(
     ("before", "after", "expected"),
     [
@@ -51,13 +55,13 @@ def test_neighbours_tell_which_of_two_like_copies_was_deleted(tmp_path):
 
 def test_a_choice_between_twins_is_called_unsure(tmp_path):
     result = compare(tmp_path, uploads((10, 8), (20, 8)), [uploads((15, 8))])
-    assert [each["certain"] for each in result["findings"] if each["status"] == "fixed"] == [False]
+    assert [each["certain"] for each in proven(result) if each["status"] == "fixed"] == [False]
 
 
 def test_files_of_one_name_are_kept_apart(tmp_path):
     a, b = ("a/util.py", "load", 10), ("b/util.py", "load", 10)
     result = compare(tmp_path, uploads((a, 8), (b, 8)), [uploads((a, 8, "pinned"), (b, 8))], root="/ci")
-    files = {each["status"]: each["before"]["site"]["file"] for each in result["findings"] if each["before"]}
+    files = {each["status"]: each["before"]["site"]["file"] for each in proven(result) if each["before"]}
     assert files == {"fixed": "/home/user/a/util.py", "remains": "/home/user/b/util.py"}
 
 
@@ -80,15 +84,15 @@ def test_a_finding_that_became_too_slight_to_report_is_not_fixed(tmp_path):
     def program(copies):
         def run(c):
             for step in range(200):
-                if step < copies:
+                if step % (200 // copies) == 0:
                     c.copy("HtoD", 8 * MIB, "pageable", line=10)
                 c.kernel(3000, line=11)
                 c.sync(line=12)
 
         return run
 
-    change = compare(tmp_path, program(200), [program(6)])["findings"][0]
-    assert (change["status"], change["after"], change["unreported"]["count"]) == ("shrank", None, 6)
+    change = compare(tmp_path, program(200), [program(5)])["findings"][0]
+    assert (change["status"], change["after"], change["unreported"]["count"]) == ("shrank", None, 5)
 
 
 def test_one_site_of_a_pooled_finding_is_fixed(tmp_path):
@@ -99,7 +103,7 @@ def test_one_site_of_a_pooled_finding_is_fixed(tmp_path):
 
 def test_a_run_without_stacks_has_not_fixed_anything(tmp_path):
     result = compare(tmp_path, uploads((10, 8), (20, 16)), [uploads((None, 8), (None, 16)), hide("stacks")])
-    (change,) = [each for each in result["findings"] if each["before"]]
+    (change,) = proven(result)
     assert (change["status"], len(change["more_before"]), change["certain"]) == ("remains", 1, False)
 
 

@@ -42,14 +42,15 @@ std::string_view agreement_clause(const Diff& diff, Ns saving) {
 
 std::string real_sentence(const Diff& diff) {
   const Ns saving = to_ns(diff.change->before - diff.change->after);
-  const std::string amount = time_or_zero(std::abs(saving)) + (diff.steps ? " a step" : "");
-  const Agreement agreement = diff.steps ? diff.steps->agreement : diff.agreement;
-  if (!has_moved(diff)) {
-    return fmt::format("{} {}{}.{}", amount, saving < 0 ? "more" : "less", diff.doubt.empty() ? ", which can be chance" : "",
-                       diff.steps && agreement == Agreement::below ? " The predicted saving did not come." : "");
-  }
-  const std::string text = amount + (saving < 0 ? " lost" : " saved");
+  const std::string amount = format_duration(std::abs(saving)) + (diff.steps ? " a step" : "");
+  std::string text = saving == 0 ? "No difference" : amount + (saving < 0 ? " more" : " less");
   if (diff.machines.differ) return text + ". The machines differ, so this says nothing of a fix.";
+  if (!has_moved(diff)) {
+    const bool fell_short = diff.steps && diff.steps->agreement == Agreement::below;
+    return fmt::format("{}{}.{}", text, saving != 0 && diff.doubt.empty() ? ", which can be chance" : "",
+                       fell_short ? " The predicted saving did not come." : "");
+  }
+  text = amount + (saving < 0 ? " lost" : " saved");
   if (is_unexplained(diff)) return text + ", but no finding accounts for that.";
   return fmt::format("{}{}.", text, agreement_clause(diff, saving));
 }
@@ -118,7 +119,7 @@ std::string runs_sentence(const Diff& diff) {
   for (const auto& [run, timed, name] :
        {std::tuple(diff.before, diff.runs_before, "BEFORE"), std::tuple(diff.after, diff.runs_after, "AFTER")}) {
     if (const std::size_t left_out = run->runs_in_folder - timed; left_out > 0)
-      text += fmt::format(" Left out {} of {}, as no whole repeat of its newest.", counted(left_out, "run"), name);
+      text += fmt::format(" Left out {} of {} that did other work than its newest, or lacked data.", counted(left_out, "run"), name);
   }
   if (diff.before->runs_in_folder + diff.after->runs_in_folder > 2) text += " The findings are of the newest runs.";
   return text;
@@ -199,7 +200,7 @@ void draw_timing(TextLayout& layout, const Diff& diff) {
   layout.paragraph("Measured   ", diff.steps ? steps_measured(diff) : totals_measured(diff));
   if (diff.steps) draw_other_phases(layout, *diff.steps);
   layout.paragraph("Runs       ", runs_sentence(diff));
-  if (diff.verdict == Verdict::could_not_tell && diff.doubt.empty()) {
+  if (diff.verdict == Verdict::could_not_tell && diff.doubt.empty() && !diff.machines.differ) {
     layout.paragraph("Next       ",
                      "Record both versions a few more times, in turn, each with `memtoll run -o` and its own folder. "
                      "Then compare the two folders: more runs narrow the interval.");

@@ -20,9 +20,15 @@ bool same_way(const RuleMatch& a, const RuleMatch& b) {
 // It comes from a run without a loop or from an older release, and so may stand for calls of any phase.
 bool spans_phases(const RuleMatch& rule_match) { return !rule_match.source().phase && !rule_match.source().once; }
 
-// What a line does in every step is another problem than what it does once.
-bool same_recurrence(const RuleMatch& a, const RuleMatch& b) {
-  return is_in_steps(a.source()) == is_in_steps(b.source()) || spans_phases(a) || spans_phases(b);
+// What a line does in every step is another problem than what it does once. But two runs can differ in which loop is
+// the main one, or in whether one was found, so calls that are still about as many stay the same problem.
+bool same_recurrence(const RuleMatch& before, const RuleMatch& after) {
+  const Finding &was = before.source(), &now = after.source();
+  if (is_in_steps(was) == is_in_steps(now) || spans_phases(before) || spans_phases(after)) return true;
+  if (is_in_steps(was)) return 2 * now.count >= was.count;
+  const bool is_one_off = was.once && was.phase;
+  return !is_one_off && now.count <= was.count + was.count / 10 &&
+         (same_size(before.size(), after.size()) || has_no_location(*before.site));
 }
 
 bool look_alike(const RuleMatch& a, const RuleMatch& b) {
@@ -266,7 +272,7 @@ class Matcher {
     for (const RuleMatch& a : before_) {
       if (a.finding == nullptr || a.finding->suspected || !is_in_steps(a.source())) continue;
       for (const RuleMatch* b : on_its_line(a)) {
-        if (!b->is_main_site || same_recurrence(a, *b)) continue;
+        if (!b->is_main_site || !b->source().phase || is_in_steps(b->source())) continue;
         Match& match = all[match_of[b->finding]];
         if (match.before.empty() && a.rule == b->rule) match.in_steps_before = a.finding;
       }

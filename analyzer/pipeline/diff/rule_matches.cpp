@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <list>
+#include <set>
 
 #include "analyzer/model/sites/locate.hpp"
 #include "analyzer/model/timeline/group.hpp"
@@ -32,7 +33,13 @@ std::string kind_of(const Calls& calls) {
 
 std::vector<LineSignature> signatures_of(const Run& run, bool complete) {
   std::vector<LineSignature> signatures;
+  std::set<std::string> proven;
+  for (const Finding& finding : run.report.findings) {
+    if (!finding.suspected) proven.insert(site_key(finding.site));
+  }
   for (const RuleMatch& rule_match : rule_matches_of(run, complete)) {
+    // A guess such as an idle GPU fits any line, so it must not outvote the size of the line's copies.
+    if (rule_match.source().suspected && proven.contains(site_key(*rule_match.site))) continue;
     const std::string direction = rule_match.direction();
     // If every call is known, rule matches add only the lines that make no call, such as those that fault on the host.
     if (complete && !rule_match.api().empty()) continue;
