@@ -25,14 +25,17 @@ def load(c):
         c.copy("HtoD", 64 * MIB, "pageable", line=10)
 
 
-def train(host="pageable", steps=50, every=1):
+def train(host="pageable", steps=50, every=1, waits=False):
     def program(c):
         for step in range(steps):
             c.work(100)
             if step % every == every - 1:
                 c.copy("HtoD", 8 * MIB, host, line=10, address=0x7E0000000000 + step % 2 * 256 * MIB)
             c.kernel(2000, line=11)
-            c.sync(line=12)
+            if waits:
+                c.sync(line=12)
+            else:
+                c.work(2000)
 
     return program
 
@@ -50,7 +53,7 @@ def as_released(folder, keep=lambda finding: True):
         del process["time"]
         process["findings"] = [finding for finding in process["findings"] if keep(finding)]
         for finding in process["findings"] + process["not_worth_fixing"]:
-            for key in ("phase", "once", "step_saving_ns", "step_ns"):
+            for key in ("phase", "once", "saving_per_step_ns", "mean_step_ns"):
                 del finding[key]
     file.write_bytes(gzip.compress(json.dumps(stored).encode()))
     return folder
@@ -142,7 +145,14 @@ def test_a_one_off_does_not_excuse_a_finding_in_the_loop(tmp_path, make):
     findings = check(1, run, "--baseline", baseline)["findings"]
     states = {each["phase"]: each["baseline"] for each in findings if each["rule"] == "pageable-copy"}
     assert states == {"start-up": "known", "loop": "new"}
-    assert statuses(diff(run, baseline)) == {("fixed", 10, None), ("remains", 10, 10)}
+    changes = [each for each in diff(run, baseline)["findings"] if each["before"] and each["after"]]
+    assert all(each["before"]["phase"] == each["after"]["phase"] for each in changes)
+    assert [each["before"]["phase"] for each in changes if each["status"] == "remains"] == ["start-up"]
+
+
+def test_a_known_wait_does_not_excuse_the_copy_beside_it_turning_pageable(tmp_path):
+    baseline = record(tmp_path / "baseline", train("pinned", waits=True))
+    check(1, record(tmp_path / "run", train(waits=True)), "--baseline", baseline)
 
 
 def test_a_one_off_that_moves_into_the_loop_is_new(tmp_path):

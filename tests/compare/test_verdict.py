@@ -97,7 +97,9 @@ def test_one_stall_decides_nothing(tmp_path):
 
 
 def test_removing_rare_slow_steps_counts_although_the_median_stays(tmp_path):
-    result = compare(tmp_path, loop(gpu=4000, steps=240, extra=lambda step: 15_000 * (step % 10 == 9)), loop(gpu=4000, steps=240))
+    result = compare(
+        tmp_path, loop(gpu=4000, steps=240, extra=lambda step: 15_000 * (step % 10 == 9)), loop(gpu=4000, steps=240)
+    )
     assert result["verdict"] == "faster"
     assert result["change"]["expected"] == pytest.approx(4 / 5.5 - 1, abs=0.02)
 
@@ -144,7 +146,7 @@ def test_the_user_overrides_equal_counts(tmp_path):
     assert (result["verdict"], result["steps"]["work_ratio"]) == ("faster", pytest.approx(1.1))
 
 
-@pytest.mark.parametrize("damage", [lose("cupti_dropped"), facts(exit_code=1)])
+@pytest.mark.parametrize("damage", [lose("cupti_dropped"), facts(exit_status=1)])
 def test_a_damaged_run_gets_no_verdict(tmp_path, damage):
     result = diff(record(tmp_path / "before", loop(gpu=4000)), record(tmp_path / "after", loop(gpu=2000), damage))
     assert result["verdict"] == "could_not_tell"
@@ -209,13 +211,21 @@ def test_one_run_does_not_stand_on_both_sides(tmp_path):
 def test_the_prediction_is_tested_on_one_step(tmp_path):
     result = compare(tmp_path, uploads((10, 16), kernel=11), uploads((10, 16, "pinned"), steps=200, kernel=11))
     steps = result["steps"]
-    assert steps["predicted_saving_ns"] == result["findings"][0]["before"]["step_saving_ns"]
+    assert steps["predicted_saving_ns"] == result["findings"][0]["before"]["saving_per_step_ns"]
     assert steps["saving_ns"]["expected"] == pytest.approx(16 * MIB / 10, rel=0.05)
     assert steps["against_prediction"] == "within"
 
 
 def test_phases_as_filters(tmp_path):
-    runs = loop(gpu=4000, start_up=900_000), loop(gpu=3000, start_up=100_000)
+    def program(gpu, weights):
+        def run(c):
+            c.copy("HtoD", weights * MIB, line=1)
+            c.device_sync(line=1)
+            loop(gpu=gpu)(c)
+
+        return run
+
+    runs = program(4000, 900), program(3000, 100)
     result = compare(tmp_path / "loop", *runs, "--phase", "loop")
     assert (result["verdict"], result["steps"]["before"]["start_up_ns"]) == ("faster", 0)
     result = compare(tmp_path / "start-up", *runs, "--phase", "start-up")

@@ -130,7 +130,8 @@ int run(const Options& options) {
   check::BudgetTotals totals(policy);
   std::optional<diff::Run> current, baseline;
   try {
-    current = read_run(options.inputs, [&](const std::vector<diff::Calls>& calls, const TimeUse& time) { totals.add(calls, time); });
+    current = read_run(options.inputs,
+                       [&](const std::vector<diff::Calls>& calls, const TimeUse& time) { totals.add(calls, time); });
     if (!policy.baseline.empty()) baseline = read_baseline(options.inputs, policy.baseline);
   } catch (const std::exception& error) {
     outputs.write(check::unchecked(policy, error.what()));
@@ -150,8 +151,10 @@ Command make() {
     constexpr const char* kValues[] = {"TIME", "SIZE", "N"};
     constexpr const char* kExamples[] = {", such as 200ms or 5%", ", such as 0 or 100MiB", ""};
     const auto unit = static_cast<std::size_t>(unit_of(budget));
-    command.arguments.push_back({fmt::format("--{}", word(budget)), &options->limits[budget].text,
-                                 std::string(summary_of(budget)) + (budget == Budget::step_time ? ", such as 80ms" : kExamples[unit]), kValues[unit]});
+    command.arguments.push_back(
+        {fmt::format("--{}", word(budget)), &options->limits[budget].text,
+         std::string(summary_of(budget)) + (budget == Budget::step_time ? ", such as 80ms" : kExamples[unit]),
+         kValues[unit]});
   }
   command.arguments.insert(
       command.arguments.end(),

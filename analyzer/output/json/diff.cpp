@@ -41,10 +41,11 @@ Json json_of(const FindingChange& change) {
                                              : Json{{"line", or_null(unreported->site.line)},
                                                     {"count", unreported->count},
                                                     {"bytes", unreported->bytes},
-                                                    {"blocked_ns", unreported->blocked}, {"held_ns", unreported->held()}};
+                                                    {"blocked_ns", unreported->blocked},
+                                                    {"held_ns", unreported->held()}};
   json["predicted_saving_ns"] = json_of(change.predicted);
   json["added_ns"] = change.added;
-  json["predicted_step_saving_ns"] = json_of(change.step_predicted);
+  json["predicted_saving_per_step_ns"] = json_of(change.step_predicted);
   json["not_seen"] = brief_json_of(change.gaps);
   return json;
 }
@@ -60,12 +61,8 @@ Json json_of(const Diff& diff, const Change& change) {
 }
 
 Json json_of(const StepSide& side, double step) {
-  return {{"steps", side.steps},
-          {"mean_step_ns", to_ns(step)},
-          {"time", json_of(side.parts)},
-          {"start_up_ns", side.start_up},
-          {"teardown_ns", side.teardown},
-          {"outlier_ns", side.outlier}};
+  return {{"steps", side.steps},          {"mean_step_ns", to_ns(step)},  {"time", json_of(side.parts)},
+          {"start_up_ns", side.start_up}, {"teardown_ns", side.teardown}, {"outlier_ns", side.outlier}};
 }
 
 Json json_of(const StepDiff& steps) {

@@ -106,7 +106,8 @@ class SarifLog {
     for (const FindingResult& each : result_.findings) ordered.push_back(&each);
     std::ranges::stable_sort(ordered, {}, [](const FindingResult* each) {
       const Site& site = each->finding->site;
-      return std::tuple(std::string_view(site.file), site.line, site.module.size(), std::string_view(site.module), !diff::is_in_steps(*each->finding));
+      return std::tuple(std::string_view(site.file), site.line, site.module.size(), std::string_view(site.module),
+                        !diff::is_in_steps(*each->finding));
     });
     return ordered;
   }

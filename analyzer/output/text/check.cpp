@@ -39,7 +39,8 @@ std::string budget_sentence(const BudgetResult& checked) {
   const std::string_view each = is_per_step(checked.budget) ? " a step" : "";
   std::string limit = checked.limit ? amount(*checked.limit) : "";
   if (checked.share) {
-    const std::string part = fmt::format("{:g}% of the {}", *checked.share * 100, is_per_step(checked.budget) ? "step" : "CUDA activity");
+    const std::string part =
+        fmt::format("{:g}% of the {}", *checked.share * 100, is_per_step(checked.budget) ? "step" : "CUDA activity");
     limit = checked.limit ? fmt::format("{} ({})", limit, part) : part;
   }
   std::string text;

@@ -119,7 +119,8 @@ std::string runs_sentence(const Diff& diff) {
   for (const auto& [run, timed, name] :
        {std::tuple(diff.before, diff.runs_before, "BEFORE"), std::tuple(diff.after, diff.runs_after, "AFTER")}) {
     if (const std::size_t left_out = run->runs_in_folder - timed; left_out > 0)
-      text += fmt::format(" Left out {} of {} that did other work than its newest, or lacked data.", counted(left_out, "run"), name);
+      text += fmt::format(" Left out {} of {} that did other work than its newest, or lacked data.",
+                          counted(left_out, "run"), name);
   }
   if (diff.before->runs_in_folder + diff.after->runs_in_folder > 2) text += " The findings are of the newest runs.";
   return text;
@@ -162,7 +163,8 @@ void draw_parts(TextLayout& layout, const StepDiff& steps) {
   for (std::size_t at = 0; at < kCountOf<TimePart>; ++at) {
     const auto part = static_cast<TimePart>(at);
     if (part != TimePart::not_recorded && std::max(steps.before.parts[part], steps.after.parts[part]) > slight)
-      table.rows.push_back({std::string(label_of(part)), time_or_zero(steps.before.parts[part]), time_or_zero(steps.after.parts[part])});
+      table.rows.push_back(
+          {std::string(label_of(part)), time_or_zero(steps.before.parts[part]), time_or_zero(steps.after.parts[part])});
   }
   if (table.rows.empty()) return;
   layout.blank_line();

@@ -33,10 +33,11 @@ NotSeen lacks_loop(const Run& run) {
             .reason = "This summary comes from a release that did not look for one.",
             .next_step = "Check the captures themselves, or summarize them again."};
   }
-  return {.what = "a loop",
-          .code = "no_loop",
-          .reason = "memtoll found no repeating steps in what it read, so a budget for one step has nothing to measure.",
-          .next_step = "Record more steps, drop a filter that leaves the loop out, or use a budget for the whole run."};
+  return {
+      .what = "a loop",
+      .code = "no_loop",
+      .reason = "memtoll found no repeating steps in what it read, so a budget for one step has nothing to measure.",
+      .next_step = "Record more steps, drop a filter that leaves the loop out, or use a budget for the whole run."};
 }
 
 NotSeen lacks_loops_of_ranks(std::uint64_t ranks) {
@@ -221,8 +222,7 @@ class Checker {
       const Finding& finding = *each.finding;
       if (const Ns saving = saving_for(checked.budget, finding); each.counts() && saving > 0) {
         each.fails = true;
-        checked.contributors.push_back(
-            {finding.site, finding.rule, static_cast<std::uint64_t>(saving)});
+        checked.contributors.push_back({finding.site, finding.rule, static_cast<std::uint64_t>(saving)});
       }
       if (checked.budget != Budget::um_faults || !traits_of_rule(finding.rule).unified_memory) continue;
       std::uint64_t faults = 0;
@@ -310,7 +310,11 @@ class Checker {
     each.in_baseline = change.before.empty() ? change.in_steps_before : change.before.front();
     Gaps doubts = change.before.empty() ? of_baseline(change.gaps) : Gaps();
     if (change.maybe_replaced) doubts.push_back(may_be_another(*each.finding, *change.before.front()));
-    if (change.status == diff::DiffStatus::changed_rule && change.worse) {
+    const bool grew = change.worse && change.status != diff::DiffStatus::could_not_tell;
+    const auto has_its_rule = [&](const Finding* was) {
+      return was->rule == each.finding->rule || std::ranges::count(was->other_rules, each.finding->rule) > 0;
+    };
+    if (grew && std::ranges::none_of(change.before, has_its_rule)) {
       each.baseline_state = BaselineState::is_new;
     } else if (!doubts.empty() || may_hide_a_site(change)) {
       each.baseline_state = BaselineState::could_not_tell;
@@ -342,7 +346,8 @@ class Checker {
     for (const std::string& note : baseline_->report.notes) result_.notes.push_back("Baseline: " + note);
     if (baseline_->is_from_before_phases() && run_.loop() != nullptr) {
       result_.notes.emplace_back(
-          "The baseline comes from a release that knew no steps, and found other things. Renew it to check more closely.");
+          "The baseline comes from a release that knew no steps, and found other things. Renew it to check more "
+          "closely.");
     } else if (gone > 0) {
       result_.notes.push_back(fmt::format("{} of the baseline {} fixed. Renew the baseline, or a relapse will pass.",
                                           counted(gone, "finding"), gone == 1 ? "is" : "are"));

@@ -27,14 +27,16 @@ enum class Budget : std::uint8_t {
 };
 // Each word is both a command-line flag and a key of the config file.
 constexpr auto words_of(Budget /*tag*/) {
-  return std::array{"max-blocked-time", "max-pageable-bytes", "max-um-faults", "max-host-faults", "max-saving",
-                    "max-step-time", "max-step-blocked-time", "max-step-pageable-bytes", "max-step-copies",
-                    "max-step-saving", "baseline"};
+  return std::array{
+      "max-blocked-time", "max-pageable-bytes",    "max-um-faults",           "max-host-faults", "max-saving",
+      "max-step-time",    "max-step-blocked-time", "max-step-pageable-bytes", "max-step-copies", "max-step-saving",
+      "baseline"};
 }
 
-inline constexpr Budget kBudgetsWithLimits[] = {Budget::blocked_time, Budget::pageable_bytes, Budget::um_faults,
-    Budget::host_faults, Budget::saving, Budget::step_time, Budget::step_blocked_time, Budget::step_pageable_bytes,
-    Budget::step_copies, Budget::step_saving};
+inline constexpr Budget kBudgetsWithLimits[] = {
+    Budget::blocked_time, Budget::pageable_bytes, Budget::um_faults,         Budget::host_faults,
+    Budget::saving,       Budget::step_time,      Budget::step_blocked_time, Budget::step_pageable_bytes,
+    Budget::step_copies,  Budget::step_saving};
 
 // Whether it limits the mean step of the loop.
 constexpr bool is_per_step(Budget budget) { return budget >= Budget::step_time && budget <= Budget::step_saving; }

@@ -82,7 +82,8 @@ class ChangeClassifier {
   ChangeClassifier(const Run& before, const Run& after, const Lines& lines, const Work& work,
                    const std::optional<StepWork>& step_work)
       : before_(before), after_(after), lines_(lines), work_(work) {
-    if (step_work && lost_records_of(before) == nullptr && lost_records_of(after) == nullptr) step_ratio_ = step_work->ratio;
+    if (step_work && lost_records_of(before) == nullptr && lost_records_of(after) == nullptr)
+      step_ratio_ = step_work->ratio;
   }
 
   FindingChange classify(const Match& match) const {
@@ -129,7 +130,8 @@ class ChangeClassifier {
     const Finding& was = *change.before.front();
     if (change.unreported != nullptr) {
       // An unreported match has no predicted saving, so compare how long it holds up the host.
-      const double left = host_time_of(was) > 0 ? host_time_of(*change.unreported) / change.ratio / host_time_of(was) : 1;
+      const double left =
+          host_time_of(was) > 0 ? host_time_of(*change.unreported) / change.ratio / host_time_of(was) : 1;
       change.status = left < 0.8 ? DiffStatus::shrank : DiffStatus::remains;
       if (change.status == DiffStatus::shrank) change.won = 1 - left;
       return;
@@ -332,8 +334,9 @@ Diff compare_runs(const Run& before, const Run& after, std::optional<double> wor
               .work = work_ratio ? Work{*work_ratio, WorkMeasure::given} : compare_work(before, after),
               .machines = compare_machines(before, after)};
   const Lines lines = align_lines(before, after);
-  const std::optional<StepWork> step_work =
-      before.loop() != nullptr && after.loop() != nullptr ? compare_step_work(before, after, result.work) : std::nullopt;
+  const std::optional<StepWork> step_work = before.loop() != nullptr && after.loop() != nullptr
+                                                ? compare_step_work(before, after, result.work)
+                                                : std::nullopt;
   const ChangeClassifier classifier(before, after, lines, result.work, step_work);
   for (const Match& match : match_findings(before, after, lines)) {
     const FindingChange& change = result.changes.emplace_back(classifier.classify(match));

@@ -39,9 +39,9 @@ bool look_alike(const RuleMatch& a, const RuleMatch& b) {
 int closeness(const RuleMatch& a, const RuleMatch& b) {
   const auto points = [](bool holds, int worth) { return holds ? worth : 0; };
   return points(a.direction() == b.direction(), 64) + points(a.site->via == b.site->via, 32) +
- points(a.source().phase == b.source().phase, 16) +
-         points(same_size(a.size(), b.size()), 8) + points(a.count() == b.count(), 4) +
-         points(a.site->function == b.site->function, 2) + points(a.finding != nullptr && b.finding != nullptr, 1);
+         points(a.source().phase == b.source().phase, 16) + points(same_size(a.size(), b.size()), 8) +
+         points(a.count() == b.count(), 4) + points(a.site->function == b.site->function, 2) +
+         points(a.finding != nullptr && b.finding != nullptr, 1);
 }
 
 class Matcher {
@@ -212,8 +212,8 @@ class Matcher {
       std::ranges::merge(candidates.nameless, candidates.by_function[{a.site->function, a.site->file.empty()}],
                          std::back_inserter(fitting));
       for (const RuleMatch* b : has_no_location(*a.site) ? candidates.all : fitting) {
- if (same_recurrence(a, *b)) link(a, *b, false);
-}
+        if (same_recurrence(a, *b)) link(a, *b, false);
+      }
     }
   }
 
@@ -229,7 +229,8 @@ class Matcher {
     for (const RuleMatch& a : before_) {
       if (!is_open(a)) continue;
       for (const RuleMatch* b : on_its_line(a)) {
-        if (!is_open(a) || !is_open(*b) || a.finding->suspected != b->finding->suspected || !same_recurrence(a, *b)) continue;
+        if (!is_open(a) || !is_open(*b) || a.finding->suspected != b->finding->suspected || !same_recurrence(a, *b))
+          continue;
         link(a, *b, true);
         reported.insert({&a, b});
       }

@@ -78,9 +78,8 @@ std::vector<RuleMatch> rule_matches_of(const Run& run, bool own_figures) {
   std::vector<RuleMatch> rule_matches;
   for (const Finding& finding : run.report.findings) {
     const Finding* own = take_first(matches, [&](const Finding& match) {
-      return match.rule == finding.rule && same_place(match.site, finding.site) &&
- match.phase == finding.phase && match.once == finding.once &&
-             detail_of(match, "direction") == detail_of(finding, "direction");
+      return match.rule == finding.rule && same_place(match.site, finding.site) && match.phase == finding.phase &&
+             match.once == finding.once && detail_of(match, "direction") == detail_of(finding, "direction");
     });
     rule_matches.push_back(
         {&finding.site, finding.rule, own != nullptr && own_figures ? own : &finding, &finding, true});

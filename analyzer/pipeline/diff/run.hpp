@@ -82,8 +82,8 @@ struct Run {
   std::optional<Events> events;  // Only if every process had them.
   // The reasons why a figure may be too low. Each names all the sources that it may have affected.
   std::vector<NotSeen> gaps;
-  Ns active = 0;  // From the first CUDA event to the last. Time in which several processes ran counts once.
-  std::vector<Run> repeats;       // Earlier runs of its folder that did the same work. They serve only for timing.
+  Ns active = 0;             // From the first CUDA event to the last. Time in which several processes ran counts once.
+  std::vector<Run> repeats;  // Earlier runs of its folder that did the same work. They serve only for timing.
   std::size_t runs_in_folder = 1;
 
   const Loop* loop() const;  // Null unless it has a loop whose steps took time.

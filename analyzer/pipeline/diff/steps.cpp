@@ -52,7 +52,8 @@ std::vector<Sample> sample_steps(const Run& newest, double work, StepSide& side)
 
 StepTiming compare_steps(const Run& before, const Run& after, const StepWork& work) {
   StepTiming timing{.work = work};
-  timing.change = estimate_change(sample_steps(before, 1, timing.before), sample_steps(after, work.ratio, timing.after));
+  timing.change =
+      estimate_change(sample_steps(before, 1, timing.before), sample_steps(after, work.ratio, timing.after));
   return timing;
 }
 

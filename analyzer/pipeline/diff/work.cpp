@@ -125,7 +125,8 @@ std::string command_of(const Run& run) {
 
 Work compare_work(const Run& before, const Run& after) {
   const bool by_events = before.events && after.events;
-  if (const auto ratio = ratio_by_kernels(workload_of(before, by_events), workload_of(after, by_events), before.active)) {
+  if (const auto ratio =
+          ratio_by_kernels(workload_of(before, by_events), workload_of(after, by_events), before.active)) {
     // More ranks do more work in the same time.
     const double each = *ratio * share(static_cast<double>(std::max<std::uint64_t>(before.report.ranks, 1)),
                                        static_cast<double>(std::max<std::uint64_t>(after.report.ranks, 1)));
