@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <list>
+#include <set>
 
 #include "analyzer/model/sites/locate.hpp"
 #include "analyzer/model/timeline/group.hpp"
@@ -32,7 +33,13 @@ std::string kind_of(const Calls& calls) {
 
 std::vector<LineSignature> signatures_of(const Run& run, bool complete) {
   std::vector<LineSignature> signatures;
+  std::set<std::string> proven;
+  for (const Finding& finding : run.report.findings) {
+    if (!finding.suspected) proven.insert(site_key(finding.site));
+  }
   for (const RuleMatch& rule_match : rule_matches_of(run, complete)) {
+    // A guess such as an idle GPU fits any line, so it must not outvote the size of the line's copies.
+    if (rule_match.source().suspected && proven.contains(site_key(*rule_match.site))) continue;
     const std::string direction = rule_match.direction();
     // If every call is known, rule matches add only the lines that make no call, such as those that fault on the host.
     if (complete && !rule_match.api().empty()) continue;
@@ -71,8 +78,8 @@ std::vector<RuleMatch> rule_matches_of(const Run& run, bool own_figures) {
   std::vector<RuleMatch> rule_matches;
   for (const Finding& finding : run.report.findings) {
     const Finding* own = take_first(matches, [&](const Finding& match) {
-      return match.rule == finding.rule && same_place(match.site, finding.site) &&
-             detail_of(match, "direction") == detail_of(finding, "direction");
+      return match.rule == finding.rule && same_place(match.site, finding.site) && match.phase == finding.phase &&
+             match.once == finding.once && detail_of(match, "direction") == detail_of(finding, "direction");
     });
     rule_matches.push_back(
         {&finding.site, finding.rule, own != nullptr && own_figures ? own : &finding, &finding, true});
@@ -81,7 +88,7 @@ std::vector<RuleMatch> rule_matches_of(const Run& run, bool own_figures) {
     for (const Site& site : finding.other_sites) {
       const auto is_pooled = [&](const Finding& match) {
         return (match.rule == finding.rule || std::ranges::count(finding.other_rules, match.rule) > 0) &&
-               same_place(match.site, site);
+               same_place(match.site, site) && match.phase == finding.phase;
       };
       if (const Finding* pooled = take_first(matches, is_pooled)) {
         rule_matches.push_back({&site, pooled->rule, pooled, &finding});
