@@ -69,6 +69,7 @@ void Trace::seal() {
   hints.seal();
   um.seal();
   ranges.seal();
+  host_code.seal();
 }
 
 }  // namespace memtoll

@@ -102,6 +102,8 @@ class Trace {
   Sorter<ManagedHint, By<&ManagedHint::time>> hints;
   Sorter<UmEvent, By<&UmEvent::start>> um;
   Sorter<Range, By<&Range::start>> ranges;
+  // The functions and operators that ran between CUDA calls, where a capture times them. Filters leave these alone.
+  Sorter<Range, By<&Range::start>> host_code;
 
  private:
   struct ShapeHash {

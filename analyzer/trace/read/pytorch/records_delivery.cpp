@@ -50,6 +50,9 @@ void Records::finish() {
     event.category == Category::wait ? deliver_wait(process, event) : deliver_op(process, event, call);
   });
   deliver_calls();
+  scopes_.for_each_host_code(processes_, traces_, [&](ProcessIndex process, const Range& code) {
+    import_.add_host_code(key_of(process), code);
+  });
   ranges_.for_each([&](PidRange entry) {
     const ProcessIndex process = processes_.of_host(entry.pid);
     entry.range.name = name_in(process, entry.range.name);

@@ -1,7 +1,11 @@
 #include "analyzer/trace/read/pytorch/scopes.hpp"
 
-#include <algorithm>
+#include <fmt/core.h>
 
+#include <algorithm>
+#include <limits>
+
+#include "analyzer/base/text.hpp"
 #include "analyzer/trace/read/json/values.hpp"
 #include "memtoll/api.hpp"
 
@@ -10,6 +14,7 @@ namespace {
 
 constexpr std::string_view kAfterLine = "): ";
 constexpr std::size_t kMostOpenScopes = 4096;
+constexpr Ns kBriefestHostCode = 100 * kMicrosecond;
 
 void append_python_frame(Stack& stack, std::string_view text) {
   if (!is_python_frame(text)) return;
@@ -21,6 +26,17 @@ void append_python_frame(Stack& stack, std::string_view text) {
        .function = std::string(text.substr(close + kAfterLine.size())),
        .file = std::string(text.substr(0, open)),
        .line = static_cast<std::uint32_t>(scaled_integer(text.substr(open + 1, close - open - 1)).value_or(0))});
+}
+
+// "preprocess (video.py:129)" for a Python frame. An operator keeps its name.
+std::string name_of_code(std::string_view scope) {
+  Stack frames;
+  append_python_frame(frames, scope);
+  if (frames.empty()) return std::string(scope);
+  const Frame& frame = frames.front();
+  // The last part of a URL can be a secret, which redaction finds only in the whole URL.
+  const bool is_url = contains(frame.file, "://") || frame.file.find_first_of("?#") != std::string::npos;
+  return fmt::format("{} ({}:{})", frame.function, is_url ? frame.file : base_name(frame.file), frame.line);
 }
 
 }  // namespace
@@ -48,6 +64,46 @@ void Scopes::finish(const Processes& processes, std::span<Trace* const> traces,
     }
     visit(process, call);
   });
+}
+
+void Scopes::for_each_host_code(const Processes& processes, std::span<Trace* const> traces,
+                                const std::function<void(ProcessIndex, const Range&)>& visit) const {
+  struct Thread {
+    std::vector<Scope> begun;  // Since its last call.
+    bool calls = false;
+  };
+  std::map<std::uint64_t, Thread> threads;
+  decltype(scopes_)::Cursor next(scopes_);
+  const auto begin_until = [&](Ns time) {
+    for (; !next.done() && next.peek().start <= time; next.advance()) {
+      const Scope& scope = next.peek();
+      if (static_cast<double>(scope.end) - static_cast<double>(scope.start) < kBriefestHostCode) continue;
+      std::vector<Scope>& begun = threads[within(processes.of_host(scope.pid), scope.thread)].begun;
+      if (begun.size() < kMostOpenScopes) begun.push_back(scope);
+    }
+  };
+  const auto visit_ended = [&](Thread& thread, Ns time) {
+    Ns covered = std::numeric_limits<Ns>::min();
+    for (const Scope& scope : thread.begun) {
+      if (scope.end > time || scope.end <= covered) continue;
+      covered = scope.end;
+      const ProcessIndex process = processes.of_host(scope.pid);
+      const NameId name = traces[process]->intern(name_of_code(names_.name(scope.name)));
+      visit(process, {scope.start, scope.end, scope.thread, name});
+    }
+    thread.begun.clear();
+  };
+  calls_.for_each([&](const PidCall& entry) {
+    begin_until(entry.call.start);
+    Thread& thread = threads[within(processes.of_host(entry.pid), entry.call.thread)];
+    thread.calls = true;
+    if (!thread.begun.empty() && api_traits(names_.name(entry.call.api)).role != ApiRole::other)
+      visit_ended(thread, entry.call.start);
+  });
+  begin_until(std::numeric_limits<Ns>::max());
+  for (auto& [id, thread] : threads) {
+    if (thread.calls) visit_ended(thread, std::numeric_limits<Ns>::max());
+  }
 }
 
 StackId Scopes::stack_of(std::vector<Open>& open, const Call& call, ProcessIndex process, Trace& trace) {

@@ -37,6 +37,11 @@ class Scopes {
   void finish(const Processes& processes, std::span<Trace* const> traces,
               const std::function<void(ProcessIndex, const Call&)>& visit);
 
+  // After finish(), visits the outermost scopes that hold no CUDA call, on threads that make such calls. No stack
+  // shows these, and they tell what the host did while the GPU idled. Brief ones are left out.
+  void for_each_host_code(const Processes& processes, std::span<Trace* const> traces,
+                          const std::function<void(ProcessIndex, const Range&)>& visit) const;
+
  private:
   // Paths from the outermost scope form a tree, so that a stack is built only once.
   using Path = std::uint32_t;
