@@ -4,9 +4,12 @@ import json
 import re
 import sqlite3
 
+from support.formats import Program, kernel, pytorch_trace, span, write_json
 from support.product import memtoll
 from support.timeline import MIB, Capture
 from support.unified import Unified
+
+LONG_STEP = 33_000  # Kernels.
 
 
 def training(capture, steps=40, upload=8 * MIB, kernel="work", scope="step"):
@@ -18,6 +21,32 @@ def training(capture, steps=40, upload=8 * MIB, kernel="work", scope="step"):
             capture.kernel(300, name=kernel, line=20)
             capture.sync(line=30)
     return capture
+
+
+def long_steps(capture):
+    """Three steps, each with more events than a close-up of a finding has room for."""
+    for step in range(3):
+        with capture.range(f"ProfilerStep#{step}"):
+            for _ in range(LONG_STEP):
+                capture.kernel(2, line=20)
+            capture.sync(line=30)
+
+
+def preprocessing(path, function="/opt/lib/feed.py(12): preprocess"):
+    """A PyTorch trace in which `function` runs for 20 ms of each step, and makes no CUDA call."""
+    program, scopes, ms = Program(), [], 1_000_000
+    for step, at in enumerate(range(0, 150 * ms, 30 * ms)):
+        program.range(f"ProfilerStep#{step}", at, at + 30 * ms)
+        program.call("cudaLaunchKernel", at + 20 * ms, at + 20 * ms + 5000, kernel(at + 20 * ms + 9000, at + 30 * ms))
+        scopes += [
+            span("python_function", "train.py(3): step", at + 1000, at + 29 * ms),
+            span("python_function", function, at + 2000, at + 20 * ms - 1000),
+            span("cpu_op", "aten::resize", at + ms, at + 15 * ms),
+            span("python_function", "monitor.py(8): sleep", at + 2000, at + 19 * ms, thread=2),
+        ]
+    trace = pytorch_trace(program)
+    trace["traceEvents"] += scopes
+    return write_json(trace, path)
 
 
 def made(path, program=training, **options):
@@ -87,5 +116,5 @@ def events_of(process):
         event = {"name": name, "place": place, "start": start, "length": next(numbers)}
         event |= {"bytes": next(numbers) if has_bytes else 0, "waited": next(numbers) if waits else 0}
         track = process["tracks"][track]
-        events.append(event | track | {"lane": " ".join(process["lanes"][track["lane"]].values())})
+        events.append(event | track | {"lane": "{group} {label}".format(**process["lanes"][track["lane"]])})
     return events

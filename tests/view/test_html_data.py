@@ -8,8 +8,8 @@ import string
 
 import pytest
 
-from support.pages import data_of, events_of, made, page_of, repeated, training
-from support.product import memtoll
+from support.pages import LONG_STEP, data_of, events_of, long_steps, made, page_of, preprocessing, repeated, training
+from support.product import ROOT, memtoll, report
 from support.timeline import MIB, Capture
 from support.unified import BASE, CHUNK, Unified
 
@@ -42,6 +42,84 @@ def test_a_wait_with_no_fix_has_its_events_too(tmp_path):
     (process,) = data_of(page_of(tmp_path, made(tmp_path / "capture", program)))
     named = {event["name"] for event in events_of(process) if event["findings"]}
     assert named == {"cudaMemcpyAsync", "Copy DtoH", "cudaStreamSynchronize"}
+
+
+def test_the_page_opens_with_the_words_of_the_text_report(tmp_path):
+    example = ROOT / "examples" / "slow-load.sqlite"
+    page = page_of(tmp_path, example).read_text()
+    text = " ".join(memtoll("report", example).stdout.replace("#", "").replace("`", "").split())
+
+    def words(markup):
+        return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", re.sub(r"</?code>", "", markup))).split())
+
+    (verdict,), (limit,) = re.findall(r"<h1>(.*?)</h1>", page), re.findall(r"<p id=limit>(.*?)</p>", page)
+    (parts,) = re.findall(r"id=parts>.*?<tbody>(.*?)</table>", page)
+    assert "Copies that nothing hid" in parts
+    assert text.startswith(words(f"{verdict} {limit} {parts}"))
+    (not_seen,) = re.findall(r"Not seen</h2>(.*?)</section>", page, flags=re.DOTALL)
+    assert "Not seen - " + words(not_seen.replace("</p>\n<p>", " - ")) in text
+
+
+def test_each_process_has_its_own_step_times(tmp_path):
+    made(tmp_path / "a.sqlite", pid=1)
+    made(tmp_path / "b.sqlite", lambda capture: training(capture, 25, upload=4 * MIB), pid=2)
+    processes = data_of(page_of(tmp_path, tmp_path / "a.sqlite", tmp_path / "b.sqlite"))
+    for process, name in zip(processes, "ab", strict=True):
+        loop, expected = process["loop"], report(tmp_path / f"{name}.sqlite")["loop"]
+        assert (len(loop["times"]), sum(loop["times"])) == (expected["steps"], expected["duration_ns"])
+        assert loop["typical"][1] - loop["typical"][0] == expected["step_ns"]
+
+
+def test_the_typical_step_is_whole_in_each_of_many_processes(tmp_path):
+    paths = [repeated(made(tmp_path / f"{pid}.sqlite", pid=pid), 450) for pid in range(1, 5)]
+    for process in data_of(page_of(tmp_path, *paths)):
+        start, end = process["loop"]["typical"]
+        assert process["binCount"] > 0
+        assert any(first <= start and end <= last for first, last in process["complete"])
+
+
+def test_the_typical_step_keeps_every_event_when_the_page_has_no_room_for_all(tmp_path):
+    (process,) = data_of(page_of(tmp_path, made(tmp_path / "capture", long_steps)))
+    start, end = process["loop"]["typical"]
+    events = events_of(process)
+    assert len(events) < process["total"]
+    assert sum(event["paint"] == "kernel" and start <= event["start"] < end for event in events) == LONG_STEP
+    assert any(first <= start and end <= last for first, last in process["complete"])
+
+
+@pytest.mark.parametrize("processes", [1, 2])
+def test_a_line_with_findings_in_two_phases_gives_each_its_own_events(tmp_path, processes):
+    def program(capture, more):
+        for number in range(5):
+            capture.copy("HtoD", (100 + more + 7 * number) * MIB, "pageable", line=10)
+        training(capture, upload=(8 + more) * MIB)
+
+    paths = [made(tmp_path / f"{n}.sqlite", lambda c, n=n: program(c, n), pid=n + 1) for n in range(processes)]
+    result = report(*paths)
+    cards = result["findings"] + result["not_worth_fixing"]
+    for process in data_of(page_of(tmp_path, *paths)):
+        copies = {}
+        for bit, own in enumerate(process["findings"]):
+            if (card := cards[own["card"]])["site"]["line"] == 10:
+                marked = [event for event in events_of(process) if event["findings"] >> bit & 1]
+                copies[card["phase"]] = {event["bytes"] >= 100 * MIB for event in marked}
+        assert copies == {"start-up": {True}, "loop": {False}}
+
+
+def test_the_host_code_is_the_outermost_that_makes_no_call(tmp_path):
+    (process,) = data_of(page_of(tmp_path, preprocessing(tmp_path / "trace.json")))
+    code = [(event["name"], event["start"]) for event in events_of(process) if event["lane"] == "Host Own code"]
+    assert code == [("preprocess (feed.py:12)", step * 30_000_000 + 2000) for step in range(5)]
+
+
+def test_the_host_code_is_redacted(tmp_path):
+    trace = preprocessing(tmp_path / "trace.json", "/home/alice/feed.py(12): load_for_zqalice")
+    assert "load_for_zqalice" in page_of(tmp_path, trace).read_text()
+    page = page_of(tmp_path, trace, "--redact", env=os.environ | {"USER": "zqalice"})
+    assert "load_for_<user> (feed.py:12)" in {event["name"] for event in events_of(data_of(page)[0])}
+    assert "alice" not in page.read_text()
+    trace = preprocessing(tmp_path / "trace.json", "https://example.org/zqsecret(12): fetch")
+    assert "zqsecret" not in page_of(tmp_path, trace, "--redact").read_text()
 
 
 def test_bandwidth_stands_beside_the_link(tmp_path):

@@ -69,16 +69,35 @@ std::vector<const Finding*> all_findings(const Report& report) {
   return all;
 }
 
+// The margin is a little wider than the one that page/timeline.js shows around a step.
+Interval with_margin(Interval step, Interval whole) {
+  const Ns margin = length(step) / 40 + 1;
+  return {std::max(step.start - margin, whole.start), std::min(step.end + margin, whole.end)};
+}
+
+bool knows_all_gpu_work(const Analysis& process) {
+  const auto unseen = [&](Source source) {
+    return process.report.sources[static_cast<std::size_t>(source)] == Visibility::could_not_see;
+  };
+  const Timeline& timeline = process.timeline;
+  const auto is_hidden_work = [](const Group& group) { return group.background && group.has_op; };
+  return !unseen(Source::kernels) && !unseen(Source::copies) && std::ranges::none_of(timeline.groups, is_hidden_work) &&
+         timeline.gpu_maybe_busy.total() <= timeline.gpu_busy.total();
+}
+
 void sum_up(Marks& marks, ChartData& charts) {
   Bins bins(charts.span);
   marks.for_each([&](const Mark& mark) {
     ++charts.events;
+    const Interval step = charts.typical_step.span;
+    if (length(step) > 0 && mark.end >= step.start && mark.start <= step.end) ++charts.typical_step.marks;
     if (mark.waited > 0) bins.add(marks.waiting_part(mark.track), mark.start, mark.start + mark.waited);
     bins.add(mark.track, mark.start + mark.waited, mark.end);
     const Track& track = marks.tracks()[mark.track];
     charts.bandwidth.add(mark, track);
     for (FindingBits bits = track.findings; bits != 0; bits &= bits - 1) {
       ProcessFinding& finding = charts.findings[std::countr_zero(bits)];
+      ++finding.count_by_lane[static_cast<std::size_t>(track.lane.kind)];
       finding.events =
           finding.count++ == 0 ? Interval{mark.start, mark.end} : hull(finding.events, {mark.start, mark.end});
     }
@@ -89,12 +108,12 @@ void sum_up(Marks& marks, ChartData& charts) {
 }
 
 // The time at which half of a finding's total time has passed, so that its close-up shows the loop and not the warm-up.
-// If `finding` is 0, all events except NVTX ranges count.
+// If `finding` is 0, all events count, except NVTX ranges and host code.
 Ns middle_of(const ChartData& charts, FindingBits finding) {
   std::vector<double> passed(kMostBins);
   for (std::size_t track = 0; track < charts.tracks.size(); ++track) {
-    const bool counts =
-        finding == 0 ? charts.tracks[track].paint != Paint::range : (charts.tracks[track].findings & finding) != 0;
+    const bool counts = finding == 0 ? charts.tracks[track].lane.kind >= LaneKind::thread
+                                     : (charts.tracks[track].findings & finding) != 0;
     for (std::size_t at = 0; counts && at < kMostBins; ++at) passed[at] += charts.bins[track][at];
   }
   std::partial_sum(passed.begin(), passed.end(), passed.begin());
@@ -128,7 +147,7 @@ Sample take_sample(Marks& marks, const ChartData& charts) {
   std::vector<Interval> spans;
   spans.reserve(charts.anchors.size());
   for (const Ns anchor : charts.anchors) spans.push_back({anchor, charts.span.end});
-  Sampler sampler(kMostMarks, charts.tracks.size(), spans);
+  Sampler sampler(kMostMarks, charts.tracks.size(), spans, charts.typical_step);
   marks.for_each([&](const Mark& mark) { sampler.add(mark); });
   return sampler.finish();
 }
@@ -147,7 +166,12 @@ Sample ChartData::thinned(std::size_t room) const {
       if (complete.start <= anchor && anchor < complete.end) spans.push_back({anchor, complete.end});
     }
   }
-  Sampler sampler(room, tracks.size(), spans);
+  Reserved step;
+  for (const Interval complete : sample.complete) {
+    if (const Ns start = typical_step.span.start; complete.start <= start && start < complete.end)
+      step = {{start, std::min(typical_step.span.end, complete.end)}, typical_step.marks};
+  }
+  Sampler sampler(room, tracks.size(), spans, step);
   for (const Mark& mark : sample.marks) sampler.add(mark);
   return sampler.finish();
 }
@@ -163,8 +187,12 @@ ChartData chart_data_of(const Analysis& process) {
                    .windows = process.timeline.windows};
   if (length(charts.span) <= 0) return charts;
   for (const Finding* finding : findings) {
-    charts.findings.push_back({cause_of(*finding), finding->what, addresses_of(*finding), finding->span});
+    charts.findings.push_back(
+        {cause_of(*finding), finding->what, finding->phase, finding->once, addresses_of(*finding), finding->span});
   }
+  charts.loop = process.report.time.loop;
+  if (charts.loop) charts.typical_step.span = with_margin(charts.loop->typical_step, charts.span);
+  charts.shows_idle = knows_all_gpu_work(process);
   sum_up(marks, charts);
   if (charts.events == 0) return charts;
   charts.anchors = anchors_of(charts);

@@ -1,5 +1,6 @@
 // All that the charts need of one process, in a size that does not grow with its events.
 #pragma once
+#include <array>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -20,10 +21,13 @@ inline constexpr std::size_t kMostBins = 16'384;
 struct ProcessFinding {
   std::string cause;  // Equal to the cause_of() of the merged finding.
   std::string what;
+  std::optional<Phase> phase;
+  bool once = false;
   AddressRange addresses;
   Interval span;
   Interval events;  // From the first of its events to the last.
   std::uint64_t count = 0;
+  std::array<std::uint64_t, kCountOf<LaneKind>> count_by_lane{};
   std::optional<std::size_t> card;  // The index of the merged finding on the page.
 };
 
@@ -36,6 +40,9 @@ struct ChartData {
   Interval span;
   std::vector<Interval> windows;  // When the recorder was on, if it paused.
   std::vector<ProcessFinding> findings;
+  std::optional<Loop> loop;
+  Reserved typical_step;    // With a margin on each side. Empty without a loop.
+  bool shows_idle = false;  // All GPU work has times and is drawn, so the GPU was idle everywhere else.
 
   std::uint64_t events = 0;
   std::uint64_t ranges_left_out = 0;

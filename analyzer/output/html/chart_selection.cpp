@@ -1,6 +1,7 @@
 #include "analyzer/output/html/chart_selection.hpp"
 
 #include <algorithm>
+#include <tuple>
 
 #include "analyzer/base/arithmetic.hpp"
 
@@ -38,9 +39,13 @@ void ChartSelection::link(const Report& report) {
   }
   for (ChartData& charts : chart_data_) {
     for (ProcessFinding& own : charts.findings) {
-      for (auto [card, end] = cards.equal_range(own.cause); card != end; ++card) {
-        if (!own.card || card->second.second->what == own.what) own.card = card->second.first;
-      }
+      // One line can have a finding in each phase, and those of several processes can differ in their wording.
+      const auto likeness = [&](const auto& card) {
+        const Finding& merged = *card.second.second;
+        return std::tuple(merged.phase == own.phase, merged.once == own.once, merged.what == own.what);
+      };
+      const auto [first, end] = cards.equal_range(own.cause);
+      if (first != end) own.card = std::ranges::max_element(first, end, {}, likeness)->second.first;
     }
   }
 }

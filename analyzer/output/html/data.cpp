@@ -63,6 +63,8 @@ class ChartJsonWriter {
               {"pauses", spans(pauses())},
               {"binCount", whole ? 0 : detail_.bins},
               {"findings", findings()},
+              {"loop", loop()},
+              {"showsIdle", charts_.shows_idle && charts_.windows.size() <= kMostPauses},
               {"bandwidth", bandwidth()},
               {"heat", heat()}};
     add_tracks(json, whole);
@@ -91,14 +93,27 @@ class ChartJsonWriter {
     return gaps;
   }
 
+  Json loop() const {
+    if (!charts_.loop) return {};
+    const Loop& loop = *charts_.loop;
+    return {{"span", span(loop.span())},  {"steps", loop.steps},      {"typical", span(loop.typical_step)},
+            {"median", loop.median_step}, {"times", loop.step_times}, {"stepsInEach", loop.steps_in_each}};
+  }
+
   Json findings() const {
     Json array = Json::array();
     for (const ProcessFinding& finding : charts_.findings) {
       const HeatAxis& rows = charts_.heat.rows;
       const auto [begin, end] = finding.addresses;
       const Json own_rows = end > begin ? Json::array({rows.slot_of(begin), rows.slot_of(end - 1) + 1}) : Json();
+      Json by_lane = Json::object();
+      for (std::size_t kind = 0; kind < finding.count_by_lane.size(); ++kind) {
+        if (finding.count_by_lane[kind] > 0)
+          by_lane[std::string(word(static_cast<LaneKind>(kind)))] = finding.count_by_lane[kind];
+      }
       array.push_back({{"card", finding.card ? static_cast<std::int64_t>(*finding.card) : -1},
                        {"count", finding.count},
+                       {"countByLane", by_lane},
                        {"span", span(finding.count > 0 ? finding.events : finding.span)},
                        {"rows", own_rows}});
     }
@@ -110,7 +125,7 @@ class ChartJsonWriter {
     for (const Track& track : charts_.tracks) lanes[track.lane];
     for (auto& [lane, index] : lanes) {
       index = json["lanes"].size();
-      json["lanes"].push_back({{"group", lane.group()}, {"label", lane.label()}});
+      json["lanes"].push_back({{"kind", word(lane.kind)}, {"group", lane.group()}, {"label", lane.label()}});
     }
     for (std::size_t at = 0; at < charts_.tracks.size(); ++at) {
       const Track& track = charts_.tracks[at];

@@ -17,7 +17,8 @@ constexpr std::size_t kGpuLanes = 8;
 constexpr std::size_t kRangeLanes = 6;
 constexpr std::uint32_t kMostTracks = 512;  // Beyond these, new tracks belong to no finding.
 
-// Labels are numbered: unified-memory events by their kind, then two for each group, then ranges by their name.
+// Labels are numbered: unified-memory events by their kind, then two for each group, then ranges and host code by
+// their name.
 constexpr std::array kUmNames{
     "",          "Migration to the GPU", "Migration to the host", "CPU page fault",        "GPU page faults",
     "Thrashing", "Throttling",           "Remote mapping",        "Migration between GPUs"};
@@ -32,14 +33,16 @@ std::string name_of_op(const Trace& trace, const Group& group) {
   return std::string(word(group.kind));
 }
 
-// For a finding that has no fix, and so no evidence: the calls that it names, and the waits that serve them.
+// For a finding that has no fix, and so no evidence: the calls that it names in its phase, and the waits that
+// serve them.
 std::vector<GroupId> groups_at_site(const Trace& trace, const Timeline& timeline, const Finding& finding) {
   const auto api = finding.details.find("api");
   if (api == finding.details.end()) return {};
   const auto direction = finding.details.find("direction");
   const std::string site = site_key(finding.site);
   const auto named = [&](const Group& group) {
-    return api->second == Detail(trace.name(group.api)) && site_key(timeline.location(group).site) == site &&
+    return (!finding.phase || group.phase == finding.phase) && api->second == Detail(trace.name(group.api)) &&
+           site_key(timeline.location(group).site) == site &&
            (direction == finding.details.end() || direction->second == Detail(std::string(word(group.direction))));
   };
   std::vector<GroupId> groups;
@@ -54,13 +57,14 @@ std::vector<GroupId> groups_at_site(const Trace& trace, const Timeline& timeline
 
 std::string Lane::group() const {
   if (kind == LaneKind::range) return "NVTX";
-  if (kind == LaneKind::thread) return "Host";
+  if (kind == LaneKind::code || kind == LaneKind::thread) return "Host";
   if (kind >= LaneKind::um_in) return "Unified memory";
   return number == kRest ? "Other GPUs" : fmt::format("GPU {}", number);
 }
 
 std::string Lane::label() const {
   if (kind == LaneKind::range) return fmt::format("Level {}", number + 1);
+  if (kind == LaneKind::code) return "Own code";
   if (kind == LaneKind::thread) return number == kRest ? "Other threads" : fmt::format("Thread {}", number + 1);
   constexpr std::array kLabels{"Kernels", "To GPU", "To host", "On device", "To GPU", "To host", "Faults"};
   return kLabels[static_cast<std::size_t>(kind) - static_cast<std::size_t>(LaneKind::kernels)];
@@ -103,6 +107,13 @@ Marks::Marks(const Trace& trace, const Timeline& timeline, std::vector<const Fin
   trace.um.for_each([&](const UmEvent& event) {
     if (is_drawn(event.kind)) span_ = hull(span_, {event.start, std::max(event.start + 1, event.end)});
   });
+  // A step that a range marks can begin long before its first call, and end long after its last.
+  if (const Loop* loop = timeline.loop(); loop != nullptr && length(span_) > 0) {
+    Interval steps = loop->span();
+    if (!timeline.windows.empty())
+      steps = {std::max(steps.start, timeline.windows.front().start), std::min(steps.end, timeline.windows.back().end)};
+    if (length(steps) > 0) span_ = hull(span_, steps);
+  }
   if (length(span_) < 0) span_ = {};
 }
 
@@ -209,7 +220,7 @@ void Marks::walk_ranges(const Emit& emit) {
       emit({.start = range.start,
             .end = range.end,
             .track = track_of({{LaneKind::range, static_cast<std::int32_t>(level - busy_until.begin())}, Paint::range}),
-            .label = static_cast<std::uint32_t>(kFirstGroupLabel + 2 * timeline_.groups.size() + range.name)});
+            .label = label_of_name(range.name)});
     }
     together.clear();
   };
@@ -220,6 +231,18 @@ void Marks::walk_ranges(const Emit& emit) {
   });
   place();
 }
+
+void Marks::walk_host_code(const Emit& emit) {
+  trace_.host_code.for_each([&](const Range& code) {
+    if (overlap({code.start, code.end}, span_) <= 0 || timeline_.recorded_length({code.start, code.end}) == 0) return;
+    emit({.start = code.start,
+          .end = code.end,
+          .track = track_of({{LaneKind::code}, Paint::code}),
+          .label = label_of_name(code.name)});
+  });
+}
+
+std::uint32_t Marks::label_of_name(NameId name) const { return kFirstGroupLabel + 2 * timeline_.groups.size() + name; }
 
 void Marks::for_each(const std::function<void(const Mark&)>& visit) {
   std::uint64_t serial = 0;
@@ -233,6 +256,7 @@ void Marks::for_each(const std::function<void(const Mark&)>& visit) {
   walk_nodes(emit);
   walk_unified(emit);
   walk_ranges(emit);
+  walk_host_code(emit);
 }
 
 Label Marks::label(std::uint32_t id) const {

@@ -23,14 +23,18 @@ enum class Paint : std::uint8_t {
   allocation,
   kernel,
   call,
+  code,
   range
 };
 constexpr auto words_of(Paint /*tag*/) {
   return std::array{"pageable", "pinned",     "managed", "device", "unknown", "wait",
-                    "fault",    "allocation", "kernel",  "call",   "range"};
+                    "fault",    "allocation", "kernel",  "call",   "code",    "range"};
 }
 
-enum class LaneKind : std::uint8_t { range, thread, kernels, htod, dtoh, local, um_in, um_out, faults };
+enum class LaneKind : std::uint8_t { range, code, thread, kernels, htod, dtoh, local, um_in, um_out, faults };
+constexpr auto words_of(LaneKind /*tag*/) {
+  return std::array{"range", "code", "thread", "kernels", "htod", "dtoh", "local", "umIn", "umOut", "faults"};
+}
 
 struct Lane {
   LaneKind kind = LaneKind::range;
@@ -107,6 +111,8 @@ class Marks {
   void walk_nodes(const Emit& emit);
   void walk_unified(const Emit& emit);
   void walk_ranges(const Emit& emit);
+  void walk_host_code(const Emit& emit);
+  std::uint32_t label_of_name(NameId name) const;
   std::uint32_t track_of(const Track& track);
   Track call_track(const TimelineNode& node) const;
   Track op_track(const TimelineNode& node);

@@ -16,7 +16,7 @@ function(memtoll_embed_page folder)
 
     # The modules come in the order of their imports, and then share one scope.
     set(modules "")
-    foreach(module format dom data lanes events timeline bandwidth heat main)
+    foreach(module format dom data idle lanes events timeline steps bandwidth heat main)
       file(READ "${folder}/${module}.js" text)
       string(REGEX REPLACE "\nimport [^;]*;" "" text "\n${text}")
       string(REPLACE "\nexport " "\n" text "${text}")

@@ -12,12 +12,19 @@ struct Sample {
   std::vector<Interval> complete;  // Sorted and apart. Every event that touches one of these is among the marks.
 };
 
-// Keeps `room` marks in bounded memory. Half the room goes to close-ups: stretches with all their events, which show
-// how a loop runs. The rest goes to the longest events of each track, and so of each finding.
+// A stretch that is to be shown whole, and the number of marks that touch it.
+struct Reserved {
+  Interval span;
+  std::size_t marks = 0;
+};
+
+// Keeps `room` marks in bounded memory. The reserved stretch takes what it needs, up to seven eighths. Half of the rest
+// goes to close-ups: stretches with all their events, which show how a loop runs. The other half goes to the longest
+// events of each track, and so of each finding.
 class Sampler {
  public:
   // A close-up starts where one of `spans` does, and ends with it or when its room is used up.
-  Sampler(std::size_t room, std::size_t tracks, const std::vector<Interval>& spans);
+  Sampler(std::size_t room, std::size_t tracks, const std::vector<Interval>& spans, Reserved reserved);
 
   void add(const Mark& mark);
   Sample finish();
@@ -25,13 +32,13 @@ class Sampler {
  private:
   struct CloseUp {
     Interval span;
+    std::size_t room = 0;
     std::vector<Mark> heap;
   };
 
   std::vector<CloseUp> close_ups_;
   std::vector<std::vector<Mark>> longest_;
-  std::size_t room_per_close_up_;
-  std::size_t room_per_track_;
+  std::size_t room_per_track_ = 0;
 };
 
 }  // namespace memtoll::html

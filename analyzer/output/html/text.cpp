@@ -9,6 +9,7 @@
 #include "analyzer/output/html/markup.hpp"
 #include "analyzer/output/text/outline.hpp"
 #include "analyzer/output/text/phrases.hpp"
+#include "analyzer/output/text/time_use.hpp"
 #include "memtoll/facts.hpp"
 
 namespace memtoll::html {
@@ -19,6 +20,7 @@ constexpr std::size_t kRoomForAList = 60'000;
 constexpr std::size_t kShortText = 240;
 constexpr std::size_t kLongestFigure = 12;
 constexpr std::size_t kMostRows = 24;
+constexpr std::size_t kMostNarrowColumns = 4;
 
 template <class Item, class Draw>
 std::string as_many_as_fit(const std::vector<Item>& items, std::size_t room, Draw draw) {
@@ -33,42 +35,36 @@ std::string as_many_as_fit(const std::vector<Item>& items, std::size_t room, Dra
   return text;
 }
 
-std::string tile(std::string_view label, std::string_view figure, std::string_view detail,
-                 std::string_view style = {}) {
-  return fmt::format("<div class=\"tile {}\"><dt>{}</dt><dd>{}<small>{}</small></dd></div>", style, label, figure,
-                     detail);
+std::string parts_of(const TimeUse& use) {
+  const std::vector<TimeRow> rows = time_rows(use);
+  if (rows.empty()) return {};
+  const Table table = time_table(use);
+  std::string text =
+      fmt::format("<div class=card id=parts><table><thead><tr><th>{}<th class=figure>{}<th class=figure>{}<td><tbody>",
+                  table.columns[0], table.columns[1], table.columns[2]);
+  for (std::size_t at = 0; at < rows.size(); ++at) {
+    text += fmt::format(
+        "<tr><th scope=row>{}<td class=figure>{}<td class=figure>{}<td><svg class=\"part {}\" aria-hidden=true>"
+        "<rect width={:.1f}% height=100% /></svg>",
+        escaped(table.rows[at][0]), escaped(table.rows[at][1]), escaped(table.rows[at][2]), word(rows[at].part),
+        100 * std::clamp(rows[at].share, 0.0, 1.0));
+  }
+  return text + "</table></div>";
 }
 
-std::string tiles_of(const Report& report) {
-  if (report.wall <= 0) return {};
-  std::string tiles;
-  if (const Saving& saving = report.saving; saving.expected > 0) {
-    const double part = share(saving.expected, report.wall);
-    tiles += tile("Can be won back", format_duration(saving.expected),
-                  (part < 0.01 ? "under 1%" : format_percent(part)) + " of the run", "win");
-  }
-  tiles += tile("Run time", format_duration(report.wall), counted(report.processes.size(), "process", "processes"));
-  const Totals& totals = report.totals;
-  if (totals.all.copies > 0) {
-    tiles += tile("Copied", format_bytes(totals.all.bytes), format_bytes(report.costs.pageable_bytes) + " pageable");
-  }
-  const UmTotals& um = totals.um;
-  if (const std::uint64_t bytes = um.htod_bytes.value_or(0) + um.dtoh_bytes.value_or(0); bytes > 0) {
-    tiles += tile("Migrated", format_bytes(bytes),
-                  counted(um.htod_migrations.value_or(0) + um.dtoh_migrations.value_or(0), "migration"));
-  }
-  return "<dl class=tiles>" + tiles + "</dl>";
-}
-
+// Each cell repeats its column's name, which the style shows where a wide table has to wrap.
 std::string table_of(const Table& table) {
   if (table.rows.empty()) return {};
-  std::string text = "</dd><dd class=scroll><table><thead><tr>";
+  std::string text = fmt::format("</dd><dd class=\"scroll{}\"><table><thead><tr>",
+                                 table.columns.size() > kMostNarrowColumns ? " wide" : "");
   for (const std::string& column : table.columns) text += "<th>" + escaped(column, kShortText);
   text += "<tbody>";
   for (std::size_t row = 0; row < std::min(table.rows.size(), kMostRows); ++row) {
     text += "<tr>";
-    for (const std::string& cell : table.rows[row]) {
-      text += (cell.size() > kLongestFigure ? "<td>" : "<td class=tight>") + escaped(cell, kShortText);
+    for (std::size_t at = 0; at < std::min(table.rows[row].size(), table.columns.size()); ++at) {
+      const std::string& cell = table.rows[row][at];
+      text += fmt::format("<td{} data-column=\"{}\">{}", cell.size() > kLongestFigure ? "" : " class=tight",
+                          escaped(table.columns[at], kShortText), escaped(cell, kShortText));
     }
   }
   return text + "</table>";
@@ -126,8 +122,9 @@ std::string header_of(const Report& report) {
   const std::string opening =
       as_many_as_fit(opening_of(report), kRoomForAList,
                      [](std::size_t, const std::string& words) { return "<p>" + prose(words) + "</p>"; });
-  return fmt::format("<div class=verdict><h1>{}</h1>{}</div>{}", escaped(verdict_sentence(report)), opening,
-                     tiles_of(report));
+  const std::string limit = limit_sentence(report);
+  return fmt::format("<h1>{}</h1><div class=verdict>{}{}</div>{}", escaped(verdict_sentence(report)),
+                     limit.empty() ? "" : "<p id=limit>" + prose(limit) + "</p>", opening, parts_of(report.time));
 }
 
 std::string findings_of(const Report& report, Sources& sources) {
@@ -155,14 +152,10 @@ std::string findings_of(const Report& report, Sources& sources) {
 }
 
 std::string not_seen_of(const Report& report) {
-  return section(
-      "not-seen", "Not seen", as_many_as_fit(report.not_seen, kRoomForAList, [](std::size_t, const NotSeen& entry) {
-        const bool blind = entry.state == Visibility::could_not_see;
-        return fmt::format(
-            "<article class=\"card unseen\"><h3>{}<span class=\"badge {}\">{}</span></h3><p>{} {}</p></article>\n",
-            escaped(entry.what), blind ? "blind" : "quiet", blind ? "could not see" : "nothing happened",
-            prose(entry.reason), prose(entry.next_step));
-      }));
+  const std::string sentences =
+      as_many_as_fit(not_seen_sentences(report), kRoomForAList,
+                     [](std::size_t, const std::string& words) { return "<p>" + prose(words) + "</p>\n"; });
+  return section("not-seen", "Not seen", sentences.empty() ? "" : "<div class=card>" + sentences + "</div>");
 }
 
 std::string setup_section_of(const Report& report) {

@@ -1,9 +1,12 @@
 // Unpacks what analyzer/output/html/data.cpp wrote. Times are nanoseconds from a process's `origin`.
+import { idleStretches } from "./idle.js";
 
 /**
  * @typedef {[number, number]} Span
  * @typedef {{lane: number, paint: string, findings: number, bins: string}} Track `findings` has a bit for each.
- * @typedef {{card: number, count: number, span: Span, rows: Span | null}} OwnFinding
+ * @typedef {{card: number, count: number, countByLane: Record<string, number>, span: Span,
+ *   rows: Span | null}} OwnFinding
+ * @typedef {{span: Span, steps: number, typical: Span, median: number, times: number[], stepsInEach: number}} Loop
  * @typedef {{paint: string, toGpu: boolean, copies: number, size: number, rate: number, slowest: number,
  *   fastest: number, findings: number}} Sizes
  * @typedef {{rowBytes: number, columns: Span[], rows: string[], layers: Record<string, number[]>}} Heat
@@ -18,7 +21,9 @@
  * @property {Span[]} pauses
  * @property {number} binCount 0 where all events are there.
  * @property {OwnFinding[]} findings
- * @property {{group: string, label: string}[]} lanes
+ * @property {Loop | null} loop
+ * @property {boolean} showsIdle Whether the GPU was idle wherever no work is drawn.
+ * @property {{kind: string, group: string, label: string}[]} lanes
  * @property {Track[]} tracks
  * @property {[number, string, string, boolean, boolean][]} kinds Track, name, place, has bytes, has a wait.
  * @property {number[]} marks
@@ -26,7 +31,7 @@
  * @property {Heat | null} heat
  *
  * @typedef {{start: number, end: number, waited: number, bytes: number, track: Track, name: string, place: string}} Mark
- * @typedef {Packed & {events: Mark[], shares: Float32Array[]}} Process
+ * @typedef {Packed & {events: Mark[], idle: Mark[], shares: Float32Array[]}} Process
  */
 
 /** @type {Record<string, string>} In the order in which they stack. */
@@ -41,7 +46,9 @@ export const PAINTS = {
   allocation: "Allocation",
   kernel: "Kernel",
   call: "Other call",
+  code: "The host's own code",
   range: "NVTX range",
+  idle: "GPU idle",
 };
 
 /** @param {string} packed @param {number} bins */
@@ -77,8 +84,18 @@ export function unpack(packed) {
       place,
     });
   }
-  return { ...packed, events, shares: packed.tracks.map((track) => sharesOf(track.bins, packed.binCount)) };
+  const shares = packed.tracks.map((track) => sharesOf(track.bins, packed.binCount));
+  if (!packed.loop || !packed.showsIdle) return { ...packed, events, idle: [], shares };
+  const track = { lane: packed.lanes.length, paint: "idle", findings: 0, bins: "" };
+  const lanes = [...packed.lanes, { kind: "idle", group: "GPU idle", label: "" }];
+  return { ...packed, lanes, events, idle: idleStretches(packed, events, track, packed.loop.median), shares };
 }
+
+/** Whether it is a range or the host's own code, which only give the other events a context. @param {Mark} mark */
+export const isContext = (mark) => mark.track.paint === "range" || mark.track.paint === "code";
+
+/** A call that mostly waits is a wait, whatever it was called for. @param {Mark} mark */
+export const mainPaint = (mark) => (mark.waited > (mark.end - mark.start) / 2 ? "wait" : mark.track.paint);
 
 /** The bits of the process's findings that became this card. @param {Packed} process @param {number} card */
 export function bitsOf(process, card) {

@@ -45,6 +45,10 @@ export function themed(name) {
   return value;
 }
 
+export function hideTip() {
+  find("#tip").hidden = true;
+}
+
 /** @param {MouseEvent} pointer @param {string[]} lines None hides it. */
 export function showTip(pointer, lines) {
   const tip = find("#tip");
@@ -116,7 +120,7 @@ export function chart(parent, options, draw, describe) {
     parent,
   );
   plot.over.addEventListener("mousemove", (pointer) => showTip(pointer, describe(pointer.offsetX, pointer.offsetY)));
-  plot.over.addEventListener("mouseleave", (pointer) => showTip(pointer, []));
+  plot.over.addEventListener("mouseleave", hideTip);
   const observer = new ResizeObserver(() => {
     if (parent.clientWidth > 0 && parent.clientWidth !== plot.width)
       plot.setSize({ width: parent.clientWidth, height: plot.height });

@@ -115,7 +115,7 @@ export function heatChart(process, picked, showTime) {
   const plot = chart(
     find("#heat"),
     {
-      height: 262,
+      height: 200,
       padding: [8, 24, 0, 0],
       scales: { x: fixedScale(0, columns.length), y: fixedScale(0, rows) },
       axes: [

@@ -2,23 +2,29 @@
 // height is the share of the time that they fill.
 import { belongs, isComplete, PAINTS } from "./data.js";
 import { themed } from "./dom.js";
+import { duration } from "./format.js";
 
 /** @import {Mark, Process} from "./data.js" */
-/** @typedef {{from: number, to: number, picked: number, current: Mark | null}} View */
+/** @typedef {{from: number, to: number, picked: number, current: Mark | null, gutter: number}} View */
 /** @typedef {{top: number, height: number}} Row */
 
 export const GUTTER = 152;
+// On a narrow screen a group's name stands above its lanes, which leaves them more room.
+export const NARROW_GUTTER = 76;
+const HEADING = 14;
 const NARROWEST_BOX = 2;
 const LOWEST_BAR = 3; // However brief, what happened shows.
 const FADED = 0.22;
 const PAINT_ORDER = Object.keys(PAINTS);
 
-/** @param {Process} process @returns {Row[]} */
-export function layOut(process) {
-  const usual = process.lanes.length > 12 ? 18 : process.lanes.length > 6 ? 24 : 34;
+/** @param {Process} process @param {number} gutter @returns {Row[]} */
+export function layOut(process, gutter) {
+  const usual = process.lanes.length > 12 ? 18 : process.lanes.length > 5 ? 22 : 30;
   let top = 4;
   return process.lanes.map((lane, at) => {
-    if (at > 0) top += lane.group === process.lanes[at - 1].group ? 3 : 12;
+    const opensGroup = lane.group !== process.lanes[at - 1]?.group;
+    if (at > 0) top += opensGroup ? 9 : 3;
+    if (opensGroup && lane.label && gutter < GUTTER) top += HEADING;
     const row = { top, height: lane.group === "NVTX" ? 18 : usual };
     top += row.height;
     return row;
@@ -126,6 +132,7 @@ function drawBox(pen, mark, { top, height }, columns) {
     Math.max(0, Math.min(columns.width, columns.x(time))),
   );
   const picked = belongs(mark.track, columns.view.picked);
+  const isIdle = mark.track.paint === "idle";
   const gap = right - left > 4 ? 1 : 0; // Keeps neighbours apart.
   pen.globalAlpha = picked ? 1 : FADED;
   pen.fillStyle = themed("wait");
@@ -134,12 +141,15 @@ function drawBox(pen, mark, { top, height }, columns) {
   pen.fillRect(turn, top, Math.max(0, right - gap - turn), height);
   pen.globalAlpha = 1;
   if (right - left < 36) return;
-  pen.fillStyle = picked ? "#0b0e14" : themed("muted");
-  pen.fillText(fitted(pen, mark.name, right - left - 10), left + 5, top + height / 2 + 0.5);
+  pen.fillStyle = !picked ? themed("muted") : isIdle ? themed("text") : "#0b0e14";
+  // An idle stretch's name begins with its length, which is of no use if it is cut.
+  const name = isIdle && right - left < 90 ? duration(mark.end - mark.start) : mark.name;
+  const margin = isIdle && right - left < 56 ? 1 : 5;
+  pen.fillText(fitted(pen, name, right - left - 2 * margin), left + margin, top + height / 2 + 0.5);
 }
 
-/** @param {CanvasRenderingContext2D} pen @param {Process} process @param {Row[]} rows @param {number} width */
-function drawFrame(pen, process, rows, width) {
+/** @param {CanvasRenderingContext2D} pen @param {Process} process @param {Row[]} rows @param {number} gutter @param {number} width */
+function drawFrame(pen, process, rows, gutter, width) {
   process.lanes.forEach((lane, at) => {
     const { top, height } = rows[at];
     pen.globalAlpha = 0.6;
@@ -154,9 +164,22 @@ function drawFrame(pen, process, rows, width) {
     pen.save();
     pen.font = `600 ${pen.font}`;
     pen.fillStyle = themed("text");
-    pen.fillText(lane.group, 2 - GUTTER, top + height / 2);
+    pen.fillText(lane.group, 2 - gutter, lane.label && gutter < GUTTER ? top - HEADING / 2 : top + height / 2);
     pen.restore();
   });
+}
+
+/**
+ * Bins cannot tell when the GPU idled, and an empty lane would say that it never did.
+ * @param {CanvasRenderingContext2D} pen @param {Process} process @param {Row} row @param {Columns} columns
+ */
+function drawUnknownIdle(pen, process, { top, height }, columns) {
+  const edges = [0, ...process.complete.flat(), process.length].map((time) => columns.x(time));
+  pen.fillStyle = themed("muted");
+  for (let gap = 0; gap < edges.length; gap += 2) {
+    const [left, right] = [Math.max(0, edges[gap]), Math.min(columns.width, edges[gap + 1])];
+    pen.fillText(fitted(pen, "Not shown for binned events", right - left - 10), left + 5, top + height / 2);
+  }
 }
 
 /**
@@ -164,25 +187,28 @@ function drawFrame(pen, process, rows, width) {
  * @param {number} width @param {number} height
  */
 export function drawLanes(pen, process, rows, view, width, height) {
-  drawFrame(pen, process, rows, width);
+  drawFrame(pen, process, rows, view.gutter, width);
   pen.beginPath();
   pen.rect(0, 0, width, height);
   pen.clip();
   const columns = new Columns(process, view, width);
   if (process.binCount > 0) columns.addBins(process);
   const boxes = [];
-  for (const mark of process.events) {
-    if (mark.start > view.to) break;
-    if (mark.end < view.from) continue;
-    if ((mark.end - mark.start) * columns.scale >= NARROWEST_BOX) {
-      boxes.push(mark);
-    } else if (isComplete(process, mark.start, mark.start)) {
-      if (mark.waited > 0) columns.add(mark.track, "wait", mark.start, mark.start + mark.waited, 1);
-      columns.add(mark.track, mark.track.paint, mark.start + mark.waited, mark.end, 1);
+  for (const marks of [process.events, process.idle]) {
+    for (const mark of marks) {
+      if (mark.start > view.to) break;
+      if (mark.end < view.from) continue;
+      if ((mark.end - mark.start) * columns.scale >= NARROWEST_BOX) {
+        boxes.push(mark);
+      } else if (isComplete(process, mark.start, mark.start)) {
+        if (mark.waited > 0) columns.add(mark.track, "wait", mark.start, mark.start + mark.waited, 1);
+        columns.add(mark.track, mark.track.paint, mark.start + mark.waited, mark.end, 1);
+      }
     }
   }
   columns.draw(pen, rows);
   for (const mark of boxes) drawBox(pen, mark, rows[mark.track.lane], columns);
+  if (process.lanes.at(-1)?.kind === "idle") drawUnknownIdle(pen, process, rows[rows.length - 1], columns);
 
   for (const [start, end] of process.pauses) {
     const left = Math.max(0, columns.x(start));

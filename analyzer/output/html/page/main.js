@@ -2,8 +2,10 @@
 import { bandwidthChart } from "./bandwidth.js";
 import { bitsOf, unpack } from "./data.js";
 import { find, make } from "./dom.js";
-import { count, counted } from "./format.js";
+import { countEvents } from "./events.js";
+import { count } from "./format.js";
 import { heatChart } from "./heat.js";
+import { Steps } from "./steps.js";
 import { Timeline } from "./timeline.js";
 
 /** @import {Packed} from "./data.js" */
@@ -16,6 +18,8 @@ class Charts {
     this.chooser = /** @type {HTMLSelectElement} */ (find("#process"));
     /** @type {uPlot[]} */
     this.plots = [];
+    /** @type {Steps | null} */
+    this.steps = null;
     this.timeline = this.open(0);
     this.offerProcesses();
     this.offerCards();
@@ -27,13 +31,19 @@ class Charts {
   open(index) {
     for (const plot of this.plots) plot.destroy();
     const process = unpack(this.processes[index]);
-    const timeline = new Timeline(process);
+    this.steps = null;
+    const timeline = new Timeline(process, () => this.steps?.plot.redraw(false));
+    const { loop } = process;
+    find("#typical").hidden = !loop;
+    find("#run-steps").hidden = !loop || loop.steps < 2;
+    if (loop && loop.steps > 1) this.steps = new Steps(process, loop, timeline);
     const picked = () => timeline.view.picked;
     const heat = heatChart(process, picked, (from, to) => {
       timeline.show(from, to);
       find("#timeline").focus();
     });
-    this.plots = [timeline.plot, bandwidthChart(process, picked), heat].filter((plot) => plot !== null);
+    const plots = [timeline.plot, this.steps?.plot ?? null, bandwidthChart(process, picked), heat];
+    this.plots = plots.filter((plot) => plot !== null);
     return timeline;
   }
 
@@ -43,12 +53,14 @@ class Charts {
     chooser.hidden = total < 2;
     chooser.append(...processes.map((process) => new Option(process.name)));
     chooser.addEventListener("change", () => {
+      const before = this.timeline;
       this.timeline = this.open(chooser.selectedIndex);
       this.pick(this.card);
+      this.timeline.showLike(before);
     });
     if (processes.length === total) return;
     const words = `This page has the events of ${count(processes.length)} of the ${count(total)} processes.`;
-    find("#fidelity").after(make("p", "note", words));
+    find("#run .card").append(make("p", "note", words));
   }
 
   /** @param {Packed} process @param {number} card */
@@ -85,10 +97,11 @@ class Charts {
     }
   }
 
-  // The keys then act on the timeline, and Escape leads back.
+  // The keys then act on the timeline, and Escape leads back. If not all fits, what scrolls last stays in view.
   reveal() {
     const timeline = find("#timeline");
     timeline.focus({ preventScroll: true });
+    if (!find("#heat-outline").hidden) find("#heat-legend").scrollIntoView({ block: "nearest" });
     find("#showing").scrollIntoView({ block: "nearest" });
     timeline.scrollIntoView({ block: "nearest" });
   }
@@ -97,6 +110,8 @@ class Charts {
   pick(card) {
     this.card = card;
     const { process } = this.timeline;
+    const own = process.findings.filter((finding) => card >= 0 && finding.card === card);
+    const hasRows = own.some((finding) => finding.rows);
     let words = "All events";
     for (const element of this.cards()) {
       const picked = Number(element.dataset.card) === card;
@@ -105,11 +120,11 @@ class Charts {
       if (!picked) continue;
       const rule = element.querySelector(".rule");
       const name = rule ? `${card + 1}. ${rule.textContent}` : "Not worth fixing";
-      const events = Charts.eventsOf(process, card);
-      words = events > 0 ? `${name}: ${counted(events, "event")}` : `All events. This process does not have ${name}.`;
-      if (process.findings.some((own) => own.card === card && own.rows)) words += ", in its worst address range";
+      words = countEvents(own) ? `${name}: ${countEvents(own)}` : `All events. This process does not have ${name}.`;
+      if (hasRows) words += ", in its worst address range";
     }
     find("#showing").textContent = words;
+    find("#heat-outline").hidden = !hasRows || !process.heat;
     this.timeline.pick(bitsOf(process, card));
     this.redraw();
   }
@@ -126,6 +141,9 @@ class Charts {
       ["#zoom-in", ["+", "=", "w"], () => this.timeline.zoom(0.5)],
       ["#zoom-out", ["-", "s"], () => this.timeline.zoom(2)],
       ["#zoom-all", ["0"], () => this.timeline.showAll()],
+      ["#typical", ["t"], () => this.timeline.showTypicalStep()],
+      ["", ["]"], () => this.steps?.move(1)],
+      ["", ["["], () => this.steps?.move(-1)],
       ["#close-up", ["c"], () => this.timeline.closeUp()],
       ["#next", ["n"], () => this.timeline.step(1)],
       ["#previous", ["p"], () => this.timeline.step(-1)],
@@ -136,21 +154,24 @@ class Charts {
     for (const [button, , act] of controls) {
       if (button) find(button).addEventListener("click", act);
     }
-    find("#run").addEventListener("keydown", (press) => {
+    /** @param {KeyboardEvent} press */
+    const obey = (press) => {
       if (press.ctrlKey || press.metaKey || press.altKey || press.target === this.chooser) return;
       const control = controls.find(([, keys]) => keys.includes(press.key.toLowerCase()));
       if (!control) return;
       press.preventDefault();
       control[2]();
-    });
+    };
+    for (const section of ["#run", "#listing"]) find(section).addEventListener("keydown", obey);
   }
 
+  // A batch draws at once. Firefox prints without waiting for uPlot's usual microtask.
   redraw() {
-    for (const plot of this.plots) plot.redraw(false);
+    for (const plot of this.plots) plot.batch(() => plot.redraw(false));
   }
 }
 
-/** Follows the system, and lets a button overrule it. @param {() => void} changed */
+/** Follows the system, and lets a button or a printer overrule it. @param {() => void} changed */
 function offerThemes(changed) {
   const button = find("#theme");
   const system = matchMedia("(prefers-color-scheme: dark)");
@@ -164,6 +185,19 @@ function offerThemes(changed) {
   button.addEventListener("click", () => use(document.documentElement.dataset.theme !== "dark"));
   system.addEventListener("change", () => use(system.matches));
   use(system.matches);
+
+  // Paper is white, and cannot unfold anything.
+  addEventListener("beforeprint", () => {
+    const wasDark = document.documentElement.dataset.theme === "dark";
+    const folded = [...document.querySelectorAll("details")].filter((details) => !details.open);
+    for (const details of folded) details.open = true;
+    use(false);
+    const restore = () => {
+      for (const details of folded) details.open = false;
+      use(wasDark);
+    };
+    addEventListener("afterprint", restore, { once: true });
+  });
 }
 
 /** @type {Charts | null} */
