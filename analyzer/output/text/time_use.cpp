@@ -122,10 +122,10 @@ std::string limit_sentence(const Report& report) {
   const std::string_view what = use.loop ? "this loop" : "this program", whole = use.loop ? "each step" : "the time";
   const double kernels = of(TimePart::kernels),
                most = std::max({of(TimePart::copies), of(TimePart::idle_after_wait), of(TimePart::idle_host)});
-  const auto [subject, effect] = most == of(TimePart::copies) ? std::pair("Copies limit", "only copies")
+  const auto [subject, effect] = most == of(TimePart::copies) ? std::pair("Copies limit", "they alone occupy the GPU")
                                  : most == of(TimePart::idle_after_wait)
-                                     ? std::pair("Waits limit", "idles after them")
-                                     : std::pair("The host limits", "idles while it works");
+                                     ? std::pair("Waits limit", "they leave the GPU idle")
+                                     : std::pair("The host limits", "its work leaves the GPU idle");
   std::string text;
   if (report.sources[static_cast<std::size_t>(Source::kernels)] == Visibility::could_not_see && kernels == 0) {
     text = fmt::format("memtoll could not see kernels, so it cannot tell what limits {}.", what);
@@ -134,10 +134,10 @@ std::string limit_sentence(const Report& report) {
   } else if (kernels >= kGpuBound * (1 - of(TimePart::not_recorded))) {
     text = fmt::format("The GPU limits {}: kernels run for {} of {}.", what, format_percent(kernels), whole);
   } else if (kernels > 0.5) {
-    text = fmt::format("Kernels fill {} of {}. {} the rest: the GPU {} for {}.", format_percent(kernels), whole,
-                       subject, effect, format_percent(most));
+    text = fmt::format("Kernels fill {} of {}. {} the rest: {} for {}.", format_percent(kernels), whole, subject,
+                       effect, format_percent(most));
   } else {
-    text = fmt::format("{} {}: the GPU {} for {} of {}.", subject, what, effect, format_percent(most), whole);
+    text = fmt::format("{} {}: {} for {} of {}.", subject, what, effect, format_percent(most), whole);
   }
   if (use.loop) text += longest_step_sentence(*use.loop) + nesting_sentence(*use.loop);
   if (report.processes.size() > 1 && (report.time_of.rank || report.time_of.pid))

@@ -82,6 +82,8 @@ TimeUse time_use_of(const Trace& trace, const Timeline& timeline, const Selected
     if (cost.time < kMillisecond) return true;
     if (use.loop && cost.phase == Phase::loop)
       return share(cost.time, use.loop->duration - use.loop->paused) < kLargeShare;
+    // Calls that the host makes while the GPU still runs the loop cost no time of their own.
+    if (use.loop && cost.phase == Phase::teardown && 2 * use.teardown < cost.time) return true;
     const bool fills_its_phase =
         use.loop && 2 * cost.time > (cost.phase == Phase::start_up ? use.start_up : use.teardown);
     return share(cost.time, activity) < (fills_its_phase ? kNoticeableShare : kLargeShare);

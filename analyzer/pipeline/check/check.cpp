@@ -178,7 +178,7 @@ class Checker {
     }
     if (checked.share) checked.limit = to_ns(*checked.share * static_cast<double>(loop->mean_step()));
     if (budget == Budget::step_saving) {
-      measure_saving(checked, run_.report.step_saving().value_or(Saving()).expected);
+      measure_saving(checked, run_.report.time.step_saving.expected);
     } else if (budget == Budget::step_time) {
       checked.gaps = gaps_in_times(run_);
       std::erase_if(checked.gaps, diff::hides_only_graphs);

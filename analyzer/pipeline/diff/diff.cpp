@@ -252,7 +252,7 @@ StepDiff step_diff_of(const Diff& diff, const StepWork& work) {
     steps.predicted += change.step_predicted;
     accumulate(steps.added, change.step_added);
   }
-  const Saving most = diff.before->report.step_saving().value_or(Saving());
+  const Saving most = diff.before->report.time.step_saving;
   if (steps.predicted.expected > most.expected) steps.predicted = most;
   const Change& change = steps.change;
   steps.real = {to_ns(-change.high * change.before), to_ns(-change.expected * change.before),
