@@ -108,7 +108,8 @@ Tail tail_of(const Sequence& sequence, const Rhythm& rhythm, const Body& body) {
       if (entry.time - tail.last_call > 2 * body.longest_pause || offset - tail.entries > kMostStrangers) return false;
       if (use.steps < 2) return action == Action::other || action == Action::wait;
       // An inner loop of varying length can be at its longest in the last step.
-      if (tail.counts[entry.signature] == (rhythm.periodic || use.most < kFewestSteps ? use.most : 2 * use.most)) return false;
+      if (tail.counts[entry.signature] == (rhythm.periodic || use.most < kFewestSteps ? use.most : 2 * use.most))
+        return false;
       ++tail.counts[entry.signature];
     }
     tail.entries = offset;
@@ -118,15 +119,16 @@ Tail tail_of(const Sequence& sequence, const Rhythm& rhythm, const Body& body) {
   return tail;
 }
 
-// The call that opens a step. It stands where, one step earlier, the tail ended. Where steps differ in length, it is the
-// first call after the anchor that the tail does not have.
+// The call that opens a step: one step earlier, it is the first call after the anchor that the tail does not account
+// for. Where steps differ in length, the tail accounts for any number of its calls.
 SignatureId opener_of(const Sequence& sequence, const Rhythm& rhythm, const Body& body, const Tail& tail) {
   SignatureId opener = 0;
-  const std::uint64_t after_tail = body.second_last_anchor + 1 + (rhythm.periodic ? tail.entries : 0);
-  sequence.walk(std::min(after_tail, rhythm.last), [&](std::uint64_t index, const Entry& entry) {
+  std::vector<std::uint64_t> left = tail.counts;
+  sequence.walk(body.second_last_anchor + 1, [&](std::uint64_t index, const Entry& entry) {
     opener = entry.signature;
-    const bool opens = opener != 0 && body.has_in_most_steps(opener) && (rhythm.periodic || tail.counts[opener] == 0);
-    return index < rhythm.last && !opens;
+    const bool is_in_tail = left[opener] > 0;
+    if (is_in_tail && rhythm.periodic) --left[opener];
+    return index < rhythm.last && (is_in_tail || opener == 0 || !body.has_in_most_steps(opener));
   });
   return opener;
 }
