@@ -22,6 +22,7 @@ struct Saving {
 
   Saving& operator+=(const Saving& other);
   Saving scaled(double factor) const;
+  Saving at_most(Ns limit) const { return {std::min(low, limit), std::min(expected, limit), std::min(high, limit)}; }
 };
 
 // A rule's own figures, for programs to read.

@@ -7,11 +7,6 @@
 namespace memtoll {
 namespace {
 
-struct EventTime {
-  Ns operator()(const Event& event) const { return event.time(); }
-};
-using EventSorter = Sorter<Event, EventTime>;
-
 // Finds the innermost NVTX range of a thread at a given time. The times must not decrease.
 class OpenRanges {
  public:
@@ -81,18 +76,19 @@ void join(const Trace& trace, Take take) {
 
 }  // namespace
 
-void for_each_event(const Trace& trace, const std::function<void(const Event&)>& visit) {
-  EventSorter late;
-  join<Which::out_of_order>(trace, [&](const Event& event) { late.push(event); });
-  late.seal();
+OrderedEvents::OrderedEvents(const Trace& trace) : trace_(trace) {
+  join<Which::out_of_order>(trace, [&](const Event& event) { late_.push(event); });
+  late_.seal();
+}
 
-  OpenRanges ranges(trace);
+void OrderedEvents::for_each(const std::function<void(const Event&)>& visit) const {
+  OpenRanges ranges(trace_);
   const auto emit = [&](const Event& event) {
     const NameId range = event.has_call() ? ranges.at(event.call.start, event.call.thread) : 0;
     range == 0 ? visit(event) : visit({event.call, event.op, range, event.continues});
   };
-  EventSorter::Cursor next(late);
-  join<Which::in_order>(trace, [&](const Event& event) {
+  decltype(late_)::Cursor next(late_);
+  join<Which::in_order>(trace_, [&](const Event& event) {
     for (; !next.done() && next.peek().time() < event.time(); next.advance()) emit(next.peek());
     emit(event);
   });

@@ -21,7 +21,26 @@ struct Event {
   Ns time() const { return has_call() ? call.start : op.start; }
 };
 
-// Visits the events of a sealed trace in the order of their time().
-void for_each_event(const Trace& trace, const std::function<void(const Event&)>& visit);
+// The events of a sealed trace in the order of their time(). Putting them in order takes a pass over the trace, which
+// several visits can share.
+class OrderedEvents {
+ public:
+  explicit OrderedEvents(const Trace& trace);
+
+  const Trace& trace() const { return trace_; }
+  void for_each(const std::function<void(const Event&)>& visit) const;
+
+ private:
+  struct ByTime {
+    Ns operator()(const Event& event) const { return event.time(); }
+  };
+
+  const Trace& trace_;
+  Sorter<Event, ByTime> late_;  // The few that do not come in the order of their calls' ids.
+};
+
+inline void for_each_event(const Trace& trace, const std::function<void(const Event&)>& visit) {
+  OrderedEvents(trace).for_each(visit);
+}
 
 }  // namespace memtoll

@@ -43,6 +43,7 @@ def test_one_line_has_a_finding_in_each_phase(fit):
     by_phase = {found["phase"]: found for found in result["findings"] if found["rule"] == "pageable-copy"}
     batches, weights = by_phase["loop"], by_phase["start-up"]
     assert (batches["count"], batches["steps"], batches["once"]) == (STEPS, STEPS, False)
+    assert batches["saving_per_step_ns"]["high"] <= batches["mean_step_ns"]
     assert (weights["count"], weights["steps"], weights["saving_per_step_ns"]) == (35, None, None)
     assert "loop" not in weights["fix"] and "DataLoader" not in weights["fix"]
     assert "once, before the loop" in text_of(fit)

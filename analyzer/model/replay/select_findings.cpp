@@ -229,7 +229,8 @@ class FindingSelector {
     const Ns spread = to_ns(std::lerp(kSpreadOfGpuTime, kSpreadOfHostTime, on_host) * expected);
     result.saving = {std::min(low, expected - spread), expected, std::min(most, std::max(high, expected + spread))};
     result.needs_earlier = expected >= kSmallestSaving && expected > 2 * calculator_.gain({}, bundle);
-    if (result.steps > 0) result.step_saving = result.saving.scaled(1 / static_cast<double>(result.steps));
+    if (result.steps > 0)
+      result.step_saving = result.saving.scaled(1 / static_cast<double>(result.steps)).at_most(result.step_time);
     for (const std::size_t at : bundle) deduct(result.saving, proposals_[at].setup);
     return result;
   }

@@ -39,10 +39,10 @@ double evenness(const LoopLevel& level) {
 
 class LoopFinder {
  public:
-  LoopFinder(const Trace& trace, Locator& locator)
-      : trace_(trace), sequence_(sequence_of(trace, locator)), rhythms_(find_rhythms(sequence_)) {
+  LoopFinder(const OrderedEvents& events, Locator& locator)
+      : trace_(events.trace()), sequence_(sequence_of(events, locator)), rhythms_(find_rhythms(sequence_)) {
     // The time between a filter's spans belongs to the steps. Only a pause in the recording does not.
-    if (trace.windows.size() > 1 && !trace.filtered) windows_ = trace.windows;
+    if (trace_.windows.size() > 1 && !trace_.filtered) windows_ = trace_.windows;
   }
 
   Phases find() {
@@ -154,12 +154,12 @@ class LoopFinder {
 
 namespace memtoll {
 
-Phases find_phases(const Trace& trace, Locator& locator) { return steps::LoopFinder(trace, locator).find(); }
+Phases find_phases(const OrderedEvents& events, Locator& locator) { return steps::LoopFinder(events, locator).find(); }
 
 Phases find_phases(const Trace& trace) {
   std::vector<Location> locations;
   Locator locator(trace, locations);
-  return find_phases(trace, locator);
+  return find_phases(OrderedEvents(trace), locator);
 }
 
 }  // namespace memtoll

@@ -10,7 +10,6 @@
 
 #include "analyzer/base/pipeline_stage.hpp"
 #include "analyzer/model/timeline/group.hpp"
-#include "analyzer/trace/events.hpp"
 
 namespace memtoll::steps {
 namespace {
@@ -236,12 +235,12 @@ class SequenceBuilder {
 
 }  // namespace
 
-Sequence sequence_of(const Trace& trace, Locator& locator) {
-  SequenceBuilder builder(trace, locator);
-  PipelineStage<Event> building([&](std::span<const Event> events) {
-    for (const Event& event : events) builder.add(event);
+Sequence sequence_of(const OrderedEvents& events, Locator& locator) {
+  SequenceBuilder builder(events.trace(), locator);
+  PipelineStage<Event> building([&](std::span<const Event> batch) {
+    for (const Event& event : batch) builder.add(event);
   });
-  for_each_event(trace, [&](const Event& event) { building.push(event); });
+  events.for_each([&](const Event& event) { building.push(event); });
   building.finish();
   return builder.finish();
 }

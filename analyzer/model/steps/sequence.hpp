@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "analyzer/model/sites/locator.hpp"
+#include "analyzer/trace/events.hpp"
 
 namespace memtoll::steps {
 
@@ -88,7 +89,7 @@ struct Sequence {
   }
 };
 
-// Reads the trace's events once. Polls, and what a filter kept only as background, are left out.
-Sequence sequence_of(const Trace& trace, Locator& locator);
+// Reads the events once. Polls, and what a filter kept only as background, are left out.
+Sequence sequence_of(const OrderedEvents& events, Locator& locator);
 
 }  // namespace memtoll::steps

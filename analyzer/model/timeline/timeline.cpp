@@ -169,13 +169,14 @@ BusyShare Timeline::busy_share(Interval span) const {
 Timeline build_timeline(const Trace& trace) {
   Timeline timeline;
   if (trace.windows.size() > 1) timeline.windows = trace.windows;
+  const OrderedEvents events(trace);
   Locator locator(trace, timeline.locations);
-  timeline.phases = trace.phases ? *trace.phases : find_phases(trace, locator);
+  timeline.phases = trace.phases ? *trace.phases : find_phases(events, locator);
   Builder builder(trace, timeline, locator);
-  PipelineStage<Event> building([&](std::span<const Event> events) {
-    for (const Event& event : events) builder.add(event);
+  PipelineStage<Event> building([&](std::span<const Event> batch) {
+    for (const Event& event : batch) builder.add(event);
   });
-  for_each_event(trace, [&](const Event& event) { building.push(event); });
+  events.for_each([&](const Event& event) { building.push(event); });
   building.finish();
   builder.finish();
   timeline.best_rates = best_rates(timeline.groups);

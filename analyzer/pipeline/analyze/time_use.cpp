@@ -70,8 +70,7 @@ TimeUse time_use_of(const Trace& trace, const Timeline& timeline, const Selected
     for (const Finding& finding : selected.findings) {
       if (finding.phase == Phase::loop && !finding.suspected) sum += finding.step_saving.value_or(Saving());
     }
-    const Ns step = loop->mean_step();
-    use.step_saving = {std::min(sum.low, step), std::min(sum.expected, step), std::min(sum.high, step)};
+    use.step_saving = sum.at_most(loop->mean_step());
     use.start_up =
         std::max<Ns>(0, timeline.recorded_length({std::min(timeline.active.start, loop->start), loop->start}));
     const Ns end = loop->span().end;
