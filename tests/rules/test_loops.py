@@ -206,6 +206,16 @@ def test_a_long_load_that_converts_each_tensor_is_start_up(c):
     assert levels(c.report()) == [20]
 
 
+def test_a_load_from_the_line_that_sends_the_batches_hides_no_loop(c):
+    for number in range(8):
+        c.copy("HtoD", (100 + number) * MIB, "pageable", line=10)
+    for _ in range(30):
+        c.copy("HtoD", 8 * MIB, "pageable", line=10)
+        c.kernel(50, line=11)
+        c.sync(line=12)
+    assert levels(c.report()) == [30]
+
+
 def test_a_loader_thread_beside_the_loop(c):
     for number in range(60):
         c.on_thread(2, start=number * 1000 + number % 7 * 100)

@@ -14,6 +14,10 @@ struct Use {
   std::uint64_t most = 0;   // The most times that one step has it.
   std::uint64_t latest_step = 0;
   std::uint64_t in_latest_step = 0;
+  std::uint64_t count = 0;
+  std::uint64_t same_size = 0;  // These are sums of the entries' own.
+  std::uint64_t same_memory = 0;
+  double gpu_time = 0;
 };
 
 // What lies between a rhythm's first anchor and its last.
@@ -44,7 +48,14 @@ Body body_of(const Sequence& sequence, const Rhythm& rhythm) {
         std::exchange(last_step_with_kernel, body.steps) != body.steps)
       ++body.steps_with_kernels;
     Use& use = body.uses[entry.signature];
-    if (use.latest_step != body.steps) use = {use.steps + 1, use.most, body.steps, 0};
+    if (std::exchange(use.latest_step, body.steps) != body.steps) {
+      ++use.steps;
+      use.in_latest_step = 0;
+    }
+    ++use.count;
+    use.same_size += entry.same_size ? 1 : 0;
+    use.same_memory += entry.same_memory ? 1 : 0;
+    use.gpu_time += entry.gpu_time;
     use.most = std::max(use.most, ++use.in_latest_step);
     return true;
   });
@@ -53,7 +64,9 @@ Body body_of(const Sequence& sequence, const Rhythm& rhythm) {
 
 struct Content {
   std::vector<const Signature*> kernels;
-  std::vector<const Signature*> copies;
+  bool copies = false;
+  bool steady_sizes = true;  // Each of its copies nearly always has one size.
+  bool reuses_large_buffer = false;
   Ns kernel_time = 0;
   Ns copy_time = 0;
   bool goes_both_ways = false;  // Within a step. A load and then a save does not.
@@ -66,10 +79,18 @@ Content content_of(const Sequence& sequence, const Body& body) {
     const Signature& signature = sequence.signatures[id];
     if (4 * body.uses[id].steps <= body.steps) continue;
     if (signature.action != Action::kernel && !signature.is_copy()) continue;
-    (signature.is_copy() ? content.copies : content.kernels).push_back(&signature);
-    accumulate(signature.is_copy() ? content.copy_time : content.kernel_time, signature.gpu_time);
-    if (signature.action == Action::upload) uploading = std::max(uploading, body.uses[id].steps);
-    if (signature.action == Action::download) downloading = std::max(downloading, body.uses[id].steps);
+    const Use& use = body.uses[id];
+    if (signature.is_copy()) {
+      content.copies = true;
+      content.steady_sizes &= 10 * (use.same_size + 1) >= 9 * use.count;
+      content.reuses_large_buffer |=
+          signature.large && (2 * use.same_memory + 1 >= use.count || signature.action == Action::device_copy);
+    } else {
+      content.kernels.push_back(&signature);
+    }
+    accumulate(signature.is_copy() ? content.copy_time : content.kernel_time, to_ns(use.gpu_time));
+    if (signature.action == Action::upload) uploading = std::max(uploading, use.steps);
+    if (signature.action == Action::download) downloading = std::max(downloading, use.steps);
   }
   content.goes_both_ways = uploading + downloading > body.steps;
   return content;
@@ -79,15 +100,12 @@ Content content_of(const Sequence& sequence, const Body& body) {
 // that convert each tensor.
 bool is_pass_over_data(const Content& content) {
   constexpr std::size_t kMostConversions = 2;
-  if (content.copies.empty()) return content.kernels.empty();
+  if (!content.copies) return content.kernels.empty();
   if (content.goes_both_ways || content.kernels.size() > kMostConversions) return false;
   if (std::ranges::any_of(content.kernels, &Signature::is_graph) ||
       !only_converts(content.kernel_time, content.copy_time))
     return false;
-  if (!std::ranges::all_of(content.copies, &Signature::steady_size)) return true;
-  return content.kernels.empty() && std::ranges::none_of(content.copies, [](const Signature* copy) {
-           return copy->large && (copy->reused_memory || copy->action == Action::device_copy);
-         });
+  return !content.steady_sizes || (content.kernels.empty() && !content.reuses_large_buffer);
 }
 
 // The rest of the last step: the calls after the last anchor, as long as they fit into one step.

@@ -79,16 +79,14 @@ class GapCounter {
   std::vector<Bucket> buckets_;
 };
 
-// Counts the copies that are like the ones just before them.
+// The last few copies of one signature.
 struct CopyHistory {
   std::uint64_t bytes = 0;
-  std::uint64_t same_size = 0;
   std::array<std::uint64_t, 4> addresses{};  // An unknown address is 0, and so counts as reused.
-  std::uint64_t same_memory = 0;
 
-  void add(std::uint64_t address, std::uint64_t size) {
-    if (std::exchange(bytes, size) == size) ++same_size;
-    if (std::ranges::count(addresses, address) > 0) ++same_memory;
+  void add(std::uint64_t address, std::uint64_t size, Entry& entry) {
+    entry.same_size = std::exchange(bytes, size) == size;
+    entry.same_memory = std::ranges::count(addresses, address) > 0;
     std::shift_right(addresses.begin(), addresses.end(), 1);
     addresses.front() = address;
   }
@@ -115,18 +113,14 @@ class SequenceBuilder {
     }
     if (!event.has_op() || !event.op.has_usable_times()) return;
     pending_->end = std::max(pending_->end, event.op.end);
-    accumulate(sequence_.signatures[pending_->signature].gpu_time, event.op.end - event.op.start);
+    pending_->gpu_time += static_cast<float>(event.op.end - event.op.start);
     if (trace_.shape(event.op.shape).kind != OpKind::copy) accumulate(now_.kernel_time, event.op.end - event.op.start);
   }
 
   Sequence finish() {
     if (pending_) sequence_.entries.push(*pending_);
-    for (SignatureId id = 1; id < counters_.size(); ++id) {
-      Signature& signature = sequence_.signatures[id];
-      static_cast<Recurrence&>(signature) = counters_[id].gaps.result();
-      signature.steady_size = 10 * (counters_[id].copies.same_size + 1) >= 9 * signature.count;
-      signature.reused_memory = 2 * counters_[id].copies.same_memory >= signature.count;
-    }
+    for (SignatureId id = 1; id < counters_.size(); ++id)
+      static_cast<Recurrence&>(sequence_.signatures[id]) = counters_[id].gaps.result();
     sequence_.total = {static_cast<double>(now_.calls), static_cast<double>(now_.time - started_.value_or(now_.time)),
                        static_cast<double>(now_.kernel_time)};
     return std::move(sequence_);
@@ -158,7 +152,7 @@ class SequenceBuilder {
     now_.time = std::max(now_.time, entry.kernel_start == kNoKernel ? entry.time : entry.kernel_start);
     if (!started_ && event.has_op()) started_ = now_.time;
     counters_[id].gaps.add(now_);
-    if (sequence_.signatures[id].is_copy()) counters_[id].copies.add(event.call.address, event.op.bytes);
+    if (sequence_.signatures[id].is_copy()) counters_[id].copies.add(event.call.address, event.op.bytes, entry);
     if (event.call.thread != thread_) previous_ = &previous_by_thread_[thread_ = event.call.thread];
     entry.pair = pair_of(std::exchange(*previous_, id), id);
     if (entry.pair != 0) counters_[entry.pair].gaps.add(now_);

@@ -47,13 +47,10 @@ struct Signature : Recurrence {
   bool is_graph = false;
   bool on_one_thread = true;
   std::uint32_t thread = 0;  // Of its first call.
-  Ns gpu_time = 0;
   std::uint32_t location = 0;
   NameId api = 0;
   NameId kernel = 0;
-  bool large = false;          // These three describe copies.
-  bool steady_size = false;    // Most have one size.
-  bool reused_memory = false;  // Most use host memory that one of the last few used.
+  bool large = false;  // Of a copy.
 
   bool is_copy() const {
     return action == Action::upload || action == Action::download || action == Action::device_copy;
@@ -72,6 +69,9 @@ struct Entry {
   Ns end = 0;  // When the call and its GPU work had both ended.
   SignatureId signature = 0;
   SignatureId pair = 0;
+  float gpu_time = 0;
+  bool same_size = false;    // It copies as much as the last copy with its signature.
+  bool same_memory = false;  // It uses host memory that one of the last few used.
 
   bool has(SignatureId id) const { return signature == id || pair == id; }
 };

@@ -35,7 +35,7 @@ class StepTimer {
 
   void add(const Entry& entry) {
     ++current_->calls;
-    if (entry.kernel_start != kNoKernel) accumulate(current_->kernel_time, entry.end - entry.kernel_start);
+    if (entry.kernel_start != kNoKernel) accumulate(current_->kernel_time, to_ns(entry.gpu_time));
     current_->first_kernel = std::min(current_->first_kernel, entry.kernel_start);
     work_ends_ = std::max(work_ends_, entry.end);
   }

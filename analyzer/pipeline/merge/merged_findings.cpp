@@ -12,6 +12,7 @@ namespace memtoll {
 namespace {
 
 std::string merge_key_of(const Finding& finding) {
+  // The phase is no part of the key, because the longest loop can be another one in each process.
   std::string key = finding.rule + '\n' + site_key(finding.site) + (finding.once && finding.phase ? "\nonce\n" : "\n");
   if (traits_of_rule(finding.rule).both_directions) return key;
   const auto direction = finding.details.find("direction");
@@ -51,9 +52,10 @@ void MergedFindings::add(Report& one, const JobProcess& process) {
   for (Finding& finding : one.findings)
     all.emplace_back(&finding, finding.suspected ? Level::suspected : Level::proven);
   for (Finding& finding : one.not_worth_fixing) all.emplace_back(&finding, Level::not_worth_fixing);
-  // One line can run several operations that each have a finding. Sort them, so that they pair up across processes.
-  std::ranges::stable_sort(
-      all, {}, [](const auto& entry) { return std::pair(entry.first->once, std::string_view(entry.first->site.via)); });
+  // One line can have a finding for each phase and operation. Sort them, so that they pair up across processes.
+  std::ranges::stable_sort(all, {}, [](const auto& entry) {
+    return std::pair(entry.first->phase != Phase::loop, std::string_view(entry.first->site.via));
+  });
   std::map<std::string, int> seen;
   for (const auto& [finding, level] : all) {
     const std::string key = merge_key_of(*finding);
