@@ -32,7 +32,8 @@ struct Loop : LoopLevel {
   std::uint64_t steps_in_each = 1;
 
   Interval span() const { return {start, start + duration}; }
-  Ns mean_step() const { return steps == 0 ? 0 : (duration - paused) / static_cast<Ns>(steps); }
+  Ns recorded_time() const { return duration - paused; }
+  Ns mean_step() const { return steps == 0 ? 0 : recorded_time() / static_cast<Ns>(steps); }
 };
 
 struct Phases {

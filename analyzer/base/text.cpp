@@ -45,6 +45,8 @@ std::string format_duration(Ns duration) {
   return scaled(static_cast<double>(duration), 1000, std::array{"ns", "us", "ms", "s"});
 }
 
+std::string time_or_zero(Ns time) { return time > 0 ? format_duration(time) : "0"; }
+
 std::string format_bytes(std::uint64_t bytes) {
   return scaled(static_cast<double>(bytes), 1024, std::array{"B", "KiB", "MiB", "GiB", "TiB", "PiB"});
 }

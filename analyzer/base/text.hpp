@@ -16,6 +16,7 @@ struct Table {
 };
 
 std::string format_duration(Ns duration);        // "3.41 s", "17.0 ms"
+std::string time_or_zero(Ns time);               // The same, but "0" for no time.
 std::string format_bytes(std::uint64_t bytes);   // "256 B", "12.5 GiB"
 std::string format_rate(double bytes_a_second);  // "51.2 GB/s"
 std::string format_count(std::uint64_t count);   // "12,345"

@@ -89,6 +89,8 @@ struct Finding {
   bool needs_earlier = false;  // Most of its saving comes only once the findings before it are fixed.
   bool suspected = false;      // It rests on a guess, so it ranks last and stays out of the total.
 
+  // `step_saving` if its loop is the program's own, and null otherwise.
+  const Saving* main_step_saving() const { return phase == Phase::loop && step_saving ? &*step_saving : nullptr; }
   Ns held() const { return blocked + waited; }
   std::optional<double> step_share() const;  // The expected saving as a share of the step.
   Ns weight() const;                         // The expected saving by which findings are ranked.

@@ -85,7 +85,8 @@ std::optional<double> Finding::step_share() const {
 }
 
 Ns Finding::weight() const {
-  return std::max(saving.expected, phase == Phase::loop && step_saving ? step_saving->scaled(steps).expected : 0);
+  const Saving* each = main_step_saving();
+  return std::max(saving.expected, each != nullptr ? each->scaled(steps).expected : 0);
 }
 
 bool CopyKind::operator<(const CopyKind& other) const {

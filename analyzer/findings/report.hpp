@@ -115,6 +115,7 @@ struct Report {
   std::vector<FailedCalls> failed_calls;
   std::vector<std::string> notes;
 
+  Visibility visibility(Source source) const { return sources[static_cast<std::size_t>(source)]; }
   const NotSeen* gap(std::string_view code) const;  // The entry of `not_seen` with this code, or null.
 };
 

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "analyzer/base/arithmetic.hpp"
-#include "memtoll/api.hpp"
+#include "analyzer/trace/api_traits_cache.hpp"
 #include "memtoll/facts.hpp"
 #include "memtoll/losses.hpp"
 
@@ -41,7 +41,7 @@ bool runs_code(const Shape& shape) { return shape.kind == OpKind::kernel || shap
 // Finds the operations whose times contradict their call, their stream, a wait, or the ends of the capture.
 class Checker {
  public:
-  explicit Checker(const Trace& trace) : trace_(trace), traits_(trace.name_count()), shortest_(trace.shape_count()) {
+  explicit Checker(const Trace& trace) : trace_(trace), traits_(trace), shortest_(trace.shape_count()) {
     for (ShapeId id = 0; id < trace.shape_count(); ++id) {
       const Shape& shape = trace.shape(id);
       queue_of_shape_.push_back(&queues_[{shape.stream, shape.device, shape.context}]);
@@ -96,7 +96,7 @@ class Checker {
       outliers_.push({index, op.start, op.end, call != nullptr});
     // The branches of a graph, and the pieces of a batch, run side by side under one stream's id.
     if (call == nullptr || shape.stream == 0 || shape.graph != 0) return;
-    const ApiTraits api = traits_of(*call);
+    const ApiTraits api = traits_.of(call->api);
     if (api.role == ApiRole::graph_launch || api.batch) return;
     Queue& queue = *queue_of_shape_[op.shape];
     if (queue.empty() && used_queues_.size() < kDeepestQueue) used_queues_.push_back(&queue);
@@ -132,7 +132,7 @@ class Checker {
   bool contradicts(const GpuOp& op, const Shape& shape, const Call& call) {
     if (op.start < call.start - kWorstSkew) return true;
     if (shape.direction != Direction::dtoh || op.end <= call.end + kWorstSkew) return false;
-    const ApiTraits api = traits_of(call);
+    const ApiTraits api = traits_.of(call.api);
     return api.role == ApiRole::copy && !api.batch &&
            (shape.dst == MemoryKind::pageable || (!api.async && shape.dst == MemoryKind::pinned));
   }
@@ -147,7 +147,7 @@ class Checker {
 
   void check_wait(const Call& call) {
     if (call.result != 0) return;
-    const ApiRole role = traits_of(call).role;
+    const ApiRole role = traits_.of(call.api).role;
     if (role == ApiRole::stream_wait && call.stream != 0) {
       auto named = queues_.lower_bound({call.stream, 0, 0});
       if (one_context_ && named != queues_.end() && std::get<0>(named->first) == call.stream)
@@ -178,14 +178,8 @@ class Checker {
     });
   }
 
-  ApiTraits traits_of(const Call& call) {
-    std::optional<ApiTraits>& traits = traits_[call.api];
-    if (!traits) traits = api_traits(trace_.name(call.api));
-    return *traits;
-  }
-
   const Trace& trace_;
-  std::vector<std::optional<ApiTraits>> traits_;
+  ApiTraitsCache traits_;
   std::vector<Ns> shortest_;  // By shape: the shortest duration above 0 of its kernels, or 0.
   bool rounded_ = true;       // All kernels take whole microseconds.
   Sorter<InstantKernel, By<&InstantKernel::index>> instant_kernels_;

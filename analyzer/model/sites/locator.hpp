@@ -16,7 +16,6 @@ class Locator {
 
   // The index of the call's place in `locations`, to which it is added if it is new.
   std::uint32_t index_of(const Call& call);
-  const Location& operator[](std::uint32_t index) const { return locations_[index]; }
 
  private:
   const Trace& trace_;

@@ -1,6 +1,7 @@
 #include "analyzer/model/steps/phases.hpp"
 
 #include <algorithm>
+#include <span>
 #include <utility>
 
 #include "analyzer/model/steps/marked.hpp"
@@ -128,7 +129,7 @@ class LoopFinder {
 
   void add_inner_levels(Found& found) const {
     Recurrence outer = found.entries;
-    Ns outer_time = found.loop.duration - found.loop.paused;
+    Ns outer_time = found.loop.recorded_time();
     std::uint64_t outer_steps = found.loop.steps;
     while (found.loop.inner.size() < kMostInnerLevels) {
       const Rhythm* inner = main_rhythm_within(rhythms_, outer, kFewestInnerSteps * static_cast<double>(outer.count));
@@ -146,7 +147,7 @@ class LoopFinder {
   const Trace& trace_;
   Sequence sequence_;
   std::vector<Rhythm> rhythms_;
-  std::vector<Interval> windows_;
+  std::span<const Interval> windows_;
 };
 
 }  // namespace

@@ -10,6 +10,7 @@
 
 #include "analyzer/base/pipeline_stage.hpp"
 #include "analyzer/model/timeline/group.hpp"
+#include "analyzer/trace/api_traits_cache.hpp"
 
 namespace memtoll::steps {
 namespace {
@@ -149,7 +150,7 @@ class SequenceBuilder {
 
     sequence_.signatures[id].on_one_thread &= sequence_.signatures[id].thread == event.call.thread;
     ++now_.calls;
-    now_.time = std::max(now_.time, entry.kernel_start == kNoKernel ? entry.time : entry.kernel_start);
+    now_.time = std::max(now_.time, entry.reached());
     if (!started_ && event.has_op()) started_ = now_.time;
     counters_[id].gaps.add(now_);
     if (sequence_.signatures[id].is_copy()) counters_[id].copies.add(event.call.address, event.op.bytes, entry);
@@ -168,9 +169,7 @@ class SequenceBuilder {
   }
 
   std::optional<SignatureId> look_up(const Event& event, bool large) {
-    std::optional<ApiRole>& known_role = roles_[event.call.api];
-    if (!known_role) known_role = api_traits(trace_.name(event.call.api)).role;
-    const ApiRole role = *known_role;
+    const ApiRole role = traits_.of(event.call.api).role;
     if (is_poll(role) && !event.has_op()) return std::nullopt;
     const Shape* shape = event.has_op() ? &trace_.shape(event.op.shape) : nullptr;
     Signature signature;
@@ -219,7 +218,7 @@ class SequenceBuilder {
   std::optional<Ns> started_;
   std::vector<Counters> counters_;  // By signature.
   std::vector<Known> recent_ = std::vector<Known>(4096);
-  std::vector<std::optional<ApiRole>> roles_ = std::vector<std::optional<ApiRole>>(trace_.name_count());
+  ApiTraitsCache traits_{trace_};
   std::map<std::tuple<std::uint32_t, NameId, NameId, Action, bool>, SignatureId> ids_;
   std::unordered_map<std::uint64_t, SignatureId> pairs_;
   std::unordered_map<std::uint32_t, SignatureId> previous_by_thread_;

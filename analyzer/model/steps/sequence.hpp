@@ -73,6 +73,8 @@ struct Entry {
   bool same_size = false;    // It copies as much as the last copy with its signature.
   bool same_memory = false;  // It uses host memory that one of the last few used.
 
+  // When the program got to it. For a kernel, that is when the GPU did, since the host may have run ahead.
+  Ns reached() const { return kernel_start == kNoKernel ? time : kernel_start; }
   bool has(SignatureId id) const { return signature == id || pair == id; }
 };
 

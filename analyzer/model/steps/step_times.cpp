@@ -34,7 +34,8 @@ class StepTimer {
   }
 
   void add(const Entry& entry) {
-    ++current_->calls;
+    if (!current_) return;  // It comes before the first step.
+    current_->has_calls = true;
     if (entry.kernel_start != kNoKernel) accumulate(current_->kernel_time, to_ns(entry.gpu_time));
     current_->first_kernel = std::min(current_->first_kernel, entry.kernel_start);
     work_ends_ = std::max(work_ends_, entry.end);
@@ -52,12 +53,12 @@ class StepTimer {
     Ns earlier_work_ends = 0;
     Ns first_kernel = kNoKernel;
     Ns kernel_time = 0;
-    std::uint64_t calls = 0;
+    bool has_calls = false;
   };
 
   // Where the host is ahead, a step begins when the earlier work ends, or when its own first kernel overtakes that.
   void place_current() {
-    if (!placed_ && current_->calls == 0) return;
+    if (!placed_ && !current_->has_calls) return;
     Ns start = std::max(current_->issued, std::min(current_->earlier_work_ends, current_->first_kernel));
     if (placed_) start = close(start);
     placed_ = {.issued = current_->issued, .span = {start, start}, .kernel_time = current_->kernel_time};
@@ -81,14 +82,10 @@ class StepTimer {
 Steps steps_of(const Sequence& sequence, const Cut& cut, std::span<const Interval> windows) {
   StepTimer timer(windows);
   Spool<Ns>::Cursor start(cut.starts, 0, cut.starts.size());
-  bool begun = false;
   sequence.walk(cut.first_entry, [&](std::uint64_t, const Entry& entry) {
     if (entry.time >= cut.end) return false;
-    for (; !start.done() && start.peek() <= entry.time; start.advance()) {
-      timer.begin_step(start.peek());
-      begun = true;
-    }
-    if (begun) timer.add(entry);
+    for (; !start.done() && start.peek() <= entry.time; start.advance()) timer.begin_step(start.peek());
+    timer.add(entry);
     return true;
   });
   return timer.finish(start.done() ? cut.host_end : start.peek());
@@ -128,7 +125,7 @@ std::optional<Ns> for_each_gap(const Sequence& sequence, std::uint64_t first_ent
   std::uint64_t calls = 0;
   sequence.walk(first_entry, [&](std::uint64_t, const Entry& entry) {
     if (entry.time < loop.issued.start || entry.time >= loop.issued.end) return entry.time < loop.issued.end;
-    now = std::max(now, entry.kernel_start == kNoKernel ? entry.time : entry.kernel_start);
+    now = std::max(now, entry.reached());
     if (sequence.signatures[entry.signature].action != Action::other) ++calls;
     if (!entry.has(rhythm.anchor)) return true;
     if (first) visit(now - previous, calls);

@@ -14,6 +14,7 @@
 #include "analyzer/model/timeline/rates.hpp"
 #include "analyzer/model/timeline/threads.hpp"
 #include "analyzer/model/timeline/untimed_work.hpp"
+#include "analyzer/trace/api_traits_cache.hpp"
 #include "analyzer/trace/events.hpp"
 
 namespace memtoll {
@@ -77,16 +78,12 @@ bool is_one_piece(const Event& event, const Shape& shape) {
 class Builder {
  public:
   Builder(const Trace& trace, Timeline& timeline, Locator& locator)
-      : trace_(trace),
-        timeline_(timeline),
-        grouper_(trace, timeline, locator),
-        paging_(trace),
-        traits_(trace.name_count()) {}
+      : trace_(trace), timeline_(timeline), grouper_(trace, timeline, locator), paging_(trace), traits_(trace) {}
 
   void add(const Event& event) {
     const bool with_op = event.has_op() && event.op.has_usable_times();
     if (!event.background()) count(event);
-    const ApiTraits api = traits_of(event.call.api);
+    const ApiTraits api = traits_.of(event.call.api);
     const Shape* shape = event.has_op() ? &trace_.shape(event.op.shape) : nullptr;
     if (event.continues && !with_op) return untimed_.add_to_last_call(event.call, *shape);
     // A thread that polls only now and then, such as a watchdog, is not waiting and does not limit the program's speed.
@@ -123,12 +120,6 @@ class Builder {
     if (event.has_op()) count_op(timeline_.totals, trace_.shape(event.op.shape), event.op.bytes);
   }
 
-  ApiTraits traits_of(NameId api) {
-    std::optional<ApiTraits>& traits = traits_[api];
-    if (!traits) traits = api_traits(trace_.name(api));
-    return *traits;
-  }
-
   const Trace& trace_;
   Timeline& timeline_;
   Threads threads_;
@@ -137,7 +128,7 @@ class Builder {
   Occupancy occupancy_;
   UntimedWork untimed_{occupancy_};
   PagingIndex paging_;
-  std::vector<std::optional<ApiTraits>> traits_;
+  ApiTraitsCache traits_;
   bool any_active_ = false;
   PipelineStage<TimelineNode> storing_{[this](std::span<const TimelineNode> nodes) { timeline_.nodes.append(nodes); }};
 };

@@ -76,9 +76,7 @@ Interval with_margin(Interval step, Interval whole) {
 }
 
 bool knows_all_gpu_work(const Analysis& process) {
-  const auto unseen = [&](Source source) {
-    return process.report.sources[static_cast<std::size_t>(source)] == Visibility::could_not_see;
-  };
+  const auto unseen = [&](Source source) { return process.report.visibility(source) == Visibility::could_not_see; };
   const Timeline& timeline = process.timeline;
   const auto is_hidden_work = [](const Group& group) { return group.background && group.has_op; };
   return !unseen(Source::kernels) && !unseen(Source::copies) && std::ranges::none_of(timeline.groups, is_hidden_work) &&

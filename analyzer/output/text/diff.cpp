@@ -70,8 +70,11 @@ std::string figures_of(const std::vector<const Finding*>& findings, bool priced 
     // Processes wait side by side, so their sum can be longer than the run.
     accumulate(held, finding->spread ? finding->spread->held.most.time : finding->held());
     sum.processes = std::max(sum.processes, finding->processes);
-    const bool by_step = finding->phase == Phase::loop && finding->step_saving;
-    (by_step ? each_step : sum.saving) += by_step ? *finding->step_saving : finding->saving;
+    if (const Saving* each = finding->main_step_saving()) {
+      each_step += *each;
+    } else {
+      sum.saving += finding->saving;
+    }
   }
   std::string text = counted(sum.count, "time");
   if (sum.bytes > 0) text += ", " + format_bytes(sum.bytes);

@@ -9,12 +9,11 @@
 
 #include "analyzer/base/arithmetic.hpp"
 #include "analyzer/base/text.hpp"
+#include "analyzer/output/text/phrases.hpp"
 #include "analyzer/output/text/time_use.hpp"
 
 namespace memtoll::diff {
 namespace {
-
-std::string time_or_zero(Ns time) { return time > 0 ? format_duration(time) : "0"; }
 
 std::string signed_percent(double fraction) {
   return fmt::format("{:+.{}f}%", fraction * 100, std::abs(fraction) < 0.1 ? 1 : 0);
@@ -172,11 +171,6 @@ void draw_parts(TextLayout& layout, const StepDiff& steps) {
 }
 
 }  // namespace
-
-std::string range_of(const Saving& saving, std::string_view unit) {
-  return fmt::format("~{}{} ({} to {})", format_duration(saving.expected), unit, time_or_zero(saving.low),
-                     format_duration(saving.high));
-}
 
 std::string verdict_line(const Diff& diff) {
   if (!diff.doubt.empty() || !diff.change) return "Could not tell: " + diff.doubt;

@@ -41,12 +41,11 @@ std::string describe_gpu(const Facts& gpu) {
 // A reader could expect unified-memory faults if the program has managed memory, or if its kernels got their data
 // without a copy.
 bool could_expect_faults(const Report& report) {
-  const auto state = [&](Source source) { return report.sources[static_cast<std::size_t>(source)]; };
   const bool copies_managed_memory = std::ranges::any_of(report.totals.by_memory_kind, [](const auto& kinds) {
     return kinds.first.first == MemoryKind::managed || kinds.first.second == MemoryKind::managed;
   });
   return allocates_managed_memory(report) || copies_managed_memory ||
-         state(Source::um_migrations) == Visibility::seen || report.totals.all.copies == 0;
+         report.visibility(Source::um_migrations) == Visibility::seen || report.totals.all.copies == 0;
 }
 
 bool needs_explaining(const Report& report, const NotSeen& entry) {
@@ -99,8 +98,8 @@ std::vector<LabelledText> setup_of(const ProcessSummary& process) {
 
 std::string not_worth_fixing_sentence(const Finding& finding) {
   std::string gain;  // Outside a loop there is no fix to speak of, and the reason says all.
-  if (finding.phase == Phase::loop && finding.step_saving && finding.weight() >= kMillisecond / 10) {
-    gain = fmt::format("A fix would win only about {} a step.", format_duration(finding.step_saving->expected));
+  if (const Saving* each = finding.main_step_saving(); each != nullptr && finding.weight() >= kMillisecond / 10) {
+    gain = fmt::format("A fix would win only about {} a step.", format_duration(each->expected));
   } else if (finding.saving.expected >= kMillisecond / 10) {
     gain = fmt::format("A fix would win only about {}.", format_duration(finding.saving.expected));
   } else if (finding.steps > 0) {

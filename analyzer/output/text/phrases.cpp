@@ -19,10 +19,6 @@ namespace {
 
 constexpr std::size_t kCallersShown = 3;
 
-Visibility visibility_of(const Report& report, Source source) {
-  return report.sources[static_cast<std::size_t>(source)];
-}
-
 std::string saving_sentence(const Report& report) {
   if (!report.time.loop)
     return report.saving.expected > 0
@@ -30,8 +26,7 @@ std::string saving_sentence(const Report& report) {
                : "";
   Ns outside = 0;
   for (const Finding& finding : report.findings) {
-    if (!finding.suspected && (finding.phase != Phase::loop || !finding.step_saving))
-      accumulate(outside, finding.saving.expected);
+    if (!finding.suspected && finding.main_step_saving() == nullptr) accumulate(outside, finding.saving.expected);
   }
   const Ns each = report.time.step_saving.expected;
   if (each <= 0)
@@ -46,8 +41,8 @@ std::string outcome(const Report& report) {
   if (!report.findings.empty()) return "No saving is certain, but see below.";
   if (report.gap(kFilteredOut) != nullptr) return "Nothing in it matches the filters, so nothing was judged.";
   if (report.gap(gap_code::run_failed) != nullptr) return "It left work undone, so this is no clean bill of health.";
-  if (visibility_of(report, Source::copies) == Visibility::could_not_see &&
-      visibility_of(report, Source::um_migrations) != Visibility::seen) {
+  if (report.visibility(Source::copies) == Visibility::could_not_see &&
+      report.visibility(Source::um_migrations) != Visibility::seen) {
     return "memtoll could not see its copies, so this is no clean bill of health.";
   }
   if (const NotSeen* gap = first_hiding_gap(report))
@@ -67,13 +62,13 @@ std::string affected_processes_phrase(const Finding& finding) {
 }
 
 std::string point_phrase(const Spread::Point& point) {
-  const std::string time = point.time > 0 ? format_duration(point.time) : "0", who = process_phrase(point.who);
+  const std::string time = time_or_zero(point.time), who = process_phrase(point.who);
   return who.empty() ? time : fmt::format("{} ({})", time, who);
 }
 
 std::string cause_sentence(const Straggler& straggler) {
   const std::string own = format_duration(straggler.own);
-  const std::string typical = straggler.typical > 0 ? format_duration(straggler.typical) : "0";
+  const std::string typical = time_or_zero(straggler.typical);
   switch (straggler.cause) {
     case StragglerCause::copies:
       return fmt::format("Copies blocked it for {}, against {}.", own, typical);
@@ -159,16 +154,21 @@ std::string failed_calls_sentence(const Report& report) {
   return text;
 }
 
+std::string range_of(const Saving& saving, std::string_view unit) {
+  return fmt::format("~{}{} ({} to {})", format_duration(saving.expected), unit, time_or_zero(saving.low),
+                     format_duration(saving.high));
+}
+
 std::string saving_phrase(const Finding& finding) {
-  const bool by_step = finding.phase == Phase::loop && finding.step_saving;
-  const Saving& saving = by_step ? *finding.step_saving : finding.saving;
+  const Saving* each = finding.main_step_saving();
+  const bool by_step = each != nullptr;
+  const Saving& saving = by_step ? *each : finding.saving;
   const std::string_view unit = by_step ? " a step" : "";
   std::string text = "no saving that can be priced";
   if (saving.high > 0 && finding.suspected) {
     text = fmt::format("suspected: could save up to {}{}", format_duration(saving.high), unit);
   } else if (saving.high > 0) {
-    text = fmt::format("saves ~{}{} ({} to {})", format_duration(saving.expected), unit,
-                       saving.low > 0 ? format_duration(saving.low) : "0", format_duration(saving.high));
+    text = "saves " + range_of(saving, unit);
     if (by_step) text += ", " + format_percent(finding.step_share().value_or(0));
     if (by_step && finding.saving.expected != saving.expected)
       text += fmt::format("; {} in this run",

@@ -1,6 +1,7 @@
 // Sentences that every renderer of a report shares.
 #pragma once
 #include <string>
+#include <string_view>
 
 #include "analyzer/findings/report.hpp"
 
@@ -14,6 +15,8 @@ std::string where_phrase(const Finding& finding);         // "train.py:88 in sna
 std::string callers_phrase(const Site& site);             // The user's frames above the site.
 std::string other_sites_phrase(const Finding& finding);
 std::string not_seen_sentence(const NotSeen& entry);
+
+std::string range_of(const Saving& saving, std::string_view unit = {});  // "~3.06 ms a step (2.17 ms to 3.70 ms)"
 
 // These are empty where they have nothing to say.
 std::string when_phrase(const Finding& finding);      // "once, after the loop"

@@ -21,8 +21,8 @@ void draw_time(TextLayout& layout, const TimeUse& use) {
   layout.blank_line();
   for (const TimeRow& row : rows) {
     const std::string bar(std::lround(std::clamp(row.share, 0.0, 1.0) * kLongestBar), '#');
-    layout.paragraph("  ", fmt::format("{:<23}  {:>7}  {:>4}  {}", row.label,
-                                       row.time > 0 ? format_duration(row.time) : "0", format_percent(row.share), bar));
+    layout.paragraph("  ", fmt::format("{:<23}  {:>7}  {:>4}  {}", row.label, time_or_zero(row.time),
+                                       format_percent(row.share), bar));
   }
   layout.blank_line();
 }

@@ -55,7 +55,7 @@ std::string costs_in(const TimeUse& use, std::optional<Phase> phase, std::string
 
 std::string longest_step_sentence(const Loop& loop) {
   const Ns excess = loop.longest_step - loop.median_step;
-  if (excess < 4 * loop.median_step || excess < (loop.duration - loop.paused) / 5) return {};
+  if (excess < 4 * loop.median_step || excess < loop.recorded_time() / 5) return {};
   return fmt::format(" One step took {}, which weighs on these figures. --from or --to can leave it out.",
                      format_duration(loop.longest_step));
 }
@@ -100,8 +100,7 @@ std::vector<TimeRow> time_rows(const TimeUse& use) {
 Table time_table(const TimeUse& use) {
   Table table{.columns = {use.loop ? "In a step" : "While CUDA was in use", "Time", "Share"}};
   for (const TimeRow& row : time_rows(use))
-    table.rows.push_back(
-        {std::string(row.label), row.time > 0 ? format_duration(row.time) : "0", format_percent(row.share)});
+    table.rows.push_back({std::string(row.label), time_or_zero(row.time), format_percent(row.share)});
   return table;
 }
 
@@ -127,7 +126,7 @@ std::string limit_sentence(const Report& report) {
                                      ? std::pair("Waits limit", "they leave the GPU idle")
                                      : std::pair("The host limits", "its work leaves the GPU idle");
   std::string text;
-  if (report.sources[static_cast<std::size_t>(Source::kernels)] == Visibility::could_not_see && kernels == 0) {
+  if (report.visibility(Source::kernels) == Visibility::could_not_see && kernels == 0) {
     text = fmt::format("memtoll could not see kernels, so it cannot tell what limits {}.", what);
   } else if (of(TimePart::untimed) > kMostUntimed) {
     text = fmt::format("Too much GPU work has no times to tell what limits {}.", what);

@@ -68,7 +68,7 @@ TimeUse time_use_of(const Trace& trace, const Timeline& timeline, const Selected
     use.loop = *loop;
     Saving sum;
     for (const Finding& finding : selected.findings) {
-      if (finding.phase == Phase::loop && !finding.suspected) sum += finding.step_saving.value_or(Saving());
+      if (const Saving* each = finding.main_step_saving(); each != nullptr && !finding.suspected) sum += *each;
     }
     use.step_saving = sum.at_most(loop->mean_step());
     use.start_up =
@@ -79,8 +79,7 @@ TimeUse time_use_of(const Trace& trace, const Timeline& timeline, const Selected
   const Ns activity = timeline.recorded_length(timeline.active);
   std::erase_if(use.large_costs, [&](const LargeCost& cost) {
     if (cost.time < kMillisecond) return true;
-    if (use.loop && cost.phase == Phase::loop)
-      return share(cost.time, use.loop->duration - use.loop->paused) < kLargeShare;
+    if (use.loop && cost.phase == Phase::loop) return share(cost.time, use.loop->recorded_time()) < kLargeShare;
     // Calls that the host makes while the GPU still runs the loop cost no time of their own.
     if (use.loop && cost.phase == Phase::teardown && 2 * use.teardown < cost.time) return true;
     const bool fills_its_phase =

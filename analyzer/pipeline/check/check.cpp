@@ -90,8 +90,8 @@ bool older_release_missed(const Finding& finding, const Run& run, const Run& bas
 // What a finding adds to a budget on savings.
 Ns saving_for(Budget budget, const Finding& finding) {
   if (budget == Budget::saving) return finding.saving.expected;
-  const bool counts = budget == Budget::step_saving && finding.phase == Phase::loop && finding.step_saving;
-  return counts ? finding.step_saving->expected : 0;
+  const Saving* each = finding.main_step_saving();
+  return budget == Budget::step_saving && each != nullptr ? each->expected : 0;
 }
 
 class Checker {
@@ -255,9 +255,7 @@ class Checker {
       return entry.first.first == MemoryKind::managed || entry.first.second == MemoryKind::managed;
     });
     if (copies_managed || (run_.events && run_.events->managed_memory)) return false;
-    if (baseline_ != nullptr &&
-        baseline_->report.sources[static_cast<std::size_t>(Source::um_migrations)] == Visibility::seen)
-      return false;
+    if (baseline_ != nullptr && baseline_->report.visibility(Source::um_migrations) == Visibility::seen) return false;
     return !baseline_could || (run_.events && run_.events->all_allocations);
   }
 

@@ -9,7 +9,7 @@
 
 #include "analyzer/findings/not_seen.hpp"
 #include "analyzer/model/sites/locate.hpp"
-#include "memtoll/api.hpp"
+#include "analyzer/trace/api_traits_cache.hpp"
 #include "memtoll/facts.hpp"
 
 namespace memtoll::coverage {
@@ -123,12 +123,11 @@ std::string bad_ending(const Facts& facts) {
 }  // namespace
 
 std::vector<FailedCalls> find_failed_calls(const Trace& trace) {
-  std::vector<std::optional<ApiRole>> roles(trace.name_count());
+  ApiTraitsCache traits(trace);
   std::map<std::pair<NameId, std::int32_t>, Failure> failures;
   Successes successes;
   trace.calls.for_each([&](const Call& call) {
-    if (!roles[call.api]) roles[call.api] = api_traits(trace.name(call.api)).role;
-    const ApiRole role = *roles[call.api];
+    const ApiRole role = traits.of(call.api).role;
     if (call.result == 0) {
       ++successes.by_role[role];
       successes.work += issues_gpu_work(role) ? 1 : 0;

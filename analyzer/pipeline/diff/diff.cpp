@@ -32,7 +32,7 @@ Saving saving_of(const Findings& findings) {
 Saving step_saving_of(const Findings& findings) {
   Saving sum;
   for (const Finding* finding : findings) {
-    if (finding->phase == Phase::loop) sum += finding->step_saving.value_or(Saving());
+    if (const Saving* each = finding->main_step_saving()) sum += *each;
   }
   return sum;
 }

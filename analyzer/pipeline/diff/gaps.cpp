@@ -116,7 +116,7 @@ Gaps find_gaps(const Report& report, const Events& read, const std::vector<NotSe
                     .next_step = "Record from the program's start, with `memtoll run`."});
   }
   for (const Source source : all_sources()) {
-    if (report.sources[static_cast<std::size_t>(source)] != Visibility::could_not_see || said(source)) continue;
+    if (report.visibility(source) != Visibility::could_not_see || said(source)) continue;
     gaps.push_back({.what = coverage::name_sources({source}),
                     .sources = {source},
                     .code = "not_recorded",

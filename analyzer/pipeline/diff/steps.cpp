@@ -31,7 +31,7 @@ std::vector<Sample> sample_steps(const Run& newest, double work, StepSide& side)
   for (const Run* run : runs) {
     const TimeUse& use = run->report.time;
     const Loop& loop = *run->loop();
-    const Ns recorded = loop.duration - loop.paused;
+    const Ns recorded = loop.recorded_time();
     Sample& sample = samples.emplace_back();
     sample.steps.assign(loop.step_times.begin(), loop.step_times.end());
     const double cut = cut_longest(loop, sample.steps), steps = static_cast<double>(loop.steps) * work;

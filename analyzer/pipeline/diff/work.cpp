@@ -148,7 +148,7 @@ std::optional<StepWork> compare_step_work(const Run& before, const Run& after, c
   const bool by_events = before.events && after.events;
   const Workload load_before = loop_workload_of(before, by_events), load_after = loop_workload_of(after, by_events);
   std::optional<double> launches;
-  if (by_events) launches = ratio_by_kernels(load_before, load_after, before.loop()->duration - before.loop()->paused);
+  if (by_events) launches = ratio_by_kernels(load_before, load_after, before.loop()->recorded_time());
   if (!by_events && whole.measure == WorkMeasure::kernels) launches = whole.ratio;
 
   if (launches && steps_fit(was.front(), now.front(), *launches)) return StepWork{};
