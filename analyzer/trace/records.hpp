@@ -113,6 +113,17 @@ struct UmEvent {
   UmKind kind = UmKind::htod;
 };
 
+// A stretch of time in which a host thread did one thing, outside CUDA calls. Those of one thread do not overlap. The
+// agent finds them by sampling, so their ends are rough, and short gaps between calls have none.
+struct HostStretch {
+  Ns start = 0;
+  Ns end = 0;
+  std::uint32_t thread = 0;
+  StackId stack = 0;  // Its Python frames, or a PyTorch trace's operators and frames.
+  HostState state = HostState::unknown;
+  HostCause cause = HostCause::unknown;
+};
+
 // An NVTX range or mark, or its equivalent in another format.
 struct Range {
   Ns start = 0;

@@ -18,6 +18,8 @@ template class Spool<ManagedHint>;
 template class Sorter<ManagedHint, By<&ManagedHint::time>>;
 template class Spool<UmEvent>;
 template class Sorter<UmEvent, By<&UmEvent::start>>;
+template class Spool<HostStretch>;
+template class Sorter<HostStretch, By<&HostStretch::start>>;
 template class Spool<Range>;
 template class Sorter<Range, By<&Range::start>>;
 
@@ -69,6 +71,7 @@ void Trace::seal() {
   hints.seal();
   um.seal();
   ranges.seal();
+  host.seal();
   host_code.seal();
 }
 

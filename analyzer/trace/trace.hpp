@@ -46,6 +46,8 @@ extern template class Spool<ManagedHint>;
 extern template class Sorter<ManagedHint, By<&ManagedHint::time>>;
 extern template class Spool<UmEvent>;
 extern template class Sorter<UmEvent, By<&UmEvent::start>>;
+extern template class Spool<HostStretch>;
+extern template class Sorter<HostStretch, By<&HostStretch::start>>;
 extern template class Spool<Range>;
 extern template class Sorter<Range, By<&Range::start>>;
 
@@ -102,6 +104,7 @@ class Trace {
   Sorter<ManagedHint, By<&ManagedHint::time>> hints;
   Sorter<UmEvent, By<&UmEvent::start>> um;
   Sorter<Range, By<&Range::start>> ranges;
+  Sorter<HostStretch, By<&HostStretch::start>> host;  // Filters leave these alone.
   // The functions and operators that ran between CUDA calls, where a capture times them. Filters leave these alone.
   Sorter<Range, By<&Range::start>> host_code;
 

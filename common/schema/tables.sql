@@ -51,6 +51,10 @@ CREATE TABLE raw_host_paging (
   call INTEGER PRIMARY KEY, minor_faults INTEGER, major_faults INTEGER, cpu_ns INTEGER, system_ns INTEGER,
   disk_bytes INTEGER, file INTEGER);
 
+-- A stretch of time in which a thread did one thing between CUDA calls, as the sampler saw it. `state` and `cause` are
+-- the words of HostState and HostCause in events.hpp. `stack` holds Python frames only.
+CREATE TABLE raw_host (start INTEGER, duration INTEGER, thread INTEGER, state TEXT, cause TEXT, stack INTEGER);
+
 -- A prefetch (`advice` is 'prefetch') or a cudaMemAdvise. Its range is in raw_call. The CPU is device -1.
 CREATE TABLE raw_managed_hint (call INTEGER, advice TEXT, device INTEGER);
 

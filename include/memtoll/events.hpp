@@ -33,6 +33,17 @@ constexpr auto words_of(RangeKind /*tag*/) { return std::array{"push_pop", "star
 enum class Language : std::uint8_t { native, python };
 constexpr auto words_of(Language /*tag*/) { return std::array{"native", "python"}; }
 
+// What a host thread did between two CUDA calls. `no_core` is ready to run, with no processor free for it.
+enum class HostState : std::uint8_t { unknown, running, blocked, disk, no_core };
+constexpr auto words_of(HostState /*tag*/) { return std::array{"unknown", "running", "blocked", "disk", "no_core"}; }
+
+// More about that state: what a blocked thread waits for, or that a running one collects Python's garbage. `lock` is
+// any futex, which includes conditions, joins and the GIL. `poll` waits for any of several descriptors.
+enum class HostCause : std::uint8_t { unknown, lock, sleep, poll, socket, pipe, file, child, garbage };
+constexpr auto words_of(HostCause /*tag*/) {
+  return std::array{"unknown", "lock", "sleep", "poll", "socket", "pipe", "file", "child", "garbage"};
+}
+
 // These two keep CUPTI's numbers.
 enum class UmKind : std::uint8_t { htod = 1, dtoh, cpu_fault, gpu_fault, thrashing, throttling, remote_map, dtod };
 enum class MigrationCause : std::uint8_t { unknown, user, coherence, prefetch, eviction, access_counters };

@@ -53,6 +53,7 @@ inline constexpr std::string_view uuid = "uuid";
 inline constexpr std::string_view memory_bytes = "memory_bytes";
 inline constexpr std::string_view memory_bandwidth = "memory_bandwidth";  // Bytes a second.
 inline constexpr std::string_view copy_engines = "copy_engines";
+inline constexpr std::string_view multiprocessors = "multiprocessors";
 inline constexpr std::string_view pci_address = "pci_address";
 inline constexpr std::string_view link = "link";                        // "pcie", "nvlink-c2c" or "integrated".
 inline constexpr std::string_view pcie_generation = "pcie_generation";  // The best that the GPU and its slot share.
@@ -72,5 +73,13 @@ inline constexpr std::string_view pageable_dtoh_rate = "pageable_dtoh_rate";
 inline constexpr std::string_view untouched_htod_rate = "untouched_htod_rate";
 inline constexpr std::string_view untouched_dtoh_rate = "untouched_dtoh_rate";
 inline constexpr std::string_view pinning_rate = "pinning_rate";
+
+// What recording adds to one call on a GPU, as `memtoll doctor` measured it. A blocking copy is a small one to the
+// host, and a wait is one on an idle GPU. The last is the GPU's own extra time for each queued copy.
+inline constexpr std::string_view launch_overhead_ns = "launch_overhead_ns";
+inline constexpr std::string_view async_copy_overhead_ns = "async_copy_overhead_ns";
+inline constexpr std::string_view blocking_copy_overhead_ns = "blocking_copy_overhead_ns";
+inline constexpr std::string_view wait_overhead_ns = "wait_overhead_ns";
+inline constexpr std::string_view gpu_copy_overhead_ns = "gpu_copy_overhead_ns";
 
 }  // namespace memtoll::fact

@@ -21,11 +21,12 @@ enum class Source : std::uint8_t {
   um_thrashing,
   um_throttling,
   um_remote_maps,
+  host_threads,
 };
 constexpr auto words_of(Source /*tag*/) {
-  return std::array{"copies",       "kernels",       "api_calls",     "allocations",   "stacks",
-                    "nvtx",         "host_faults",   "um_migrations", "um_gpu_faults", "um_cpu_faults",
-                    "um_thrashing", "um_throttling", "um_remote_maps"};
+  return std::array{"copies",       "kernels",       "api_calls",      "allocations",   "stacks",
+                    "nvtx",         "host_faults",   "um_migrations",  "um_gpu_faults", "um_cpu_faults",
+                    "um_thrashing", "um_throttling", "um_remote_maps", "host_threads"};
 }
 
 }  // namespace memtoll

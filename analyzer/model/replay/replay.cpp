@@ -56,7 +56,10 @@ void edit_timing(NodeDurations& timing, const TimelineNode& node, const Edit& ed
 class Replay {
  public:
   Replay(const Timeline& timeline, const TimelineEdits& edits)
-      : plan_of_(timeline.groups.size()), ring_(ring_size(timeline)), shifted_(timeline.active.start) {
+      : collectives_(timeline.collectives),
+        plan_of_(timeline.groups.size()),
+        ring_(ring_size(timeline)),
+        shifted_(timeline.active.start) {
     gpu_until_.fill(kNever);
     plans_.reserve(edits.by_group.size());
     for (const auto& [id, edit] : edits.by_group) {
@@ -84,10 +87,13 @@ class Replay {
         EditedGroup unused;
         run_node(nodes[at], durations[at], unused, nullptr);
       }
+      if (arrivals_.size() < collectives_.size() && collectives_[arrivals_.size()].node == index_)
+        arrivals_.push_back(ring_[index_ & (ring_.size() - 1)].end - durations[at].op);
     }
   }
 
   Ns end() const { return end_; }
+  std::vector<Ns> take_arrivals() { return std::move(arrivals_); }
 
  private:
   struct Finish {
@@ -183,6 +189,8 @@ class Replay {
     return finish;
   }
 
+  std::span<const Collective> collectives_;
+  std::vector<Ns> arrivals_;
   std::vector<EditedGroup> plans_;
   std::vector<EditedGroup*> plan_of_;  // By group.
   std::vector<Finish> ring_;
@@ -212,6 +220,7 @@ void replay_in_one_pass(const Timeline& timeline, std::span<Scenario* const> sce
   });
   for (std::size_t at = 0; at < replays.size(); ++at) {
     scenarios[at]->end = replays[at].end() + scenarios[at]->edits.cost;
+    scenarios[at]->arrivals = replays[at].take_arrivals();
   }
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 #include <span>
+#include <vector>
 
 #include "analyzer/model/replay/edits.hpp"
 #include "analyzer/model/replay/recorded_durations.hpp"
@@ -10,7 +11,9 @@ namespace memtoll {
 struct Scenario {
   TimelineEdits edits;
   Bound bound = Bound::expected;
-  Ns end = 0;  // Set by replay().
+  // Set by replay().
+  Ns end = 0;
+  std::vector<Ns> arrivals;  // When each of the timeline's collectives starts.
 };
 
 // Computes when the program's CUDA work would end in each scenario. Each Bound subtracts a different overhead, so

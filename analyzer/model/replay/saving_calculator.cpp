@@ -1,7 +1,8 @@
 #include "analyzer/model/replay/saving_calculator.hpp"
 
+#include <algorithm>
+
 #include "analyzer/base/arithmetic.hpp"
-#include "analyzer/model/replay/replay.hpp"
 
 namespace memtoll {
 
@@ -13,23 +14,33 @@ Selection operator+(Selection first, const Selection& second) {
 Ns SavingCalculator::gain(const Selection& made, const Selection& added, Bound bound) {
   request(made, bound);
   request(made + added, bound);
-  const std::optional<Ns>& before = ends_[key_of(made, bound)];
-  const std::optional<Ns>& after = ends_[key_of(made + added, bound)];
-  if (!before || !after) replay_pending();
-  return before.value_or(0) - after.value_or(0);
+  return replayed(made, bound).end - replayed(made + added, bound).end;
+}
+
+std::vector<Ns> SavingCalculator::head_starts(const Selection& made, const Selection& added, Bound bound) {
+  std::vector<Ns> sooner = replayed(made, bound).arrivals;
+  std::ranges::transform(sooner, replayed(made + added, bound).arrivals, sooner.begin(), std::minus());
+  return sooner;
+}
+
+const Scenario& SavingCalculator::replayed(const Selection& selection, Bound bound) {
+  request(selection, bound);
+  std::optional<Scenario>& result = results_[key_of(selection, bound)];
+  if (!result) replay_pending();
+  return result ? *result : result.emplace();
 }
 
 void SavingCalculator::replay_pending() {
   std::vector<Scenario> scenarios;
   for (const Key& key : pending_) scenarios.push_back({combined(key), key.second});
   replay(timeline_, scenarios);
-  for (std::size_t at = 0; at < scenarios.size(); ++at) ends_[pending_[at]] = scenarios[at].end;
+  for (std::size_t at = 0; at < scenarios.size(); ++at) results_[pending_[at]] = std::move(scenarios[at]);
   pending_.clear();
 }
 
 void SavingCalculator::request(const Selection& selection, Bound bound) {
   Key key = key_of(selection, bound);
-  if (ends_.try_emplace(key).second) pending_.push_back(std::move(key));
+  if (results_.try_emplace(key).second) pending_.push_back(std::move(key));
 }
 
 SavingCalculator::Key SavingCalculator::key_of(Selection selection, Bound bound) const {

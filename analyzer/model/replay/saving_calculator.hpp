@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "analyzer/model/replay/proposal.hpp"
+#include "analyzer/model/replay/replay.hpp"
 #include "analyzer/model/timeline/timeline.hpp"
 
 namespace memtoll {
@@ -24,19 +25,23 @@ class SavingCalculator {
   // What the proposals in `added` save once those in `made` have been applied.
   Ns gain(const Selection& made, const Selection& added, Bound bound = Bound::expected);
 
+  // How much sooner the process then arrives at each of its collectives, if each lasts as long as it did.
+  std::vector<Ns> head_starts(const Selection& made, const Selection& added, Bound bound);
+
   // Announces that gain() will need this selection, so that its replay can share the next pass over the timeline.
   void request(const Selection& selection, Bound bound = Bound::expected);
 
  private:
   using Key = std::pair<Selection, Bound>;
 
+  const Scenario& replayed(const Selection& selection, Bound bound);
   void replay_pending();
   Key key_of(Selection selection, Bound bound) const;
   TimelineEdits combined(const Key& key) const;
 
   const Timeline& timeline_;
   const std::vector<Proposal>& proposals_;
-  std::map<Key, std::optional<Ns>> ends_;  // The replayed end time. It is empty until the replay has run.
+  std::map<Key, std::optional<Scenario>> results_;  // Each is empty until its replay has run.
   std::vector<Key> pending_;
 };
 

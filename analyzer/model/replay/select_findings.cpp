@@ -99,12 +99,14 @@ class FindingSelector {
     for (const Selection& bundle : bundles_) {
       selected.findings.push_back(priced(made, bundle));
       selected.evidence.push_back(groups_of(bundle));
+      selected.head_starts.push_back(head_starts(made, bundle));
       made = made + bundle;
       selected.saving += selected.findings.back().saving;
     }
     for (const std::size_t at : suspected) {
       if (!proposals_[at].always_report && !exceeds_noise({at}, calculator_.gain(made, {at}))) continue;
       selected.findings.push_back(priced(made, {at}));
+      selected.head_starts.push_back(head_starts(made, {at}));
       selected.evidence.push_back(groups_of({at}));
     }
     Selection named = made;
@@ -119,6 +121,12 @@ class FindingSelector {
       named.push_back(at);
     }
     return selected;
+  }
+
+  Estimate<std::vector<Ns>> head_starts(const Selection& made, const Selection& bundle) {
+    Estimate<std::vector<Ns>> sooner;
+    for (const Bound bound : kBounds) sooner[bound] = calculator_.head_starts(made, bundle, bound);
+    return sooner;
   }
 
   const Finding& finding(std::size_t at) const { return proposals_[at].finding; }

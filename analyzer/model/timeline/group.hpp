@@ -85,6 +85,7 @@ struct Group : GroupKey {
   GroupId owner = kNoGroup;  // For a wait that only serves a copy before or after it: the group of that copy.
   // Its calls come again in later steps. If not, they happen once, however many they are, as when a model is loaded.
   bool repeats = false;
+  bool collective = false;        // A kernel of NCCL.
   bool awaited_in_place = false;  // The line that makes this copy also waits for it, as frameworks do.
   Footprint footprint;            // The host memory of a copy.
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "analyzer/base/text.hpp"
 #include "analyzer/model/steps/phases.hpp"
 
 namespace memtoll {
@@ -15,6 +16,10 @@ constexpr std::size_t kLongestChainOfWaits = 8;
 MemoryKind host_memory_of(const Shape& shape) {
   if (shape.direction == Direction::htod) return shape.src;
   return shape.direction == Direction::dtoh ? shape.dst : MemoryKind::unknown;
+}
+
+bool is_collective(std::string_view kernel) {
+  return contains(kernel, "ncclKernel") || contains(kernel, "ncclDevKernel");
 }
 
 }  // namespace
@@ -43,6 +48,7 @@ void Grouper::place(TimelineNode& node, const Event& event, ApiTraits api, const
     group.traits = api;
     group.stream = trace_.shape(node.shape).stream;
     group.owner = key.follows;
+    group.collective = is_collective(trace_.name(trace_.shape(node.shape).name));
     votes_.emplace_back();
   }
   node.group = entry->second;

@@ -100,6 +100,9 @@ class Builder {
     if (node.blocking != BlockKind::none && !event.background()) occupancy_.add_wait(node);
 
     timeline_.longest_link = std::max({timeline_.longest_link, node.after_stream, node.after_engine, node.after_other});
+    if (with_op && timeline_.groups[node.group].collective && timeline_.collectives.size() < kMostCollectives)
+      timeline_.collectives.push_back({stored_, shape->name, {node.op_start, node.op_end}});
+    ++stored_;
     storing_.push(node);
     if (event.background()) return;
     const Interval span{node.start, std::max(node.end, node.op_end)};
@@ -129,6 +132,7 @@ class Builder {
   UntimedWork untimed_{occupancy_};
   PagingIndex paging_;
   ApiTraitsCache traits_;
+  std::uint64_t stored_ = 0;
   bool any_active_ = false;
   PipelineStage<TimelineNode> storing_{[this](std::span<const TimelineNode> nodes) { timeline_.nodes.append(nodes); }};
 };

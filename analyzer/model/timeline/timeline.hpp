@@ -27,6 +27,15 @@ struct BusyShare {
   double most = 0;
 };
 
+// A kernel of NCCL, in which this process waits for other ranks.
+struct Collective {
+  std::uint64_t node = 0;  // Its index in the timeline.
+  NameId kernel = 0;
+  Interval span;
+};
+
+inline constexpr std::size_t kMostCollectives = 4096;
+
 extern template class Spool<TimelineNode>;
 
 struct Timeline {
@@ -34,6 +43,7 @@ struct Timeline {
   NodeOffset longest_link = 0;
   std::vector<Group> groups;
   std::vector<Location> locations;
+  std::vector<Collective> collectives;  // The first kMostCollectives.
   BestRates best_rates;
   Totals totals;               // Without unified memory.
   Interval active;             // From the start of the first node to the end of the last.
