@@ -23,6 +23,7 @@ Rule vmm_contention();
 Rule device_copy();
 Rule slow_link();
 Rule repeated_copy();
+Rule input_wait();
 Rule gpu_idle();
 Rule uvm_fault_hotspot();
 Rule uvm_thrashing();
@@ -31,11 +32,25 @@ Rule uvm_oversubscription();
 
 std::span<const Rule> all_rules() {
   static const std::vector<Rule> all{
-      rules::demand_paged_copy(), rules::staged_peer_copy(),     rules::pageable_copy(),  rules::sync_copy(),
-      rules::small_copies(),      rules::sync_readback(),        rules::pin_churn(),      rules::alloc_churn(),
-      rules::needless_sync(),     rules::no_overlap(),           rules::vmm_contention(), rules::device_copy(),
-      rules::slow_link(),         rules::repeated_copy(),        rules::gpu_idle(),       rules::uvm_fault_hotspot(),
-      rules::uvm_thrashing(),     rules::uvm_oversubscription(),
+      rules::demand_paged_copy(),
+      rules::staged_peer_copy(),
+      rules::pageable_copy(),
+      rules::sync_copy(),
+      rules::small_copies(),
+      rules::sync_readback(),
+      rules::pin_churn(),
+      rules::alloc_churn(),
+      rules::needless_sync(),
+      rules::no_overlap(),
+      rules::vmm_contention(),
+      rules::device_copy(),
+      rules::slow_link(),
+      rules::repeated_copy(),
+      rules::input_wait(),
+      rules::gpu_idle(),
+      rules::uvm_fault_hotspot(),
+      rules::uvm_thrashing(),
+      rules::uvm_oversubscription(),
   };
   return all;
 }

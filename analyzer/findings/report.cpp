@@ -85,6 +85,7 @@ std::optional<double> Finding::step_share() const {
 }
 
 Ns Finding::weight() const {
+  if (suspected) return saving.high;
   const Saving* each = main_step_saving();
   return std::max(saving.expected, each != nullptr ? each->scaled(steps).expected : 0);
 }

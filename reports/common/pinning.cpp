@@ -23,16 +23,6 @@ constexpr std::uint64_t kStagingPiece = 16 << 20;  // Larger copies are staged i
 // fast.
 constexpr Estimate<double> kStagingEfficiency{0.5, 0.75, 1.0};
 
-constexpr Advice kPinUploads{.example = "pin_uploads",
-                             .fix = "Allocate the host buffer once, in pinned memory, and keep it.",
-                             .trap =
-                                 "Pinning just before one copy costs more than it saves. Do not refill the buffer "
-                                 "while an async copy still reads it."};
-constexpr Advice kPinDownloads{
-    .example = "pin_downloads",
-    .fix = "Allocate the destination once, in pinned memory, and copy into it each time.",
-    .trap =
-        "Each copy overwrites the one before. After an async copy, wait for its stream before you read the buffer."};
 constexpr Advice kPinOneBuffer{
     .fix =
         "The program is done with each piece before it copies the next, for it reuses the memory. Pass all pieces "
@@ -64,7 +54,7 @@ bool becomes_async(const RuleInput& input, const SiteCalls& site_calls, Bound bo
 
 void copy_from_pinned(const RuleInput& input, const SiteCalls& site_calls, double rate, Bound bound,
                       TimelineEdits& edits) {
-  Edit copy{.call = Cost::at_rate(rate, kBlockingCall), .op = Cost::at_rate(rate, kTransferStart)};
+  Edit copy{.call = Cost::at_rate(rate, kBlockingCall), .op = Cost::at_rate(rate, kTransferStart), .pinned = true};
   const bool async = becomes_async(input, site_calls, bound);
   if (async || (site_calls.lead->traits.async && site_calls.wait_sums.count * 2 > site_calls.sums.count)) {
     copy.call = {.scale = 0, .fixed = kAsyncCall};

@@ -1,11 +1,24 @@
 // The ways to move pageable copies to pinned memory, with the timeline edits and the advice for each.
 #pragma once
+#include "reports/common/advice.hpp"
 #include "reports/common/site_calls.hpp"
 
 namespace memtoll {
 
 // The duration of a call that only queues a pinned copy.
 inline constexpr double kAsyncCall = 3 * kMicrosecond;
+
+inline constexpr Advice kPinUploads{
+    .example = "pin_uploads",
+    .fix = "Allocate the host buffer once, in pinned memory, and keep it.",
+    .trap =
+        "Pinning just before one copy costs more than it saves. Do not refill the buffer "
+        "while an async copy still reads it."};
+inline constexpr Advice kPinDownloads{
+    .example = "pin_downloads",
+    .fix = "Allocate the destination once, in pinned memory, and copy into it each time.",
+    .trap =
+        "Each copy overwrites the one before. After an async copy, wait for its stream before you read the buffer."};
 
 enum class Pinning : std::uint8_t {
   in_place,    // The program's buffers are allocated pinned.

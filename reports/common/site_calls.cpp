@@ -83,7 +83,7 @@ SiteCalls calls_of(const Timeline& timeline, std::vector<GroupId> groups) {
 
 bool is_own_link_copy(const Timeline& timeline, const Group& group) {
   const Location& location = timeline.location(group);
-  return group.crosses_link() && !group.in_graph && !location.through_mpi && !location.through_nccl;
+  return group.crosses_link() && (!group.in_graph || group.captured) && !location.through_mpi && !location.through_nccl;
 }
 
 void place_in_run(const Timeline& timeline, std::optional<Phase> phase, std::uint8_t loop, bool repeats,

@@ -34,7 +34,8 @@ std::vector<SiteCalls> calls_by_site(const Timeline& timeline, const GroupFilter
 SiteCalls calls_of(const Timeline& timeline, std::vector<GroupId> groups);
 std::vector<GroupId> groups_where(const Timeline& timeline, const GroupFilter& passes);
 
-// A copy between host and GPU that the program's own code can change: one that no graph, MPI or NCCL made.
+// A copy between host and GPU that the program's own code can change: one that neither MPI nor NCCL made, nor
+// a graph whose capture was not seen.
 bool is_own_link_copy(const Timeline& timeline, const Group& group);
 
 // Sets the finding's phase, and its steps if it repeats in a loop. `loop` is as in a Group.

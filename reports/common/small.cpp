@@ -13,6 +13,9 @@ std::optional<SmallCopy> kind_of(const Timeline& timeline, const SiteCalls& site
   std::uint64_t followers = 0;
   for (const GroupId id : site_calls.groups)
     followers += timeline.groups[id].in_burst ? timeline.groups[id].sums.count : 0;
+  if (site_calls.sums.queued_others > std::max<Ns>(0, site_calls.sums.own) &&
+      share(followers, site_calls.sums.count) < kInBursts)
+    return SmallCopy::queuing;
   const bool awaited = site_calls.sums.blocking_calls + site_calls.wait_sums.count > 0;
   const bool readback = site_calls.lead->direction == Direction::dtoh && awaited;
   if (readback && site_calls.repeats && site_calls.sums.largest <= kScalar) return SmallCopy::readback;
@@ -26,8 +29,8 @@ std::optional<SmallCopy> kind_of(const Timeline& timeline, const SiteCalls& site
 
 std::vector<SiteCalls> small_copies_of_kind(const Timeline& timeline, SmallCopy kind) {
   std::vector<SiteCalls> all_calls = calls_by_site(timeline, [&](const Group& group) {
-    const bool within_gpu = group.direction == Direction::dtod && !group.in_graph;
-    return group.small && group.sums.calls > 0 && (within_gpu || is_own_link_copy(timeline, group));
+    const bool within_gpu = group.direction == Direction::dtod && (!group.in_graph || group.captured);
+    return group.small && (group.sums.calls > 0 || group.captured) && (within_gpu || is_own_link_copy(timeline, group));
   });
   std::erase_if(all_calls, [&](const SiteCalls& site_calls) { return kind_of(timeline, site_calls) != kind; });
   return all_calls;

@@ -26,7 +26,7 @@ bool is_copy_kernel(const RuleInput& input, const Group& group) {
 
 void propose(const RuleInput& input, Proposals& proposals) {
   const auto copies = [&](const Group& group) {
-    if (group.in_graph || input.timeline.location(group).through_nccl) return false;
+    if ((group.in_graph && !group.captured) || input.timeline.location(group).through_nccl) return false;
     return (group.direction == Direction::dtod && !group.small) || is_copy_kernel(input, group);
   };
   for (const SiteCalls& site_calls : calls_by_site(input.timeline, copies)) {
@@ -34,11 +34,16 @@ void propose(const RuleInput& input, Proposals& proposals) {
     proposal.at_stake = site_calls.sums.gpu;
     Finding& finding = proposal.finding;
     const Estimate<Ns> dispatch = dispatch_time(framework_of(input, site_calls));
-    finding.what = fmt::format(
-        "{} kept the GPU busy for {}. The calls took {} on the host, and its code before them about {} more.",
-        site_calls.lead->is_copy() ? describe_copies(site_calls) : counted(site_calls.sums.count, "copy kernel"),
-        format_duration(site_calls.sums.gpu), format_duration(site_calls.sums.own),
-        format_duration(to_ns(static_cast<double>(site_calls.sums.count) * dispatch.expected)));
+    finding.what =
+        site_calls.lead->in_graph
+            ? fmt::format("{} kept the GPU busy for {}.", describe_copies(site_calls),
+                          format_duration(site_calls.sums.gpu))
+            : fmt::format(
+                  "{} kept the GPU busy for {}. The calls took {} on the host, and its code before them about {} more.",
+                  site_calls.lead->is_copy() ? describe_copies(site_calls)
+                                             : counted(site_calls.sums.count, "copy kernel"),
+                  format_duration(site_calls.sums.gpu), format_duration(site_calls.sums.own),
+                  format_duration(to_ns(static_cast<double>(site_calls.sums.count) * dispatch.expected)));
     finding.why = fmt::format(
         "These are no peer copies, which go between two GPUs: {} duplicates data in one GPU's own memory, and the "
         "kernels after it wait.",

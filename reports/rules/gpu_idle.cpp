@@ -6,6 +6,8 @@
 #include "analyzer/base/arithmetic.hpp"
 #include "analyzer/base/text.hpp"
 #include "reports/common/advice.hpp"
+#include "reports/common/idle_time.hpp"
+#include "reports/common/input.hpp"
 #include "reports/common/wording.hpp"
 
 namespace memtoll::rules {
@@ -14,129 +16,172 @@ namespace {
 // Shorter single gaps are common while libraries load.
 constexpr Ns kLongGap = 500 * kMillisecond;
 constexpr double kShareOfTheRun = 0.25;
-// A framework takes up to this long to issue one operation. Preparing a batch takes longer.
-constexpr Ns kDispatch = 300 * kMicrosecond;
+// A cause gets advice if it is this share of the idle time.
+constexpr double kMainCause = 0.25;
 constexpr std::size_t kRowsShown = 5;
+constexpr std::size_t kLaunchersNamed = 3;
 
-constexpr Advice kFeedSooner{
-    .example = "prepare_ahead",
-    .fix =
-        "Move that host work to another thread, so that it prepares the next step while the GPU runs this one. If it "
-        "is compilation, keep shapes fixed and cache the compiled code."};
 constexpr Advice kLaunchLess{.example = "launch_less",
                              .fix = "Capture the step in a graph, fuse its operations, or give each launch more work."};
 
-// What the host did while no GPU had work: it ran its own code before a group's calls, or it was inside them.
-struct Idle {
-  Ns before = 0;
-  Ns inside = 0;
-  Ns longest = 0;
-  Ns dispatching = 0;  // The part of `before` that lies in gaps of at most kDispatch.
-  std::uint64_t gaps = 0;
+struct Wording {
+  std::string_view doing;
+  std::string_view why;
+  Advice advice;
 };
 
-// The loop. Without one, the time from the first kernel to the last, which leaves out most of start-up and teardown.
-Interval working_span(const Timeline& timeline) {
-  if (const Loop* loop = timeline.loop()) return loop->issued;
-  Sums work;
-  for (const Group& group : timeline.groups) {
-    if (group.has_op && group.kind != OpKind::copy && group.kind != OpKind::memset) work += group.sums;
+Wording wording_of(HostActivity activity) {
+  switch (activity) {
+    case HostActivity::code:
+    case HostActivity::loading:
+      return {"running",
+              "The GPU has run out of work while this code runs on the host.",
+              {.fix = "Make this code faster, or run it less often. If the next kernels do not need its result, launch "
+                      "them first."}};
+    case HostActivity::compiling:
+      return {"compiling",
+              "The program compiles code here while the GPU waits.",
+              {.fix = "Keep shapes and types the same from step to step, and keep the compiler's cache between runs."}};
+    case HostActivity::garbage:
+      return {"collecting garbage",
+              "Python's garbage collector stops the thread while it visits every object.",
+              {.fix = "Freeze the objects that exist after start-up, so that the collector skips them.",
+               .trap = "A frozen object that is part of a cycle is never freed."}};
+    case HostActivity::no_core:
+      return {"waiting for a core",
+              "The thread was ready to run, but other threads or processes had all of its cores.",
+              {.fix = "Give the job more cores, or run fewer workers and threads beside it."}};
+    case HostActivity::file:
+      return {"waiting for a file", "The thread waits for storage here while the GPU has no work.", {}};
+    case HostActivity::threads:
+      return {"waiting for a lock or a thread", "The thread is blocked here while the GPU has no work.", {}};
+    case HostActivity::loader:
+      return {"waiting for a DataLoader", "The loop waits for a batch now and then, as when an epoch begins.", {}};
+    case HostActivity::queue:
+    case HostActivity::socket:
+      return {"waiting for input", "The thread waits for input here while the GPU has no work.", {}};
+    case HostActivity::sleep:
+      return {"sleeping", "The program sleeps here. If it is meant to, there is nothing to fix.", {}};
+    case HostActivity::child:
+      return {"waiting for a child process", "The program waits for another one here while the GPU has no work.", {}};
+    case HostActivity::unseen:
+      break;
   }
-  return work.span;
+  return {"not seen", "The capture does not show what the host did before this line, so there is no advice.", {}};
 }
 
-std::vector<Idle> idle_time(const Timeline& timeline) {
-  std::vector<Idle> idle(timeline.groups.size());
-  const Interval working = working_span(timeline);
-  Ns until = working.start;
-  timeline.nodes.for_each([&](const TimelineNode& node) {
-    if (node.start < working.start || node.start >= working.end) return;
-    Idle& own = idle[node.group];
-    if (node.after_untimed) until = std::max(until, node.end);  // The GPU may have been busy all that time.
-    if (node.has_call && node.start > until) {
-      own.before += node.start - until;
-      own.longest = std::max(own.longest, node.start - until);
-      if (node.start - until <= kDispatch) own.dispatching += node.start - until;
-      ++own.gaps;
-    }
-    if (node.queues_untimed) until = std::max(until, node.end);
-    own.inside +=
-        overlap({node.start, node.has_op() ? std::min(node.end, node.op_start) : node.end}, {until, kLongest});
-    until = std::max({until, node.end, node.op_end});
-  });
-  return idle;
+std::string describe_cause(const RuleInput& input, const IdleCause& cause) {
+  if (cause.launching) return "launching one operation after another";
+  const Timeline& timeline = input.timeline;
+  const HostPlace& place = timeline.host.places[cause.place];
+  const Site& site = location_of(timeline, cause.place, cause.next).site;
+  std::string text(wording_of(cause.activity).doing);
+  if (!place.function.empty()) text += ' ' + place.function;
+  if (cause.activity == HostActivity::garbage || cause.activity == HostActivity::no_core) return text;
+  if (!place.located) return fmt::format("{}, before {}", text, describe(site));
+  return site.line == 0 ? text : fmt::format("{} at {}", text, describe(site));
 }
 
-Table table_of(const RuleInput& input, const std::vector<Idle>& idle) {
-  std::map<std::string, Ns> by_doing;
-  for (GroupId id = 0; id < idle.size(); ++id) {
-    const Group& group = input.timeline.groups[id];
-    const std::string site = describe(input.timeline.location(group).site);
-    const std::string& api = input.trace.name(group.api);
-    const std::string call = site == api ? api : fmt::format("{} at {}", api, site);
-    by_doing["in its own code, before " + call] += idle[id].before;
-    by_doing["inside " + call] += idle[id].inside;
-  }
-  std::vector<std::pair<std::string, Ns>> rows(by_doing.begin(), by_doing.end());
-  std::ranges::stable_sort(rows, std::greater(), [](const auto& row) { return row.second; });
+Table table_of(const RuleInput& input, const std::vector<IdleCause>& causes) {
   Table table{.columns = {"Idle", "The host was"}};
-  for (const auto& [doing, time] : rows) {
-    if (table.rows.size() < kRowsShown && time >= rows.front().second / 20)
-      table.rows.push_back({format_duration(time), doing});
+  for (const IdleCause& cause : causes) {
+    if (table.rows.size() < kRowsShown && cause.time >= causes.front().time / 20)
+      table.rows.push_back({format_duration(cause.time), describe_cause(input, cause)});
   }
   return table;
 }
 
+// Says how many kernels there are and which code launches them. Returns the group at the line that launches the most.
+const Group* explain_launches(const Timeline& timeline, Ns idle, Finding& finding) {
+  Sums all;
+  std::map<std::string, std::uint64_t> by_function;
+  std::map<std::string, std::pair<std::uint64_t, const Group*>> by_line;
+  for (const Group& group : timeline.groups) {
+    if (group.traits.role != ApiRole::launch || group.phase.value_or(Phase::loop) != Phase::loop) continue;
+    all += group.sums;
+    const Site& site = timeline.location(group).site;
+    auto& [count, first] = by_line[describe(site)];
+    count += group.sums.count;
+    if (first == nullptr) first = &group;
+    if (site.stack.empty() || site.stack.front().function.empty()) continue;
+    const Frame& frame = site.stack.front();
+    by_function[frame.file.empty() ? frame.function : fmt::format("{} ({})", frame.function, base_name(frame.file))] +=
+        group.sums.count;
+  }
+  if (all.count == 0) return nullptr;
+  const std::uint64_t steps = timeline.loop() != nullptr ? std::max<std::uint64_t>(1, timeline.loop()->steps) : 1;
+  const auto launches = static_cast<Ns>(all.count);
+  finding.why = fmt::format("{} launches {}. A kernel runs for {} on average, and the host needs about {} for each.",
+                            timeline.loop() != nullptr ? "Each step" : "The program",
+                            counted((all.count + steps / 2) / steps, "kernel"), format_duration(all.gpu / launches),
+                            format_duration((all.computing + idle) / launches));
+  finding.details["launches"] = launches;
+  std::vector<std::pair<std::string, std::uint64_t>> most(by_function.begin(), by_function.end());
+  std::ranges::stable_sort(most, std::greater(), [](const auto& entry) { return entry.second; });
+  for (std::size_t at = 0; at < std::min(most.size(), kLaunchersNamed) && most.size() > 1; ++at) {
+    finding.why += fmt::format("{} {} from {}", at == 0 ? " Of these," : ",",
+                               format_percent(share(most[at].second, all.count)), most[at].first);
+    if (at + 1 == std::min(most.size(), kLaunchersNamed)) finding.why += '.';
+  }
+  return std::ranges::max_element(by_line, {}, [](const auto& entry) { return entry.second.first; })->second.second;
+}
+
+void explain_cause(const RuleInput& input, const IdleCause& cause, Ns idle, Finding& finding) {
+  const Timeline& timeline = input.timeline;
+  const Group* next = &timeline.groups[cause.next];
+  if (const Group* launcher = cause.launching ? explain_launches(timeline, cause.time, finding) : nullptr) {
+    finding.site = timeline.location(*launcher).site;
+    finding.details["cause"] = "launching";
+    advise(input, {.lead = launcher}, kLaunchLess, finding);
+    return;
+  }
+  const Wording wording = wording_of(cause.activity);
+  finding.site = location_of(timeline, cause.place, cause.next).site;
+  finding.range = input.trace.name(next->range);
+  if (cause.launching) {
+    finding.why = "The host needs longer to issue each operation than the GPU needs to run it.";
+  } else if (share(cause.time, idle) < kMainCause) {
+    finding.why = "No one thing that the host does takes much of that time.";
+  } else {
+    finding.why = wording.why;
+    finding.details["cause"] = std::string(wording.doing);
+    advise(input, {.lead = next}, wording.advice, finding);
+  }
+}
+
 void propose(const RuleInput& input, Proposals& proposals) {
   const Timeline& timeline = input.timeline;
-  if (input.trace.windows.size() > 1) return;  // A pause in the recording is no gap.
-  const std::vector<Idle> idle = idle_time(timeline);
-  std::vector<GroupId> groups;
-  Idle all;
-  for (GroupId id = 0; id < idle.size(); ++id) {
-    const Idle& time = idle[id];
-    if (time.gaps < kLoop && time.longest < kLongGap) continue;
-    groups.push_back(id);
-    all = {.before = all.before + time.before,
-           .longest = std::max(all.longest, time.longest),
-           .dispatching = all.dispatching + time.dispatching,
-           .gaps = all.gaps + time.gaps};
+  const IdleTime idle = find_idle_time(input);
+  Proposal proposal;
+  IdleGaps all;
+  for (GroupId id = 0; id < idle.by_group.size(); ++id) {
+    const IdleGaps& gaps = idle.by_group[id];
+    if (gaps.count < kLoop && gaps.longest < kLongGap) continue;
+    proposal.edits.high.gaps[id].saved = gaps.longest;
+    all = {all.time + gaps.time, std::max(all.longest, gaps.longest), 0, all.launching + gaps.launching,
+           all.count + gaps.count};
   }
-  const Interval judged = timeline.loop() != nullptr ? timeline.loop()->span() : timeline.active;
-  if (share(all.before, timeline.timed_length(judged)) < kShareOfTheRun) return;
+  Ns explained = 0;
+  for (const IdleCause& cause : idle.causes) accumulate(explained, cause.time);
+  const Ns time = std::min(explained, all.time + all.launching);
+  const Interval span = judged_span(timeline);
+  if (share(time, timeline.timed_length(span)) < kShareOfTheRun) return;
 
-  const Group& worst =
-      timeline.groups[*std::ranges::max_element(groups, {}, [&](GroupId id) { return idle[id].before; })];
-  const Location& location = timeline.location(worst);
-  const bool launch_bound = 2 * all.dispatching > all.before;
-  Proposal proposal{.at_stake = all.before, .ceiling = all.before, .always_report = all.longest >= kLongGap};
-  proposal.finding = {
-      .count = all.gaps,
-      .span = judged,
-      .site = location.site,
-      .range = input.trace.name(worst.range),
-      .what = fmt::format(
-          "The GPU was busy {} of the time. It sat idle for {} while the host ran its own code, in {} of up to {}.",
-          format_busy_share(timeline.busy_share(judged)), format_duration(all.before), counted(all.gaps, "gap"),
-          format_duration(all.longest)),
-      .why = launch_bound
-                 ? "The host needs longer to issue each operation than the GPU needs to run it."
-                 : "The GPU has run out of work, and the code that runs before this line has yet to give it more.",
-      .details = {{"idle_ns", all.before}, {"longest_gap_ns", all.longest}},
-      .table = table_of(input, idle),
-      .suspected = true};
+  proposal.at_stake = proposal.ceiling = time;
+  proposal.always_report = all.longest >= kLongGap;
   Finding& finding = proposal.finding;
-  place_in_run(timeline, worst.phase, worst.loop, all.gaps >= kLoop, finding);
-  advise(input, {.lead = &worst}, launch_bound ? kLaunchLess : kFeedSooner, finding);
-  finding.trap =
-      "memtoll cannot tell whether that host work can be moved, or whether the program was only waiting for input." +
-      (finding.trap.empty() ? "" : ' ' + finding.trap);
-  for (const GroupId id : groups) {
-    const Edit moved{.gap_saved = idle[id].longest};
-    proposal.edits.high.by_group[id] = moved;
-    // Only in a loop can that work overlap another step.
-    if (idle[id].gaps >= kLoop) proposal.edits.expected.by_group[id] = moved;
-  }
+  finding = {.count = all.count,
+             .span = span,
+             .what = fmt::format("The GPU was busy {} of the time. It sat idle for {} between the host's calls, in {} "
+                                 "of up to {}.",
+                                 format_busy_share(timeline.busy_share(span)), format_duration(time),
+                                 counted(all.count, "gap"), format_duration(all.longest)),
+             .details = {{"idle_ns", time}, {"longest_gap_ns", all.longest}},
+             .table = table_of(input, idle.causes),
+             .suspected = true};
+  const Group& next = timeline.groups[idle.causes.front().next];
+  place_in_run(timeline, next.phase, next.loop, all.count >= kLoop, finding);
+  explain_cause(input, idle.causes.front(), explained, finding);
   proposals.push_back(std::move(proposal));
 }
 

@@ -1,9 +1,14 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <map>
+
 #include "analyzer/base/arithmetic.hpp"
 #include "analyzer/base/text.hpp"
+#include "reports/common/advice.hpp"
 #include "reports/common/paging.hpp"
 #include "reports/common/pinning.hpp"
+#include "reports/common/small.hpp"
 #include "reports/common/wording.hpp"
 
 namespace memtoll::rules {
@@ -28,7 +33,37 @@ void explain(const RuleInput& input, const SiteCalls& site_calls, Finding& findi
     finding.why += " For so few copies, allocating pinned memory costs about as much as it saves.";
 }
 
+// Small copies gain nothing from a faster transfer. But pinned ones do not hold up the other threads.
+void propose_for_queuing(const RuleInput& input, Proposals& proposals) {
+  const Timeline& timeline = input.timeline;
+  const std::vector<SiteCalls> culprits = small_copies_of_kind(timeline, SmallCopy::queuing);
+  std::map<std::pair<std::optional<Phase>, std::uint8_t>, std::vector<GroupId>> by_loop;
+  for (const SiteCalls& site_calls : culprits)
+    std::ranges::copy(site_calls.groups, std::back_inserter(by_loop[{site_calls.lead->phase, site_calls.lead->loop}]));
+  for (auto& [loop, groups] : by_loop) {
+    SiteCalls site_calls = calls_of(timeline, std::move(groups));
+    if (!site_calls.in_loop) continue;
+    site_calls.lead = &timeline.groups[*std::ranges::max_element(
+        site_calls.groups, {}, [&](GroupId id) { return timeline.groups[id].sums.queued_others; })];
+    Proposal proposal = proposal_for(input, site_calls);
+    Finding& finding = proposal.finding;
+    finding.what = fmt::format("{}. Other threads' calls queued up behind them for {}.", describe_copies(site_calls),
+                               format_duration(site_calls.sums.queued_others));
+    finding.why =
+        "The driver does one pageable copy at a time, even while that copy only waits for its own stream. So the "
+        "threads take turns, although their streams could run side by side.";
+    finding.details["queued_ns"] = site_calls.sums.queued_others;
+    advise(input, site_calls, site_calls.lead->direction == Direction::htod ? kPinUploads : kPinDownloads, finding);
+    finding.fix += " Give each thread a buffer of its own.";
+    finding.price =
+        fmt::format("{} of host memory stays locked for each thread.", format_bytes(site_calls.sums.largest));
+    edit(proposal, site_calls.groups, {.pinned = true});
+    proposals.push_back(std::move(proposal));
+  }
+}
+
 void propose(const RuleInput& input, Proposals& proposals) {
+  propose_for_queuing(input, proposals);
   for (const SiteCalls& site_calls : large_pageable_copies(input.timeline)) {
     if (paging_time(input, site_calls).bottleneck != Bottleneck::staging) continue;
     Proposal proposal = proposal_for(input, site_calls);

@@ -13,7 +13,7 @@ from support.product import ROOT, report
 KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
 SOURCES = (
     "copies kernels api_calls allocations stacks nvtx host_faults "
-    "um_migrations um_gpu_faults um_cpu_faults um_thrashing um_throttling um_remote_maps"
+    "um_migrations um_gpu_faults um_cpu_faults um_thrashing um_throttling um_remote_maps host_threads"
 ).split()
 GBPS = {"pinned": 50, "pageable": 10, "device": 1500}
 CALL, LATENCY = 4, 6
@@ -110,6 +110,14 @@ class Capture:
         """The host runs its own code."""
         self.clocks[self.thread] += time
 
+    def host(self, time, state="running", cause="unknown", line=None, under=(), until=0):
+        """As `work`, but the agent's sampler sees it. It lasts at least `until` then."""
+        start, end = nanoseconds(self.now), nanoseconds(max(self.now + time, until))
+        self.clocks[self.thread] = max(self.now + time, until)
+        if end > start:
+            seen = {"state": state, "cause": cause, "stack": self.stack(line, under)}
+            self.insert("host", start=start, duration=end - start, thread=self.thread, **seen)
+
     def on_thread(self, thread, start=None):
         self.thread = thread
         self.clocks[thread] = max(self.now, start or 0)
@@ -139,8 +147,10 @@ class Capture:
         self.streams[stream] = self.engines[engine] = start + time
         return start + time
 
-    def kernel(self, time, name="work", stream=7, device=0, **where):
-        self.queue(time, stream, (device, "compute"), kind="kernel", name=self.string(name))
+    def kernel(self, time, name="work", stream=7, device=0, blocks=None, **where):
+        """A kernel with `blocks` is small enough to run beside those of other streams."""
+        engine, grid = ("compute", {}) if blocks is None else (stream, {"grid_x": blocks, "grid_y": 1, "grid_z": 1})
+        self.queue(time, stream, (device, engine), kind="kernel", name=self.string(name), **grid)
         return self.call("cudaLaunchKernel", **where)
 
     def memset(self, time, size=MIB, stream=7, device=0, **where):

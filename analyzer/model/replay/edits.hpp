@@ -48,12 +48,20 @@ struct Edit {
   bool removed = false;     // The call and its operation are removed, and so is the GPU's latency for them.
   bool merged = false;      // The copy becomes part of the one before it, and has no latency of its own.
   bool own_stream = false;  // The copy overlaps its stream's other work, one step early (HtoD) or late (DtoH).
+  bool pinned = false;      // The copy no longer holds the driver, so other threads' calls do not queue up behind it.
   bool keep_first = false;  // The group's first node is not edited.
   Ns gap_saved = 0;         // Up to this much of the host's time before the call is saved too.
 };
 
+// What a fix does to the host's time before each call of one group. Another fix can change the calls themselves.
+struct GapEdit {
+  Ns saved = 0;          // Up to this much of each gap is saved.
+  bool no_wait = false;  // What the thread waited for is ready, but for the first time.
+};
+
 struct TimelineEdits {
   std::map<GroupId, Edit> by_group;
+  std::map<GroupId, GapEdit> gaps;
   Ns cost = 0;  // A one-time cost on the critical path. It is negative for time that is saved outside any node.
 };
 

@@ -9,17 +9,12 @@ namespace {
 
 // The usual time from the end of one queued operation to the start of the next.
 constexpr Ns kQueuedGap = 1500;
-// The low bound assumes the most overhead, because that leaves the least time for a fix to save.
-constexpr Estimate<double> kOverheadScale{1.4, 1.0, 0.6};
-
-// Subtracts at most half of the time, because a faster host has less overhead than was measured.
-Ns without(Ns time, Ns overhead) { return time - std::clamp<Ns>(time / 2, 0, overhead); }
 
 NodeDurations recorded_durations(const TimelineNode& node, const Overhead& overhead) {
   // A call that waited for the GPU paid its overhead meanwhile, so none of it lies in the time after the wait.
   const Ns exposed =
       node.blocking == BlockKind::none ? overhead.in_call : std::max<Ns>(0, overhead.in_call - node.waited);
-  NodeDurations timing{.call = without(node.own(), exposed), .op = node.op_duration()};
+  NodeDurations timing{.call = overhead.taken_from(node.own(), exposed), .op = node.op_duration()};
   if (!node.has_op()) return timing;
   const Ns since_call = node.op_start - node.start - node.waited;
   const Ns since_ready = node.op_start - node.ready;
@@ -27,20 +22,16 @@ NodeDurations recorded_durations(const TimelineNode& node, const Overhead& overh
   // the later of the two, so the other delay gets its usual value.
   const bool queued =
       node.blocking == BlockKind::none && node.ready > node.start && since_call > node.own() + 3 * kLaunchLatency;
-  timing.latency = queued ? timing.call + kLaunchLatency : std::max<Ns>(0, without(since_call, exposed));
-  timing.queued_gap = without(queued ? since_ready : std::min(since_ready, kQueuedGap), overhead.on_gpu);
+  timing.latency = queued ? timing.call + kLaunchLatency : std::max<Ns>(0, overhead.taken_from(since_call, exposed));
+  timing.queued_gap = overhead.taken_from(queued ? since_ready : std::min(since_ready, kQueuedGap), overhead.on_gpu);
   return timing;
 }
 
 }  // namespace
 
 RecordedDurations::RecordedDurations(const Timeline& timeline, Bound bound, OverheadMode mode) {
-  const double scale = mode == OverheadMode::keep ? 0 : kOverheadScale[bound];
-  const auto scaled = [&](Ns time) { return to_ns(static_cast<double>(time) * scale); };
-  for (const Group& group : timeline.groups) {
-    const Overhead overhead = overhead_of(group);
-    overheads_.push_back({scaled(overhead.in_call), scaled(overhead.before_call), scaled(overhead.on_gpu)});
-  }
+  for (const Group& group : timeline.groups)
+    overheads_.push_back(mode == OverheadMode::keep ? Overhead{} : timeline.recorder.of(group, bound));
 }
 
 inline Ns RecordedDurations::gap_before(const TimelineNode& node) {
@@ -60,7 +51,8 @@ std::span<const NodeDurations> RecordedDurations::durations(std::span<const Time
   for (std::size_t at = 0; at < nodes.size(); ++at) {
     const TimelineNode& node = nodes[at];
     durations_[at] = recorded_durations(node, overheads_[node.group]);
-    if (node.has_call) durations_[at].gap = without(gap_before(node), overheads_[node.group].before_call);
+    const Overhead& overhead = overheads_[node.group];
+    if (node.has_call) durations_[at].gap = overhead.taken_from(gap_before(node), overhead.before_call);
   }
   return durations_;
 }

@@ -11,6 +11,7 @@
 
 #include "analyzer/base/arithmetic.hpp"
 #include "analyzer/base/maybe_async.hpp"
+#include "analyzer/model/replay/pacing.hpp"
 #include "analyzer/model/replay/recorded_durations.hpp"
 
 namespace memtoll {
@@ -32,18 +33,21 @@ Ns apply(const Cost& cost, Ns recorded, std::uint64_t bytes) {
 // The state of one edited group during a replay.
 struct EditedGroup {
   const Edit* edit = nullptr;
+  GapEdit gap;
   std::uint64_t left = 0;  // Nodes of the group that are still to be replayed.
   bool started = false;
   bool inbound = false;
+  bool in_graph = false;
   bool only_waits = false;     // The call does almost nothing but wait for the GPU.
   Ns last_finish = kNever;     // When the GPU was done with the group's previous node.
   Ns last_in_stream = kNever;  // When the work before that node in its stream had ended.
 };
 
 void edit_timing(NodeDurations& timing, const TimelineNode& node, const Edit& edit, const EditedGroup& plan) {
-  timing.gap -= std::clamp<Ns>(timing.gap, 0, edit.gap_saved);
+  if (!plan.in_graph) timing.gap -= std::clamp<Ns>(timing.gap, 0, edit.gap_saved);
   const Ns unexplained = plan.only_waits && node.blocking != BlockKind::none ? timing.call - kLongestWakeUp : 0;
-  timing.call = std::max(edit.removed ? 0 : apply(edit.call, timing.call, node.bytes), unexplained);
+  // A graph is launched all the same when one of its nodes changes.
+  if (!plan.in_graph) timing.call = std::max(edit.removed ? 0 : apply(edit.call, timing.call, node.bytes), unexplained);
   timing.op = edit.removed ? 0 : apply(edit.op, timing.op, node.bytes);
   if (edit.merged) timing.latency = timing.queued_gap = 0;
   if (edit.call.scale < 1) {
@@ -55,28 +59,26 @@ void edit_timing(NodeDurations& timing, const TimelineNode& node, const Edit& ed
 
 class Replay {
  public:
-  Replay(const Timeline& timeline, const TimelineEdits& edits)
-      : collectives_(timeline.collectives),
+  Replay(const Timeline& timeline, const Scenario& scenario)
+      : pacing_(timeline.host, scenario),
+        collectives_(timeline.collectives),
         plan_of_(timeline.groups.size()),
         ring_(ring_size(timeline)),
         shifted_(timeline.active.start) {
     gpu_until_.fill(kNever);
-    plans_.reserve(edits.by_group.size());
+    const TimelineEdits& edits = scenario.edits;
+    plans_.reserve(edits.by_group.size() + edits.gaps.size());
     for (const auto& [id, edit] : edits.by_group) {
-      const Group& group = timeline.groups[id];
-      if (group.untimed_wait) continue;
-      plans_.push_back(
-          {.edit = &edit,
-           .left = group.sums.count,
-           .inbound = group.direction == Direction::htod,
-           .only_waits = is_wait(group.traits.role) || (group.small && group.direction == Direction::dtoh)});
-      plan_of_[id] = &plans_.back();
+      if (!timeline.groups[id].untimed_wait) plan_for(timeline, id).edit = &edit;
+    }
+    for (const auto& [id, gap] : edits.gaps) {
+      if (!timeline.groups[id].untimed_wait) plan_for(timeline, id).gap = gap;
     }
   }
   Replay(Replay&&) = default;
 
   static std::size_t bytes_for(const Timeline& timeline) {
-    return ring_size(timeline) * sizeof(Finish) + timeline.groups.size() * sizeof(void*);
+    return sizeof(Replay) + ring_size(timeline) * sizeof(Finish) + timeline.groups.size() * sizeof(void*);
   }
 
   void run(std::span<const TimelineNode> nodes, std::span<const NodeDurations> durations) {
@@ -93,6 +95,7 @@ class Replay {
   }
 
   Ns end() const { return end_; }
+  std::uint16_t pace() const { return pacing_.most_binding(); }
   std::vector<Ns> take_arrivals() { return std::move(arrivals_); }
 
  private:
@@ -101,6 +104,16 @@ class Replay {
     Ns done = kNever;  // When the next node of its stream may start.
   };
 
+  EditedGroup& plan_for(const Timeline& timeline, GroupId id) {
+    const Group& group = timeline.groups[id];
+    if (plan_of_[id] != nullptr) return *plan_of_[id];
+    plans_.push_back({.left = group.sums.count,
+                      .inbound = group.direction == Direction::htod,
+                      .in_graph = group.in_graph,
+                      .only_waits = is_wait(group.traits.role) || (group.small && group.direction == Direction::dtoh)});
+    return *(plan_of_[id] = &plans_.back());
+  }
+
   static std::size_t ring_size(const Timeline& timeline) { return std::bit_ceil(timeline.longest_link + 1); }
 
   Finish earlier(NodeOffset back) const { return back == 0 ? Finish{} : ring_[(index_ - back) & (ring_.size() - 1)]; }
@@ -108,6 +121,8 @@ class Replay {
   [[gnu::noinline]] void run_edited(const TimelineNode& node, NodeDurations timing, EditedGroup& plan) {
     const bool first = !std::exchange(plan.started, true);
     const bool last = --plan.left == 0;
+    if (node.has_call) timing.gap -= std::clamp<Ns>(timing.gap, 0, plan.gap.saved);
+    if (plan.edit == nullptr) return run_node(node, timing, plan, nullptr);
     const Edit& edit = *plan.edit;
     const bool stays = (first && edit.keep_first) || (last && edit.removed && node.blocking != BlockKind::none);
     if (!stays) edit_timing(timing, node, edit, plan);
@@ -117,13 +132,14 @@ class Replay {
   // Inlined, so that the many nodes without an edit pay nothing for edits.
   [[gnu::always_inline]] void run_node(const TimelineNode& node, const NodeDurations& timing, EditedGroup& plan,
                                        const Edit* edit) {
-    const Ns start = start_of(node, timing);
+    const Ns start = start_of(node, timing, plan.gap);
     const Waiting waiting = edit == nullptr ? Waiting::keep : edit->waiting;
     const Ns ready = ready_time(node, plan, edit);
     Ns resume = start;
     if (node.blocking != BlockKind::none && waiting != Waiting::skip) {
       resume = std::max(start, waiting == Waiting::keep ? ready : plan.last_finish);
     }
+    if (node.behind != kMaxThreads) resume = std::max(resume, driver_free_[node.behind]);
     // This node's operation has no usable times, so the calls after it keep their recorded durations. Those are right
     // only if the host is no further ahead of the GPU than it was in the recording, so the host waits here if it is.
     if (node.queues_untimed) resume = std::max(start, ready - std::max<Ns>(0, node.ready - node.start));
@@ -134,14 +150,17 @@ class Replay {
       end = std::max(end, plan.last_finish);
     recorded_[node.thread] = {node.start, node.end};
     replayed_[node.thread] = {start, std::min(end, kLongest)};
+    driver_free_[node.thread] = edit != nullptr && (edit->pinned || edit->removed) ? kNever : end;
     end_ = std::max(end_, end);
   }
 
-  [[gnu::always_inline]] Ns start_of(const TimelineNode& node, const NodeDurations& timing) {
+  [[gnu::always_inline]] Ns start_of(const TimelineNode& node, const NodeDurations& timing, const GapEdit& edit) {
     if (!node.has_call) return node.continues ? shifted_ : node.start + shift_;
-    shifted_ =
-        (node.waited_for_threads || node.thread >= replayed_.size() ? woken_at(node) : replayed_[node.thread].end) +
-        timing.gap;
+    const bool woken = node.waited_for_threads || node.thread >= replayed_.size();
+    Ns start = (woken ? woken_at(node) : replayed_[node.thread].end) + timing.gap;
+    if (woken || node.pace != 0)
+      start = pacing_.start_of(node, edit, {replayed_[node.thread].end, timing.gap, start, shifted_});
+    shifted_ = start;
     shift_ = shifted_ - node.start;
     return shifted_;
   }
@@ -189,6 +208,7 @@ class Replay {
     return finish;
   }
 
+  Pacing pacing_;
   std::span<const Collective> collectives_;
   std::vector<Ns> arrivals_;
   std::vector<EditedGroup> plans_;
@@ -196,6 +216,7 @@ class Replay {
   std::vector<Finish> ring_;
   std::vector<LastCall> recorded_;
   std::vector<LastCall> replayed_;
+  std::array<Ns, kMaxThreads> driver_free_{};  // When each thread's last call let go of the driver.
   std::array<Ns, kMaxGpus> gpu_until_{};
   std::size_t index_ = 0;
   Ns shifted_;    // The replayed start of the latest call.
@@ -208,7 +229,7 @@ void replay_in_one_pass(const Timeline& timeline, std::span<Scenario* const> sce
   std::vector<Replay> replays;
   for (const Scenario* scenario : scenarios) {
     recordings.try_emplace(scenario->bound, timeline, scenario->bound, mode);
-    replays.emplace_back(timeline, scenario->edits);
+    replays.emplace_back(timeline, *scenario);
   }
   timeline.nodes.for_each_piece([&](std::span<const TimelineNode> nodes) {
     for (auto& [bound, recording] : recordings) {
@@ -220,6 +241,7 @@ void replay_in_one_pass(const Timeline& timeline, std::span<Scenario* const> sce
   });
   for (std::size_t at = 0; at < replays.size(); ++at) {
     scenarios[at]->end = replays[at].end() + scenarios[at]->edits.cost;
+    scenarios[at]->pace = replays[at].pace();
     scenarios[at]->arrivals = replays[at].take_arrivals();
   }
 }

@@ -11,7 +11,9 @@ namespace memtoll {
 struct Scenario {
   TimelineEdits edits;
   Bound bound = Bound::expected;
+  bool unpaced = false;  // Replay as if no input and no other thread could hold the loop back.
   // Set by replay().
+  std::uint16_t pace = 0;  // The one that held a thread back most often, as in a TimelineNode.
   Ns end = 0;
   std::vector<Ns> arrivals;  // When each of the timeline's collectives starts.
 };

@@ -17,45 +17,54 @@ Ns SavingCalculator::gain(const Selection& made, const Selection& added, Bound b
   return replayed(made, bound).end - replayed(made + added, bound).end;
 }
 
+Ns SavingCalculator::unpaced_gain(const Selection& made, const Selection& added) {
+  request(made + added, Bound::expected, true);
+  return replayed(made, Bound::expected, true).end - replayed(made + added, Bound::expected, true).end;
+}
+
 std::vector<Ns> SavingCalculator::head_starts(const Selection& made, const Selection& added, Bound bound) {
   std::vector<Ns> sooner = replayed(made, bound).arrivals;
   std::ranges::transform(sooner, replayed(made + added, bound).arrivals, sooner.begin(), std::minus());
   return sooner;
 }
 
-const Scenario& SavingCalculator::replayed(const Selection& selection, Bound bound) {
-  request(selection, bound);
-  std::optional<Scenario>& result = results_[key_of(selection, bound)];
+const Scenario& SavingCalculator::replayed(const Selection& selection, Bound bound, bool unpaced) {
+  request(selection, bound, unpaced);
+  std::optional<Scenario>& result = results_[key_of(selection, bound, unpaced)];
   if (!result) replay_pending();
   return result ? *result : result.emplace();
 }
 
 void SavingCalculator::replay_pending() {
   std::vector<Scenario> scenarios;
-  for (const Key& key : pending_) scenarios.push_back({combined(key), key.second});
+  for (const Key& key : pending_) scenarios.push_back({combined(key), std::get<Bound>(key), std::get<bool>(key)});
   replay(timeline_, scenarios);
   for (std::size_t at = 0; at < scenarios.size(); ++at) results_[pending_[at]] = std::move(scenarios[at]);
   pending_.clear();
 }
 
-void SavingCalculator::request(const Selection& selection, Bound bound) {
-  Key key = key_of(selection, bound);
+void SavingCalculator::request(const Selection& selection, Bound bound, bool unpaced) {
+  Key key = key_of(selection, bound, unpaced);
   if (results_.try_emplace(key).second) pending_.push_back(std::move(key));
 }
 
-SavingCalculator::Key SavingCalculator::key_of(Selection selection, Bound bound) const {
+SavingCalculator::Key SavingCalculator::key_of(Selection selection, Bound bound, bool unpaced) const {
   std::erase_if(selection, [&](std::size_t index) {
     const TimelineEdits& edits = proposals_[index].edits[bound];
-    return edits.by_group.empty() && edits.cost == 0;
+    return edits.by_group.empty() && edits.gaps.empty() && edits.cost == 0;
   });
-  return {std::move(selection), bound};
+  return {std::move(selection), bound, unpaced};
 }
 
 TimelineEdits SavingCalculator::combined(const Key& key) const {
   TimelineEdits together;
-  for (const std::size_t index : key.first) {
-    const TimelineEdits& edits = proposals_[index].edits[key.second];
+  for (const std::size_t index : std::get<Selection>(key)) {
+    const TimelineEdits& edits = proposals_[index].edits[std::get<Bound>(key)];
     for (const auto& [group, edit] : edits.by_group) together.by_group[group] = edit;
+    for (const auto& [group, gap] : edits.gaps) {
+      accumulate(together.gaps[group].saved, gap.saved);
+      together.gaps[group].no_wait |= gap.no_wait;
+    }
     accumulate(together.cost, edits.cost);
   }
   return together;

@@ -2,7 +2,7 @@
 #pragma once
 #include <map>
 #include <optional>
-#include <utility>
+#include <tuple>
 #include <vector>
 
 #include "analyzer/model/replay/proposal.hpp"
@@ -25,18 +25,21 @@ class SavingCalculator {
   // What the proposals in `added` save once those in `made` have been applied.
   Ns gain(const Selection& made, const Selection& added, Bound bound = Bound::expected);
 
+  // What they would save if no input and no other thread could hold the loop back.
+  Ns unpaced_gain(const Selection& made, const Selection& added);
+  const Scenario& replayed(const Selection& selection, Bound bound, bool unpaced = false);
+
   // How much sooner the process then arrives at each of its collectives, if each lasts as long as it did.
   std::vector<Ns> head_starts(const Selection& made, const Selection& added, Bound bound);
 
   // Announces that gain() will need this selection, so that its replay can share the next pass over the timeline.
-  void request(const Selection& selection, Bound bound = Bound::expected);
+  void request(const Selection& selection, Bound bound = Bound::expected, bool unpaced = false);
 
  private:
-  using Key = std::pair<Selection, Bound>;
+  using Key = std::tuple<Selection, Bound, bool>;
 
-  const Scenario& replayed(const Selection& selection, Bound bound);
   void replay_pending();
-  Key key_of(Selection selection, Bound bound) const;
+  Key key_of(Selection selection, Bound bound, bool unpaced) const;
   TimelineEdits combined(const Key& key) const;
 
   const Timeline& timeline_;

@@ -7,6 +7,7 @@
 #include "analyzer/base/arithmetic.hpp"
 #include "analyzer/base/text.hpp"
 #include "analyzer/findings/not_seen.hpp"
+#include "analyzer/model/replay/limits.hpp"
 #include "analyzer/model/replay/pooling.hpp"
 #include "analyzer/model/replay/saving_calculator.hpp"
 
@@ -72,7 +73,7 @@ class FindingSelector {
       for (const Bound bound : kBounds) calculator_.request(made + bundle, bound);
       made = made + bundle;
     }
-    for (const std::size_t at : suspected) calculator_.request(made + Selection{at});
+    for (const std::size_t at : suspected) calculator_.request(made + Selection{at}, Bound::high);
     return priced_in_turn(suspected);
   }
 
@@ -90,7 +91,7 @@ class FindingSelector {
       }
       made.push_back(at);
     }
-    for (const std::size_t at : suspected) calculator_.request(made + Selection{at});
+    for (const std::size_t at : suspected) calculator_.request(made + Selection{at}, Bound::high);
   }
 
   SelectedFindings priced_in_turn(const Selection& suspected) {
@@ -104,9 +105,11 @@ class FindingSelector {
       selected.saving += selected.findings.back().saving;
     }
     for (const std::size_t at : suspected) {
-      if (!proposals_[at].always_report && !exceeds_noise({at}, calculator_.gain(made, {at}))) continue;
-      selected.findings.push_back(priced(made, {at}));
-      selected.head_starts.push_back(head_starts(made, {at}));
+      if (!proposals_[at].always_report && !exceeds_noise({at}, calculator_.gain(made, {at}, Bound::high))) continue;
+      selected.findings.push_back(ceiling_of(made, at));
+      selected.head_starts.push_back({.high = calculator_.head_starts(made, {at}, Bound::high)});
+      Estimate<std::vector<Ns>>& sooner = selected.head_starts.back();
+      sooner.low = sooner.expected = std::vector<Ns>(sooner.high.size());
       selected.evidence.push_back(groups_of({at}));
     }
     Selection named = made;
@@ -216,6 +219,21 @@ class FindingSelector {
     if (exceeds_noise(bundle, calculator_.gain(made, bundle))) choose(bundle);
   }
 
+  // A suspected finding rests on a guess, so it promises nothing. Its replay gives only the most that it could save.
+  Finding ceiling_of(const Selection& made, std::size_t at) {
+    Finding result = finding(at);
+    const Ns most = std::min(length(timeline_.active), proposals_[at].ceiling);
+    result.saving.high = std::clamp<Ns>(calculator_.gain(made, {at}, Bound::high), 0, most);
+    set_step_saving(result);
+    deduct(result.saving, proposals_[at].setup);
+    return result;
+  }
+
+  static void set_step_saving(Finding& result) {
+    if (result.steps > 0)
+      result.step_saving = result.saving.scaled(1 / static_cast<double>(result.steps)).at_most(result.step_time);
+  }
+
   Finding priced(const Selection& made, const Selection& bundle) {
     const std::size_t lead = *std::ranges::max_element(bundle, {}, [&](std::size_t at) {
       return std::pair(finding(at).bytes > 0, proposals_[at].at_stake);  // A copy explains more than a bare wait.
@@ -237,8 +255,8 @@ class FindingSelector {
     const Ns spread = to_ns(std::lerp(kSpreadOfGpuTime, kSpreadOfHostTime, on_host) * expected);
     result.saving = {std::min(low, expected - spread), expected, std::min(most, std::max(high, expected + spread))};
     result.needs_earlier = expected >= kSmallestSaving && expected > 2 * calculator_.gain({}, bundle);
-    if (result.steps > 0)
-      result.step_saving = result.saving.scaled(1 / static_cast<double>(result.steps)).at_most(result.step_time);
+    explain_limits(timeline_, calculator_, made, bundle, result);
+    set_step_saving(result);
     for (const std::size_t at : bundle) deduct(result.saving, proposals_[at].setup);
     return result;
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analyzer/model/timeline/group.hpp"
+#include "memtoll/facts.hpp"
 
 namespace memtoll {
 namespace {
@@ -17,6 +18,16 @@ constexpr Ns kQueuingCall = 10 * kMicrosecond;
 constexpr std::size_t kDeepQueue = 256;
 // The driver stages a pageable copy up to this size without waiting for the stream.
 constexpr std::uint64_t kStagedAtOnce = 1 << 20;
+// This many are assumed where the capture does not say. Only the smallest embedded GPUs have fewer.
+constexpr std::int64_t kFewestMultiprocessors = 16;
+
+// Returns 0 if the launch's shape is not known.
+std::uint64_t blocks_of(const Shape& shape) {
+  constexpr std::uint32_t kMany = 1 << 16;
+  std::uint64_t blocks = shape.kind == OpKind::kernel ? 1 : 0;
+  for (const std::uint32_t size : shape.grid) blocks *= std::min(size, kMany);
+  return blocks;
+}
 
 void hold(TimelineNode& node, BlockKind how) {
   node.blocking = how;
@@ -32,6 +43,36 @@ bool blocks_by_contract(ApiTraits api, const Shape& shape, std::uint64_t bytes) 
   }
   return !api.async || shape.dst == MemoryKind::pageable ||
          (shape.src == MemoryKind::pageable && bytes > kStagedAtOnce);
+}
+
+DependencyBuilder::DependencyBuilder(const Trace& trace) {
+  for (Gpu& gpu : gpus_) gpu.multiprocessors = kFewestMultiprocessors;
+  for (const auto& [device, facts] : trace.devices) {
+    if (const std::int64_t count = facts.number(fact::multiprocessors).value_or(0); count > 0)
+      gpus_[static_cast<std::uint32_t>(device) % kMaxGpus].multiprocessors = count;
+  }
+}
+
+// Kernels of one context run side by side, without slowing each other, while each block has a multiprocessor to itself.
+// Returns the operation that must end before there is room for this one.
+DependencyBuilder::Mark DependencyBuilder::make_room(Gpu& gpu, const Shape& shape, const Mark& own) {
+  std::uint64_t blocks = blocks_of(shape);
+  if (blocks == 0 || blocks >= gpu.multiprocessors) {
+    gpu.small.clear();
+    gpu.large = own;
+    return gpu.engines[compute];
+  }
+  std::erase_if(gpu.small, [&](const SmallKernel& other) { return other.shape->stream == shape.stream; });
+  const auto in_the_way = std::find_if(gpu.small.rbegin(), gpu.small.rend(), [&](const SmallKernel& other) {
+    blocks += blocks_of(*other.shape);
+    return blocks > gpu.multiprocessors || other.shape->context != shape.context;
+  });
+  if (in_the_way != gpu.small.rend()) {
+    gpu.large = in_the_way->mark;
+    gpu.small.erase(gpu.small.begin(), in_the_way.base());
+  }
+  gpu.small.push_back({own, &shape});
+  return gpu.large;
 }
 
 void DependencyBuilder::link(TimelineNode& node, const Call& call, ApiTraits api, const Shape* shape) {
@@ -64,14 +105,16 @@ void DependencyBuilder::link_op(TimelineNode& node, const Shape& shape) {
   if (tail.done <= node.op_end) node.after_stream = follow(node, tail);
 
   Gpu& gpu = gpus_[node.gpu];
-  Mark& engine = gpu.engines[shape.direction == Direction::htod   ? inbound
-                             : shape.direction == Direction::dtoh ? outbound
-                                                                  : compute];
-  if (shape.kind == OpKind::kernel && engine.done <= node.op_end && engine.index != tail.index) {
-    node.shared = std::max<Ns>(0, engine.done - node.op_start);
+  const Engine kind = shape.direction == Direction::htod   ? inbound
+                      : shape.direction == Direction::dtoh ? outbound
+                                                           : compute;
+  const Mark own{index_, node.op_end};
+  const Mark before = kind == compute ? make_room(gpu, shape, own) : gpu.engines[kind];
+  if (shape.kind == OpKind::kernel && before.done <= node.op_end && before.index != tail.index) {
+    node.shared = std::max<Ns>(0, before.done - node.op_start);
   }
-  if (engine.done - node.shared <= node.op_start)
-    node.after_engine = follow(node, {engine.index, engine.done - node.shared});
+  if (before.done - node.shared <= node.op_start)
+    node.after_engine = follow(node, {before.index, before.done - node.shared});
 
   // If none of the above explains a late start, the cause is the legacy default stream or an event that the capture
   // lacks.
@@ -86,9 +129,10 @@ void DependencyBuilder::link_op(TimelineNode& node, const Shape& shape) {
   if (node.after_other == 0 && gpu.awaited.index > tail.index && gpu.awaited.done <= node.op_start)
     node.after_other = follow(node, gpu.awaited);
 
-  const Mark own{index_, node.op_end};
-  tail = {index_, node.after_stream != 0 ? std::max(tail.done, own.done) : own.done};
-  engine = own;
+  // Nodes come in the order of their calls. So an operation whose call was not recorded can come after one that it ran
+  // before, and then it is not the end of its stream.
+  if (tail.done <= own.done) tail = own;
+  gpu.engines[kind] = own;
   if (own.done >= gpu.latest.done) gpu.latest = own;
   if (pending_.empty() || pending_.back().done <= own.done) {
     pending_.push_back(own);

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <deque>
 #include <unordered_map>
+#include <vector>
 
 #include "analyzer/model/timeline/node.hpp"
 #include "analyzer/trace/trace.hpp"
@@ -23,6 +24,8 @@ constexpr bool waits_implicitly(ApiTraits api) {
 // the capture names the stream or event, and the recorded times where it does not.
 class DependencyBuilder {
  public:
+  explicit DependencyBuilder(const Trace& trace);
+
   // Nodes must come in order, with their times and thread set. `shape` describes the node's operation, even one without
   // times. It is null if there is no operation.
   void link(TimelineNode& node, const Call& call, ApiTraits api, const Shape* shape);
@@ -34,13 +37,21 @@ class DependencyBuilder {
     Ns done = -kMaxTime;
   };
   enum Engine : std::uint8_t { inbound, outbound, compute, kEngines };
+  struct SmallKernel {
+    Mark mark;
+    const Shape* shape = nullptr;
+  };
   struct Gpu {
     std::array<Mark, kEngines> engines;
+    std::uint64_t multiprocessors = 0;
+    Mark large;                      // The last operation that the next small kernel cannot run beside.
+    std::vector<SmallKernel> small;  // Each stream's last kernel since then, the newest last.
     Mark latest;
     Mark awaited;  // The event that all streams of its context were last told to wait for.
   };
 
   void link_op(TimelineNode& node, const Shape& shape);
+  static Mark make_room(Gpu& gpu, const Shape& shape, const Mark& own);
   void hold_for_op(TimelineNode& node, ApiTraits api, const Shape& shape) const;
   void link_wait(TimelineNode& node, const Call& call, ApiRole role);
   void link_implicit_wait(TimelineNode& node) const;

@@ -36,6 +36,7 @@ struct GroupKey {
   bool in_burst = false;  // A small copy straight after another one that goes the same way.
   bool faulted = false;   // Host page faults or disk reads fell inside the call.
   bool in_graph = false;
+  bool captured = false;      // A copy in a graph, whose location is the call that captured it and not the launch.
   bool background = false;    // A filter left it out.
   bool untimed_wait = false;  // As in TimelineNode. No fix changes such a group, so it enters no saving.
 
@@ -64,9 +65,11 @@ struct Sums {
   std::uint64_t lags = 0;            // Blocking calls that returned while later kernels were still running.
   std::uint64_t bytes = 0;
   std::uint64_t largest = 0;
-  Ns own = 0;        // The host's time in the calls, without `waited`.
-  Ns waited = 0;     // The host's time waiting for earlier GPU work.
-  Ns gpu = 0;        // The duration of their GPU operations.
+  Ns own = 0;            // The host's time in the calls, without `waited`.
+  Ns waited = 0;         // The host's time waiting for earlier GPU work.
+  Ns queued = 0;         // The part of `waited` in which they were queued behind another thread's call instead.
+  Ns queued_others = 0;  // How long other threads' calls were queued behind them.
+  Ns gpu = 0;            // The duration of their GPU operations.
   Ns computing = 0;  // The part of `gpu` in which no earlier kernel was still running, so that no moment counts twice.
   Ns beside_kernels = 0;    // The part of a copy's GPU time in which a kernel ran too.
   Ns beside_other_way = 0;  // The part in which a copy ran in the other direction.

@@ -38,9 +38,13 @@ std::size_t Grouper::KeyHash::operator()(const GroupKey& key) const {
 
 void Grouper::place(TimelineNode& node, const Event& event, ApiTraits api, const HostPaging* paging) {
   if (event.background()) api = {};  // Without a role, it matches no rule.
-  const GroupKey key = event.background()
-                           ? GroupKey{.location = locator_.index_of({}), .has_op = node.has_op(), .background = true}
-                           : key_of(node, event, api, paging);
+  GroupKey key = event.background()
+                     ? GroupKey{.location = locator_.index_of({}), .has_op = node.has_op(), .background = true}
+                     : key_of(node, event, api, paging);
+  if (const auto line = captured_.place(event, api, event.has_op() ? &trace_.shape(event.op.shape) : nullptr)) {
+    key.location = *line;
+    key.captured = true;
+  }
   const auto [entry, added] = groups_.try_emplace(key, static_cast<GroupId>(timeline_.groups.size()));
   if (added) {
     Group& group = timeline_.groups.emplace_back();
@@ -51,7 +55,7 @@ void Grouper::place(TimelineNode& node, const Event& event, ApiTraits api, const
     group.collective = is_collective(trace_.name(trace_.shape(node.shape).name));
     votes_.emplace_back();
   }
-  node.group = entry->second;
+  node.group = last_group_ = entry->second;
   Group& group = timeline_.groups[node.group];
   add_to_sums(group, node, paging);
   votes_[node.group].range.cast(node.range);
@@ -84,7 +88,10 @@ GroupKey Grouper::key_of(const TimelineNode& node, const Event& event, ApiTraits
   key.host_memory = host_memory_of(shape);
   key.small = node.bytes <= kSmallCopy;
   key.faulted = paging != nullptr && (paging->minor_faults | paging->major_faults | paging->disk_bytes) != 0;
-  if (key.small && after_copy) {
+  if (key.small && key.in_graph) {
+    key.in_burst = node.continues && timeline_.groups[last_group_].small &&
+                   timeline_.groups[last_group_].direction == key.direction;
+  } else if (key.small && after_copy) {
     const Group& previous = timeline_.groups[thread.copy];
     key.in_burst = previous.small && previous.direction == key.direction;
   }

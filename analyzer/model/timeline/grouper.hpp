@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "analyzer/model/sites/locator.hpp"
+#include "analyzer/model/timeline/captured_copies.hpp"
 #include "analyzer/model/timeline/timeline.hpp"
 #include "analyzer/trace/events.hpp"
 
@@ -14,7 +15,7 @@ namespace memtoll {
 class Grouper {
  public:
   Grouper(const Trace& trace, Timeline& timeline, Locator& locator)
-      : trace_(trace), timeline_(timeline), locator_(locator) {}
+      : trace_(trace), timeline_(timeline), locator_(locator), captured_(locator) {}
 
   // `node` must have its dependencies already. `paging` is null if the thread's counters were not read.
   void place(TimelineNode& node, const Event& event, ApiTraits api, const HostPaging* paging);
@@ -58,6 +59,8 @@ class Grouper {
   const Trace& trace_;
   Timeline& timeline_;
   Locator& locator_;
+  CapturedCopies captured_;
+  GroupId last_group_ = 0;
   std::unordered_map<GroupKey, GroupId, KeyHash> groups_;
   Ns kernel_time_ = 0;
   std::vector<Votes> votes_;

@@ -1,6 +1,8 @@
 // The element of a timeline.
 #pragma once
+#include <algorithm>
 #include <cstdint>
+#include <limits>
 
 #include "analyzer/trace/records.hpp"
 
@@ -25,6 +27,19 @@ enum class BlockKind : std::uint8_t {
   device,  // It blocked until all of the GPU's work was done.
 };
 
+// A duration that is known only from samples. It keeps whole microseconds, up to 71 minutes, so that nodes stay small.
+class RoughTime {
+ public:
+  RoughTime() = default;
+  explicit RoughTime(Ns time)
+      : microseconds_(static_cast<std::uint32_t>(
+            std::clamp<Ns>(time / kMicrosecond, 0, std::numeric_limits<std::uint32_t>::max()))) {}
+  Ns ns() const { return Ns{microseconds_} * kMicrosecond; }
+
+ private:
+  std::uint32_t microseconds_ = 0;
+};
+
 // One call, one GPU operation, or both, with the earlier nodes that it depends on.
 struct TimelineNode {
   Ns start = 0;  // The call's start and end. Without a call, both are the operation's start.
@@ -32,7 +47,7 @@ struct TimelineNode {
   Ns op_start = 0;
   Ns op_end = 0;
   Ns ready = 0;   // When the GPU work that it depends on had ended.
-  Ns waited = 0;  // The part of the call spent waiting for earlier GPU work, or for room in a full queue.
+  Ns waited = 0;  // The part of the call spent waiting for earlier GPU work, a full queue or another thread's call.
   Ns gap = 0;     // Host time since the thread's last call.
   // How long its kernel overlapped the kernel of `after_engine`. The replay allows no more overlap than this.
   Ns shared = 0;
@@ -41,11 +56,16 @@ struct TimelineNode {
   GroupId group = 0;
   ShapeId shape = 0;  // 0 without an operation.
   NameId range = 0;
-  std::uint32_t thread = 0;     // A dense index below kMaxThreads.
+  RoughTime work;               // The part of `gap` in which its thread was seen to work.
+  RoughTime paced;              // The part of `gap` that belongs to `pace`.
   NodeOffset after_stream = 0;  // The previous node in its stream, or the node that a wait is for.
   NodeOffset after_engine = 0;  // The last user of its copy engine or of the multiprocessors.
   NodeOffset after_other = 0;   // A node of another stream that it depends on, through an event or an implicit wait.
-  std::uint8_t gpu = 0;         // A dense index.
+  std::uint16_t thread = 0;     // A dense index below kMaxThreads.
+  std::uint16_t pace = 0;       // An index into HostUse::paces.
+  // The thread behind whose call this one queued up in the driver, or kMaxThreads.
+  std::uint16_t behind = kMaxThreads;
+  std::uint8_t gpu = 0;  // A dense index.
   BlockKind blocking = BlockKind::none;
   bool has_call : 1 = false;   // False also for the second and later operations of one call.
   bool continues : 1 = false;  // It is such a later operation.

@@ -10,9 +10,12 @@ constexpr Ns kWakeUp = 200 * kMicrosecond;
 // If other threads make this many calls between two calls of a thread, that thread is assumed to wait for them.
 constexpr std::uint64_t kCallsThatSetThePace = 16;
 
+// A thread that was woken and then made this many calls has taken its turn, as PyTorch's autograd thread does.
+constexpr std::uint64_t kCallsOfATurn = 4;
+
 }  // namespace
 
-void Threads::enter(TimelineNode& node, std::uint32_t system_id) {
+void Threads::enter(TimelineNode& node, std::uint32_t system_id, bool is_launch) {
   if (calls_ == 0 || system_id != last_id_) {
     last_id_ = system_id;
     last_index_ = indexes_.try_emplace(system_id, indexes_.size() % kMaxThreads).first->second;
@@ -21,19 +24,45 @@ void Threads::enter(TimelineNode& node, std::uint32_t system_id) {
   node.thread = last_index_;
   Thread& self = threads_[node.thread];
   if (self.call != 0) node.gap = std::max<Ns>(0, node.start - self.end);
-  node.waited_for_threads = self.call != calls_ && (self.call == 0 || waited_for_others(self, node.start));
-  self = {node.start, node.end, ++calls_};
+  others_called_ = self.call != calls_;
+  node.waited_for_threads = others_called_ && (self.call == 0 || waited_for_others(self, node.start));
+  if (node.waited_for_threads) self.woken = node.start;
+  self.start = node.start;
+  self.end = node.end;
+  self.call = ++calls_;
+  self.launches |= is_launch;
+  self.holds_driver = false;
 }
 
 bool Threads::waited_for_others(const Thread& self, Ns now) const {
   const Ns idle = now - self.end;
   if (idle < kShortestSleep) return false;
   Ns latest = -kMaxTime;
+  bool handed_over = false;
   for (const Thread& other : threads_) {
     if (other.start > self.end) latest = std::max(latest, other.end);
+    handed_over |= other.launches && other.woken > self.end;
   }
   if (latest > now) return calls_ - self.call >= kCallsThatSetThePace;
+  if (handed_over && self.launches && calls_ - self.call >= kCallsOfATurn) return true;
   return now - latest <= std::max(kWakeUp, idle / 4);
+}
+
+// A call has queued up if the other copy's call returned during it, and its own operation began only after that.
+Ns Threads::queue_up(TimelineNode& node, bool is_pageable_copy) {
+  const Ns waited = node.waited;
+  if (driver_held_until_ > node.start && node.has_op()) {
+    for (std::size_t index = 0; index < threads_.size(); ++index) {
+      const Thread& other = threads_[index];
+      if (!other.holds_driver || other.end <= node.start + node.waited) continue;
+      if (other.end > std::min(node.end, node.op_start)) continue;
+      node.waited = other.end - node.start;
+      node.behind = static_cast<std::uint16_t>(index);
+    }
+  }
+  threads_[node.thread].holds_driver = is_pageable_copy;
+  if (is_pageable_copy) driver_held_until_ = std::max(driver_held_until_, node.end);
+  return node.waited - waited;
 }
 
 }  // namespace memtoll

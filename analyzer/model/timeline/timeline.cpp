@@ -7,6 +7,7 @@
 #include "analyzer/base/arithmetic.hpp"
 #include "analyzer/base/pipeline_stage.hpp"
 #include "analyzer/base/windows.hpp"
+#include "analyzer/model/host/gaps.hpp"
 #include "analyzer/model/steps/phases.hpp"
 #include "analyzer/model/timeline/dependencies.hpp"
 #include "analyzer/model/timeline/grouper.hpp"
@@ -78,7 +79,12 @@ bool is_one_piece(const Event& event, const Shape& shape) {
 class Builder {
  public:
   Builder(const Trace& trace, Timeline& timeline, Locator& locator)
-      : trace_(trace), timeline_(timeline), grouper_(trace, timeline, locator), paging_(trace), traits_(trace) {}
+      : trace_(trace),
+        timeline_(timeline),
+        dependencies_(trace),
+        grouper_(trace, timeline, locator),
+        paging_(trace),
+        traits_(trace) {}
 
   void add(const Event& event) {
     const bool with_op = event.has_op() && event.op.has_usable_times();
@@ -90,12 +96,21 @@ class Builder {
     if (!with_op && (!event.has_call() || (is_poll(api.role) && event.call.amount < kPollsInAWait))) return;
 
     TimelineNode node = node_of(event, with_op);
-    if (node.has_call) threads_.enter(node, event.call.thread);
+    if (node.has_call)
+      threads_.enter(node, event.call.thread, api.role == ApiRole::launch || api.role == ApiRole::graph_launch);
     if (api.batch && with_op && !is_one_piece(event, *shape)) node.address = 0;
     dependencies_.link(node, event.call, api, shape);
+    const bool pageable = with_op && (shape->src == MemoryKind::pageable || shape->dst == MemoryKind::pageable);
+    const Ns queued = node.has_call ? threads_.queue_up(node, pageable) : 0;
     untimed_.mark(node, event.call, api, shape);
     const auto paging = node.has_call && api.role == ApiRole::copy ? paging_.take(event.call.id) : std::nullopt;
     grouper_.place(node, event, api, paging ? &*paging : nullptr);
+    if (queued > 0) {
+      accumulate(timeline_.groups[node.group].sums.queued, queued);
+      accumulate(timeline_.groups[threads_.last_group(node.behind)].sums.queued_others, queued);
+    }
+    if (node.has_call) threads_.set_group(node);
+    host_.explain(node, event.call);
     if (with_op) occupancy_.add(node, timeline_.groups[node.group]);
     if (node.blocking != BlockKind::none && !event.background()) occupancy_.add_wait(node);
 
@@ -113,6 +128,7 @@ class Builder {
   void finish() {
     storing_.finish();
     grouper_.finish();
+    host_.finish();
     untimed_.finish(timeline_.active.end);
     occupancy_.finish(timeline_);
   }
@@ -128,6 +144,7 @@ class Builder {
   Threads threads_;
   DependencyBuilder dependencies_;
   Grouper grouper_;
+  HostGaps host_{trace_, timeline_, threads_};
   Occupancy occupancy_;
   UntimedWork untimed_{occupancy_};
   PagingIndex paging_;
@@ -163,6 +180,7 @@ BusyShare Timeline::busy_share(Interval span) const {
 
 Timeline build_timeline(const Trace& trace) {
   Timeline timeline;
+  timeline.recorder = recorder_cost(trace);
   if (trace.windows.size() > 1) timeline.windows = trace.windows;
   const OrderedEvents events(trace);
   Locator locator(trace, timeline.locations);

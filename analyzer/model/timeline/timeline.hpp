@@ -7,6 +7,8 @@
 
 #include "analyzer/findings/time_use.hpp"
 #include "analyzer/findings/totals.hpp"
+#include "analyzer/model/host/host_use.hpp"
+#include "analyzer/model/replay/overhead.hpp"
 #include "analyzer/model/sites/locate.hpp"
 #include "analyzer/model/timeline/covered_time.hpp"
 #include "analyzer/model/timeline/group.hpp"
@@ -44,6 +46,8 @@ struct Timeline {
   std::vector<Group> groups;
   std::vector<Location> locations;
   std::vector<Collective> collectives;  // The first kMostCollectives.
+  HostUse host;
+  RecorderCost recorder;
   BestRates best_rates;
   Totals totals;               // Without unified memory.
   Interval active;             // From the start of the first node to the end of the last.

@@ -74,7 +74,7 @@ double cost_of_recording(const Report& report) {
     group.has_op = has_op;
     group.kind = kind;
     group.sums.blocking_calls = 1;
-    const Overhead overhead = overhead_of(group);
+    const Overhead overhead = RecorderCost().of(group, Bound::expected);
     return static_cast<double>(count) * static_cast<double>(overhead.in_call + overhead.before_call);
   };
   double total = 0;

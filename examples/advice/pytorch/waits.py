@@ -99,8 +99,7 @@ def decode(samples: list[Array]) -> Array:
 
 
 # Example: prepare_ahead
-# Fix: If that is data loading, give the `DataLoader` more `num_workers` and `persistent_workers=True`. Move other host
-#   work to a thread of its own.
+# Fix: Give the `DataLoader` more `num_workers`, up to the number of free cores, and `persistent_workers=True`.
 # Trap: Workers can take seconds to start, so they pay only in a long run. They draw their own random numbers, and each
 #   runs an iterable dataset whole unless you split it among them.
 def prepare_ahead(work: Work) -> None:

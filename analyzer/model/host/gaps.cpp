@@ -1,0 +1,133 @@
+#include "analyzer/model/host/gaps.hpp"
+
+#include <algorithm>
+
+namespace memtoll {
+namespace {
+
+// The agent samples only longer gaps, and a shorter one is no wait that could set a loop's pace.
+constexpr Ns kShortestSampledGap = kMillisecond;
+constexpr std::size_t kMostGapsBeforeAnUpload = 64;
+
+void keep_longer(PlaceTime& longest, const PlaceTime& other) {
+  if (other.time > longest.time) longest = other;
+}
+
+}  // namespace
+
+HostGaps::HostGaps(const Trace& trace, Timeline& timeline, const Threads& threads)
+    : timeline_(timeline), threads_(threads), paces_(timeline), lines_(trace, timeline) {
+  if (!trace.host.empty()) samples_.emplace(trace, timeline.host);
+}
+
+void HostGaps::explain(TimelineNode& node, const Call& call) {
+  if (node.has_call) {
+    samples_ ? explain_seen(node, call, *samples_) : explain_unseen(node);
+    last_return_ = std::max(last_return_, node.end);
+  }
+  gpu_until_ = std::max(gpu_until_, node.after_untimed ? node.end : node.op_end);
+  if (since_kernel_.empty()) return;
+  const Group& group = timeline_.groups[node.group];
+  const bool is_batch = group.direction == Direction::htod && !group.small;
+  for (const auto& [sums, time] : since_kernel_) accumulate(sums->before_upload, is_batch ? time : 0);
+  if (is_batch || (group.has_op && group.kind == OpKind::kernel) || since_kernel_.size() > kMostGapsBeforeAnUpload)
+    since_kernel_.clear();
+}
+
+void HostGaps::explain_unseen(TimelineNode& node) {
+  if (node.gap < kShortestSampledGap) return;
+  const bool launches = threads_.launches(node.thread);
+  if (launches ? !node.waited_for_threads && gpu_until_ < node.start : node.waited_for_threads)
+    paces_.note(node, 0, node.gap, !launches);
+}
+
+HostGaps::Split HostGaps::split(const PlaceTimes& times) const {
+  Split parts;
+  for (const PlaceTime& each : times) {
+    const HostActivity activity = timeline_.host.places[each.place].activity;
+    const bool works = is_work(activity) || activity == HostActivity::child;
+    accumulate(works ? parts.work : activity == HostActivity::threads ? parts.threads : parts.outside, each.time);
+    keep_longer(works ? parts.main_work : activity == HostActivity::threads ? parts.main_lock : parts.main_wait, each);
+    if (activity == HostActivity::sleep || activity == HostActivity::socket) {
+      accumulate(parts.passive, each.time);
+      keep_longer(parts.main_passive, each);
+    }
+  }
+  return parts;
+}
+
+void HostGaps::explain_seen(TimelineNode& node, const Call& call, SampledTime& samples) {
+  samples.advance(node.start);
+  const PlaceTimes times = samples.take_gap(call.thread);
+  if (samples.recent().empty() && times.empty()) return explain_unseen(node);
+  lines_.vote(node, call, samples);
+  const Split own = split(times);
+  const bool launches = threads_.launches(node.thread);
+
+  // A thread that was woken for this call is not why the GPU idled before it. The user's thread is.
+  const std::uint32_t user = samples.user_thread().value_or(call.thread);
+  const bool was_woken = !launches || own.work + own.outside <= own.threads;
+  const std::uint32_t answering = was_woken ? user : call.thread;
+  PlaceTimes users;
+  if (answering != call.thread) users = samples.within(user, {last_return_, node.start});
+  add_time(node, times, !launches && call.thread != user);
+  add_time(node, users, false);
+  if (launches || answering == user) {
+    for (const PlaceTime& each : samples.within(answering, {std::max(last_return_, gpu_until_), node.start}))
+      accumulate(timeline_.host.sums[{node.group, each.place}].idle, each.time);
+  }
+
+  const Ns seen = own.work + own.threads + own.outside;
+  if (seen == 0 && users.empty()) return explain_unseen(node);
+  const bool waits_for_queue = timeline_.host.places[own.main_wait.place].activity == HostActivity::queue;
+  if (waits_for_queue && timeline_.groups[node.group].phase.value_or(Phase::loop) == Phase::loop) has_queue_ = true;
+  if (waits_for_queue && launches) note_feeding(node, call.thread, samples);
+  if (own.threads > 0 || waits_for_queue) {
+    node.waited_for_threads = threads_.others_called();
+  } else if (4 * seen > 3 * node.gap) {
+    node.waited_for_threads = false;
+  }
+  launches || call.thread == user ? pace_loop_thread(node, own, split(users)) : pace_other_thread(node, own);
+}
+
+void HostGaps::pace_loop_thread(TimelineNode& node, const Split& own, const Split& users) {
+  node.work = RoughTime(std::min(own.work, node.gap));
+  const Split& waiting = own.outside > 0 ? own : users;
+  if (waiting.outside > 0) {
+    paces_.note(node, waiting.main_wait.place, std::min(waiting.outside, node.gap), false);
+  } else if (own.threads > 0 && !node.waited_for_threads && samples_ && !samples_->user_thread()) {
+    // In a native program, a lock that no CUDA thread released can be a queue of requests.
+    paces_.note(node, own.main_lock.place, std::min(own.threads, node.gap), false);
+  }
+}
+
+// A sleep or a read stands for work if the loop depends on this thread. If not, it is a timer, such as a monitor's.
+void HostGaps::pace_other_thread(TimelineNode& node, const Split& own) {
+  if (own.passive > 0 && !has_queue_) node.waited_for_threads = threads_.others_called();
+  const Ns work = own.work + (has_queue_ ? own.passive : 0);
+  const PlaceTime& main = has_queue_ && own.passive > own.work ? own.main_passive : own.main_work;
+  if (work > 0) paces_.note(node, main.place, std::min(work, node.gap), true);
+}
+
+void HostGaps::add_time(const TimelineNode& node, const PlaceTimes& times, bool beside) {
+  for (const PlaceTime& each : times) {
+    HostSums& sums = timeline_.host.sums[{node.group, each.place}];
+    sums += {.time = each.time, .longest = each.time, .gaps = 1};
+    sums.beside = beside;
+    if (!beside) since_kernel_.emplace_back(&sums, each.time);
+  }
+}
+
+void HostGaps::note_feeding(const TimelineNode& node, std::uint32_t thread, const SampledTime& samples) {
+  for (const SampledTime::Stretch& stretch : samples.recent()) {
+    if (stretch.thread != thread && stretch.stack != 0 && is_work(timeline_.host.places[stretch.place].activity))
+      accumulate(timeline_.host.feeding, overlap({stretch.start, stretch.end}, {node.start - node.gap, node.start}));
+  }
+}
+
+void HostGaps::finish() {
+  paces_.finish();
+  lines_.finish();
+}
+
+}  // namespace memtoll

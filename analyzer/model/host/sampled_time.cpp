@@ -1,0 +1,62 @@
+#include "analyzer/model/host/sampled_time.hpp"
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "memtoll/facts.hpp"
+
+namespace memtoll {
+namespace {
+
+// The main thread counts as the user's unless another runs Python code for this many times as long.
+constexpr Ns kMainThreadWeight = 16;
+
+void add_time(PlaceTimes& times, HostPlaceId place, Ns time) {
+  if (time <= 0 || place == 0) return;
+  const auto known = std::ranges::find(times, place, &PlaceTime::place);
+  if (known == times.end()) return times.push_back({place, time});
+  accumulate(known->time, time);
+}
+
+std::optional<std::uint32_t> find_user_thread(const Trace& trace) {
+  std::map<std::uint32_t, Ns> running;
+  trace.host.for_each([&](const HostStretch& stretch) {
+    if (stretch.stack != 0 && stretch.state != HostState::blocked)
+      accumulate(running[stretch.thread], stretch.end - stretch.start);
+  });
+  if (running.empty()) return std::nullopt;
+  const std::optional<std::int64_t> pid = trace.facts.number(fact::pid);
+  const auto weight = [&](const auto& entry) { return entry.second / (entry.first == pid ? 1 : kMainThreadWeight); };
+  return std::ranges::max_element(running, {}, weight)->first;
+}
+
+}  // namespace
+
+SampledTime::SampledTime(const Trace& trace, HostUse& use)
+    : places_(trace, use.places), next_(trace.host), user_thread_(find_user_thread(trace)) {}
+
+void SampledTime::advance(Ns time) {
+  std::erase_if(recent_, [&](const Stretch& stretch) { return stretch.end <= now_; });
+  for (; !next_.done() && next_.peek().start < time; next_.advance()) {
+    // Before the first call, only the present matters.
+    if (!gaps_.empty() || next_.peek().end >= time) recent_.push_back({next_.peek(), places_.index_of(next_.peek())});
+  }
+  for (const Stretch& stretch : recent_) {
+    if (const auto gap = gaps_.find(stretch.thread); gap != gaps_.end())
+      add_time(gap->second, stretch.place, overlap({stretch.start, stretch.end}, {now_, time}));
+  }
+  now_ = std::max(now_, time);
+}
+
+PlaceTimes SampledTime::take_gap(std::uint32_t thread) { return std::exchange(gaps_[thread], {}); }
+
+PlaceTimes SampledTime::within(std::uint32_t thread, Interval span) const {
+  PlaceTimes times;
+  for (const Stretch& stretch : recent_) {
+    if (stretch.thread == thread) add_time(times, stretch.place, overlap({stretch.start, stretch.end}, span));
+  }
+  return times;
+}
+
+}  // namespace memtoll

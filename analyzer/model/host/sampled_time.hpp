@@ -1,0 +1,50 @@
+// Walks through the host's stretches in step with the CUDA calls.
+#pragma once
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <unordered_map>
+#include <vector>
+
+#include "analyzer/model/host/places.hpp"
+
+namespace memtoll {
+
+struct PlaceTime {
+  HostPlaceId place = 0;
+  Ns time = 0;
+};
+using PlaceTimes = std::vector<PlaceTime>;
+
+// Threads have the system's ids here.
+class SampledTime {
+ public:
+  struct Stretch : HostStretch {
+    HostPlaceId place = 0;
+  };
+
+  SampledTime(const Trace& trace, HostUse& use);
+
+  // Goes on to the start of the next call.
+  void advance(Ns time);
+
+  // What the thread did since the last call of this function for it. The first call returns nothing.
+  PlaceTimes take_gap(std::uint32_t thread);
+
+  // The stretches since the time before the last advance(), and what one thread did in a part of that time.
+  std::span<const Stretch> recent() const { return recent_; }
+  PlaceTimes within(std::uint32_t thread, Interval span) const;
+
+  // The thread that runs the user's Python code.
+  std::optional<std::uint32_t> user_thread() const { return user_thread_; }
+
+ private:
+  HostPlaces places_;
+  decltype(Trace::host)::Cursor next_;
+  std::vector<Stretch> recent_;
+  std::unordered_map<std::uint32_t, PlaceTimes> gaps_;
+  std::optional<std::uint32_t> user_thread_;
+  Ns now_ = -kMaxTime;
+};
+
+}  // namespace memtoll

@@ -1,0 +1,131 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "analyzer/base/text.hpp"
+#include "reports/common/advice.hpp"
+#include "reports/common/input.hpp"
+
+namespace memtoll::rules {
+namespace {
+
+// Taking a batch over from a DataLoader's worker takes about this long.
+constexpr Estimate<Ns> kHandOver{2 * kMillisecond, kMillisecond, 0};
+constexpr std::size_t kMostOtherLines = 4;
+
+struct Wording {
+  std::string_view did;
+  std::string_view why;
+  Advice advice;
+};
+
+Wording wording_of(HostActivity activity) {
+  constexpr Advice kMoreWorkers{.example = "prepare_ahead", .fix = "Give the data loader more workers."};
+  switch (activity) {
+    case HostActivity::loader:
+      return {"waited for its DataLoader", "The workers make batches more slowly than the loop uses them.",
+              kMoreWorkers};
+    case HostActivity::loading:
+      return {"built its batches", "This DataLoader has no workers, so it builds each batch on the loop's own thread.",
+              kMoreWorkers};
+    case HostActivity::queue:
+      return {"waited for a queue",
+              "Whatever fills the queue is slower than the loop.",
+              {.fix = "Fill the queue from more threads or processes, or make each item cheaper to produce.",
+               .trap = "Several producers can change the order of the items. If the queue holds requests that come in "
+                       "their own time, there is nothing to fix."}};
+    case HostActivity::socket:
+      return {"waited for a socket or a pipe",
+              "Another process sets the pace. If this is a server that waits for requests, there is nothing to fix.",
+              {}};
+    case HostActivity::file:
+      return {"waited for a file",
+              "Each step reads or writes on the loop's own thread, and launches nothing meanwhile.",
+              {.fix = "Move that reading or writing to another thread, so that it goes on while the GPU runs a step."}};
+    default:
+      return {"built its batches",
+              "This code runs on the loop's own thread just before each upload, and launches nothing meanwhile.",
+              {.fix = "Build and upload the next batch on another thread, and hand it over through a short queue.",
+               .trap = "Pure Python holds the GIL, so it gains only from another process. The batch must not depend on "
+                       "the step before it."}};
+  }
+}
+
+void edit_gaps(const Timeline& timeline, HostActivity activity, const InputPlace& place, Proposal& proposal) {
+  for (const auto& [group, sums] : place.before) {
+    for (const Bound bound : kBounds) {
+      GapEdit& gap = proposal.edits[bound].gaps[group];
+      if (!is_work(activity)) gap.no_wait = true;
+      if (!is_work(activity) || sums.gaps == 0) continue;
+      const Ns each = sums.time / static_cast<Ns>(sums.gaps);
+      // Code that holds the GIL gains nothing from a thread, and a capture does not show whether it does.
+      if (activity == HostActivity::code && bound == Bound::low) continue;
+      gap.saved += std::max<Ns>(0, each - (activity == HostActivity::loading ? kHandOver[bound] : 0));
+    }
+  }
+  if (activity != HostActivity::queue) return;
+  for (const auto& [key, sums] : timeline.host.sums) {  // The threads that fill the queue keep up from now on.
+    if (!sums.beside) continue;
+    for (const Bound bound : kBounds) proposal.edits[bound].gaps[key.first].saved += sums.longest;
+  }
+}
+
+void propose_for(const RuleInput& input, HostActivity activity, const std::map<HostPlaceId, InputPlace>& places,
+                 Proposals& proposals) {
+  const Timeline& timeline = input.timeline;
+  const Interval span = judged_span(timeline);
+  const Ns whole = timeline.timed_length(span);
+  const auto& [id, lead] = *std::ranges::max_element(places, {}, [](const auto& at) { return at.second.total.time; });
+  const GroupId next = std::ranges::max_element(lead.before, {}, [](const auto& at) { return at.second.time; })->first;
+  const Location& location = location_of(timeline, id, next);
+
+  Proposal proposal{.finding = {.span = span, .site = location.site}};
+  Finding& finding = proposal.finding;
+  HostSums all;
+  std::set<std::string> named{site_key(finding.site)};
+  for (const auto& [other, place] : places) {
+    all += place.total;
+    edit_gaps(timeline, activity, place, proposal);
+    const Site& site = location_of(timeline, other, place.before.begin()->first).site;
+    if (10 * place.total.time > lead.total.time && named.size() <= kMostOtherLines &&
+        named.insert(site_key(site)).second)
+      finding.other_sites.push_back(site);
+  }
+  const Ns time = std::min(all.time, whole);
+  const Wording wording = wording_of(activity);
+  proposal.at_stake = time;
+  finding.count = lead.total.gaps;
+  finding.what = fmt::format("The loop {} {}for {} ({} of its time), and the GPU sat idle for {} of that.", wording.did,
+                             timeline.host.places[id].located ? "here " : "before this line ", format_duration(time),
+                             format_percent(share(time, whole)), format_duration(all.idle));
+  finding.why = wording.why;
+  finding.details = {{"input_ns", time}, {"idle_ns", all.idle}};
+  const Group& group = timeline.groups[next];
+  place_in_run(timeline, group.phase, group.loop, true, finding);
+  advise(input, {.lead = &group}, wording.advice, finding);
+
+  // A queue whose producer was not seen at work may hold requests, as a socket may.
+  finding.suspected =
+      activity == HostActivity::socket || (activity == HostActivity::queue && 2 * timeline.host.feeding < time);
+  if (activity == HostActivity::code || activity == HostActivity::file) {
+    proposal.ceiling = whole - time;
+    if (time > proposal.ceiling) finding.why += " On a thread of its own, this work then sets the pace.";
+  }
+  proposals.push_back(std::move(proposal));
+}
+
+void propose(const RuleInput& input, Proposals& proposals) {
+  for (const auto& [activity, places] : find_inputs(input.timeline)) propose_for(input, activity, places, proposals);
+}
+
+}  // namespace
+
+Rule input_wait() {
+  return {"input-wait",
+          "A loop that waits for its input, or builds it on its own thread",
+          {Source::kernels, Source::api_calls, Source::host_threads},
+          propose};
+}
+
+}  // namespace memtoll::rules
