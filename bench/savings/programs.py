@@ -1,88 +1,84 @@
-"""Finds the before/after pairs, builds them, and times them without the agent."""
+"""Describes a program and its fixes, and finds the small ones that each have one fault: the pairs."""
 
-import os
 import re
-import runpy
-import subprocess
-import sys
-import tempfile
-import traceback
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
+PINNING = ("pageable-copy", "demand-paged-copy", "sync-copy")
+
+
+@dataclass(frozen=True)
+class Change:
+    """Says which findings a fix removes."""
+
+    rules: tuple[str, ...]
+    lines: tuple[int, ...]  # In the program's own file.
+    libraries: tuple[str, ...] = ()  # If given, one of these files made the call.
+
+
+@dataclass(frozen=True)
+class Fix:
+    version: str | None  # The program's argument. None if the program has only its slow version.
+    changes: tuple[Change, ...] = ()  # Empty for a control, which has nothing to win.
+    held_to: tuple[str, ...] = ()  # If given, only these rules must stay below a control's limit.
+
+
+@dataclass(frozen=True)
+class Loop:
+    """The steps of one level of a program's loop. Those of an inner loop are summed over all outer steps."""
+
+    timed: int
+    warm_up: int
+
 
 @dataclass
-class Pair:
+class Program:
     name: str
     source: Path
-    rule: str | None  # None for a control, which has nothing to win.
+    fixes: tuple[Fix, ...]
     environment: dict[str, str] = field(default_factory=dict)
+    real: bool = False
+    loops: tuple[Loop, ...] = ()  # Outermost first. Empty if all that a fix saves lies in the timed part.
+    prepare: Path | None = None  # A script that writes the program's input.
 
-    def culprits(self) -> list[int]:
-        lines = self.source.read_text().splitlines()
-        return [number for number, line in enumerate(lines, 1) if line.endswith(" culprit")]
+    @property
+    def versions(self) -> list[str]:
+        return ["slow", *(fix.version for fix in self.fixes if fix.version)]
 
-    def command(self, version: str, built: Path) -> list[str]:
-        if self.source.suffix == ".py":
-            return [sys.executable, str(self.source), version]
-        return [str(built / self.source.stem), version]
+    @property
+    def is_control(self) -> bool:
+        return not any(fix.changes for fix in self.fixes)
+
+    @property
+    def folder_name(self) -> str:
+        return self.name.replace(" ", "-")
 
 
-def own_pairs() -> list[Pair]:
+def pair(source: Path, rule: str | None, setting: str = "", held_to: tuple[str, ...] = ()) -> Program:
+    lines = source.read_text().splitlines()
+    culprits = tuple(number for number, line in enumerate(lines, 1) if line.endswith(" culprit"))
+    fix = Fix("fixed", (Change((rule,), culprits),) if rule else (), held_to)
+    variable, _, value = setting.partition("=")
+    return Program(f"{source.name} {setting}".strip(), source, (fix,), {variable: value} if setting else {})
+
+
+def own_pairs() -> list[Program]:
     pairs = []
     for source in sorted((Path(__file__).resolve().parent / "pairs").iterdir()):
         if source.is_file() and (expected := re.search(r"Expect: ([a-z-]+)", source.read_text())):
-            pairs.append(Pair(source.name, source, None if expected[1] == "nothing" else expected[1]))
+            pairs.append(pair(source, None if expected[1] == "nothing" else expected[1]))
     return pairs
 
 
-def listed_pairs(folder: Path) -> list[Pair]:
-    """Reads the table in the folder's README: a program, two times, and the rule in backquotes if there is one."""
+def listed_pairs(folder: Path) -> list[Program]:
+    """Reads the tables in the folder's README: a program, two times, and the rule in backquotes if there is one.
+
+    "With `NAME=VALUE`" after the rule names a setting with which the fixed version only pins, and wins nothing.
+    """
     pairs = []
-    row = re.compile(r"\| `(\S+)`(?: with `(\w+)=(\w+)`)? \|[^|]+\|[^|]+\| (?:`([a-z-]+)`)?")
-    for file, variable, value, rule in row.findall((folder / "README.md").read_text()):
-        name = f"{file} {variable}={value}" if variable else file
-        pairs.append(Pair(name, folder.resolve() / file, rule or None, {variable: value} if variable else {}))
+    row = re.compile(r"^\| `(\S+)`(?: with `(\w+=\w+)`)? \|[^|]+\|[^|]+\| (?:`([a-z-]+)`)?(.*)", re.MULTILINE)
+    for file, setting, rule, remark in row.findall((folder / "README.md").read_text()):
+        pairs.append(pair(folder / file, rule or None, setting))
+        if only_pins := re.search(r"With `(\w+=\w+)`", remark):
+            pairs.append(pair(folder / file, None, only_pins[1], PINNING))
     return pairs
-
-
-def build(pairs: list[Pair], built: Path) -> None:
-    def compile_one(source: Path) -> None:
-        flags = ["-O2", "-g", "-std=c++17", "-arch=native", "-lcuda"]
-        subprocess.run(["nvcc", str(source), "-o", str(built / source.stem), *flags], check=True)
-
-    with ThreadPoolExecutor() as pool:
-        list(pool.map(compile_one, {pair.source for pair in pairs if pair.source.suffix == ".cu"}))
-
-
-def run_in_child(command: list[str]) -> None:
-    """A script runs in this forked interpreter, which has imported PyTorch already but has not started CUDA."""
-    if command[0] != sys.executable:
-        os.execv(command[0], command)
-    sys.argv = command[1:]
-    sys.path.insert(0, str(Path(command[1]).parent))
-    runpy.run_path(command[1], run_name="__main__")
-    sys.stdout.flush()
-
-
-def time_bare(pair: Pair, version: str, built: Path) -> tuple[float, str]:
-    """The seconds of the timed part, and its result."""
-    sys.stdout.flush()
-    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryDirectory() as scratch:
-        if (child := os.fork()) == 0:
-            try:
-                os.dup2(output.fileno(), 1)
-                os.environ.update(pair.environment)
-                tempfile.tempdir = scratch
-                run_in_child(pair.command(version, built))
-                os._exit(0)
-            finally:
-                traceback.print_exc()
-                os._exit(1)
-        status = os.waitpid(child, 0)[1]
-        output.seek(0)
-        printed = re.search(r"seconds=(\S+) result=(\S+)", output.read())
-    if status != 0 or printed is None:
-        raise RuntimeError(f"{pair.name} {version} failed")
-    return float(printed[1]), printed[2]

@@ -2,90 +2,104 @@
 
 import statistics
 from dataclasses import dataclass
-from typing import Any
 
-from programs import Pair
+from predict import Prediction
+from programs import Fix, Program
 
-Report = dict[str, Any]
+Seconds = dict[str, list[float]]  # The timed part of each bare run by version, and that of the "recorded" run.
+MOST_ERROR, LEAST_INSIDE, MOST_FOR_A_CONTROL = 0.10, 0.80, 0.05
 HEADER = (
-    "| Pair | Top finding | Line | Slow, s | Measured saving, s | Predicted, s | Range, s | Error | Miss |\n"
-    "|---|---|---|---|---|---|---|---|---|"
+    "| Program | Findings and lines | Slow, s | Recorded, s | Measured saving, s | Predicted, s | Range, s | Error "
+    "| Miss |\n|---|---|---|---|---|---|---|---|---|"
 )
+
+
+def error_scale(slow: float, fixed: float) -> float:
+    """An error is relative to the saving, or to a tenth of the slow time if that is more."""
+    return max(slow - fixed, slow / 10)
 
 
 @dataclass
 class Outcome:
-    pair: Pair
-    slow: float
-    fixed: float
-    before: Report
-    after: Report
+    program: Program
+    fix: Fix
+    seconds: Seconds
+    predicted: Prediction
+
+    @property
+    def is_control(self) -> bool:
+        return not self.fix.changes
+
+    @property
+    def is_timed(self) -> bool:
+        return (self.fix.version or "slow") in self.seconds
+
+    @property
+    def slow(self) -> float:
+        """The recorded time stands in until there is a bare one."""
+        return statistics.median(self.seconds.get("slow") or self.seconds["recorded"])
 
     @property
     def measured(self) -> float:
-        return self.slow - self.fixed
-
-    @property
-    def top(self) -> Report | None:
-        return next((finding for finding in self.before["findings"] if not finding["suspected"]), None)
-
-    def predicted(self, bound: str = "expected") -> float:
-        """A pair fixes its top finding. A control is held to all that the report promises."""
-        source = self.before if self.pair.rule is None else self.top
-        return 0.0 if source is None else float(source["saving_ns"][bound]) / 1e9
+        return self.slow - statistics.median(self.seconds[self.fix.version or "slow"])
 
     @property
     def error(self) -> float:
-        return abs(self.predicted() - self.measured) / max(self.measured, self.slow / 10)
+        return abs(self.predicted.expected - self.measured) / error_scale(self.slow, self.slow - self.measured)
 
     @property
     def inside(self) -> bool:
-        return self.predicted("low") <= self.measured <= self.predicted("high")
+        return self.predicted.low <= self.measured <= self.predicted.high
 
-    def faults(self) -> list[str]:
-        """What must never happen."""
-        if self.pair.rule is None:
-            return ["promises too much"] if self.predicted() > 0.05 * self.slow else []
-        top = self.top
-        checks = {
-            "wrong rule": top is None or top["rule"] != self.pair.rule,
-            "wrong line": top is None
-            or not (top["site"]["file"] or "").endswith(self.pair.source.name)
-            or top["site"]["line"] not in self.pair.culprits(),
-            "still found when fixed": any(finding["rule"] == self.pair.rule for finding in self.after["findings"]),
-        }
-        return [fault for fault, found in checks.items() if found]
+    @property
+    def promises_too_much(self) -> bool:
+        return self.is_control and self.predicted.expected > MOST_FOR_A_CONTROL * self.slow
+
+    def findings(self) -> str:
+        lines: dict[str, dict[str, None]] = {}
+        for finding in self.predicted.findings:
+            lines.setdefault(finding["rule"], {})[str(finding["site"]["line"] or "?")] = None
+        return "; ".join(f"`{rule}` {', '.join(numbers)}" for rule, numbers in lines.items()) or "none"
 
     def row(self) -> str:
-        control, top = self.pair.rule is None, self.top
+        predicted, scored = self.predicted, self.is_timed and not self.is_control
+        misses = {
+            f"promised {predicted.expected / self.slow:.0%} of its time": self.promises_too_much,
+            "outside the range": scored and not self.inside,
+            "not timed": not self.is_timed,
+        }
+        version = f", `{self.fix.version}`" if self.program.real and self.fix.version else ""
         cells = [
-            f"`{self.pair.name}`" + (" (control)" if control else ""),
-            f"`{top['rule']}`" if top else "none",
-            str(top["site"]["line"]) if top else "",
-            f"{self.slow:.3f}",
-            f"{self.measured:.3f}",
-            f"{self.predicted():.3f}",
-            "" if control else f"{self.predicted('low'):.3f} to {self.predicted('high'):.3f}",
-            "" if control else f"{self.error:.0%}",
-            ", ".join(self.faults() + ([] if control or self.inside else ["outside the range"])),
+            f"`{self.program.name}`{version}" + (" (control)" if self.is_control else ""),
+            self.findings(),
+            f"{self.slow:.3f}" if "slow" in self.seconds else "",
+            f"{self.seconds['recorded'][0]:.3f}" if "recorded" in self.seconds else "",
+            f"{self.measured:.3f}" if self.is_timed and self.fix.version else "",
+            f"{predicted.expected:.3f}",
+            "" if self.is_control else f"{predicted.low:.3f} to {predicted.high:.3f}",
+            f"{self.error:.0%}" if scored else "",
+            "; ".join(predicted.faults + [miss for miss, found in misses.items() if found] + predicted.remarks),
         ]
         return f"| {' | '.join(cells)} |"
 
 
 def summary(outcomes: list[Outcome]) -> tuple[str, bool]:
-    """A sentence of figures, and whether they all meet their targets."""
-    pairs = [outcome for outcome in outcomes if outcome.pair.rule is not None]
-    faults = sum(bool(outcome.faults()) for outcome in outcomes)
-    if not pairs:
-        return f"{faults} of {len(outcomes)} controls were promised too much.", faults == 0
-    error = statistics.median(pair.error for pair in pairs)
-    inside = sum(pair.inside for pair in pairs)
-    width = statistics.median(
-        (pair.predicted("high") - pair.predicted("low")) / max(pair.measured, 1e-9) for pair in pairs
-    )
+    """Sentences of figures, and whether they all meet their targets."""
+    fixes = [outcome for outcome in outcomes if outcome.is_timed and not outcome.is_control]
+    controls = sum(outcome.is_control for outcome in outcomes)
+    too_much = sum(outcome.promises_too_much for outcome in outcomes)
+    wrong = sum(bool(outcome.predicted.faults) for outcome in outcomes)
+    text = f"Controls promised over {MOST_FOR_A_CONTROL:.0%} of their time: {too_much} of {controls} (target 0)."
+    if any(not outcome.program.real for outcome in outcomes):
+        text += f" Pairs with a wrong top finding: {wrong} (target 0)."
+    if not fixes:
+        return text, too_much == wrong == 0
+    error = statistics.median(fix.error for fix in fixes)
+    inside = sum(fix.inside for fix in fixes)
+    width = statistics.median((fix.predicted.high - fix.predicted.low) / max(fix.measured, 1e-9) for fix in fixes)
     text = (
-        f"{len(pairs)} pairs and {len(outcomes) - len(pairs)} controls, {faults} with a wrong finding. "
-        f"Median error {error:.1%} (target 15%). Inside the range: {inside} of {len(pairs)} (target 80%). "
-        f"Median range {width:.0%} of the saving (target 50%)."
+        f"Median error {error:.1%} (target {MOST_ERROR:.0%}). "
+        f"Inside the range: {inside} of {len(fixes)}, or {inside / len(fixes):.0%} (target {LEAST_INSIDE:.0%}). "
+        f"Median range {width:.0%} of the saving. {text}"
     )
-    return text, faults == 0 and error <= 0.15 and inside >= 0.8 * len(pairs) and width <= 0.5
+    return text, too_much == wrong == 0 and error <= MOST_ERROR and inside / len(fixes) >= LEAST_INSIDE
