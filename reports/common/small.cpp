@@ -8,14 +8,14 @@ namespace {
 constexpr std::uint64_t kScalar = 16;
 // At this share of copies that follow another, a run has four copies on average.
 constexpr double kInBursts = 0.75;
+// Copies that spend this share of their time in line are not slow themselves.
+constexpr double kQueuing = 0.5;
 
 std::optional<SmallCopy> kind_of(const Timeline& timeline, const SiteCalls& site_calls) {
   std::uint64_t followers = 0;
   for (const GroupId id : site_calls.groups)
     followers += timeline.groups[id].in_burst ? timeline.groups[id].sums.count : 0;
-  if (site_calls.sums.queued_others > std::max<Ns>(0, site_calls.sums.own) &&
-      share(followers, site_calls.sums.count) < kInBursts)
-    return SmallCopy::queuing;
+  if (share(site_calls.sums.queued, site_calls.sums.own) >= kQueuing) return SmallCopy::queuing;
   const bool awaited = site_calls.sums.blocking_calls + site_calls.wait_sums.count > 0;
   const bool readback = site_calls.lead->direction == Direction::dtoh && awaited;
   if (readback && site_calls.repeats && site_calls.sums.largest <= kScalar) return SmallCopy::readback;

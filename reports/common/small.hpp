@@ -7,7 +7,7 @@ namespace memtoll {
 enum class SmallCopy : std::uint8_t {
   burst,     // Many in a row: `small-copies`.
   readback,  // A value that the host waits for: `sync-readback`.
-  queuing,   // Other threads' calls queue up behind it: `pageable-copy`.
+  queuing,   // It queues up behind other threads' copies: `pageable-copy`.
   upload,    // A single upload: `needless-sync`, if the host waits for it.
 };
 

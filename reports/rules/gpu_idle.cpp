@@ -18,6 +18,8 @@ constexpr Ns kLongGap = 500 * kMillisecond;
 constexpr double kShareOfTheRun = 0.25;
 // A cause gets advice if it is this share of the idle time.
 constexpr double kMainCause = 0.25;
+// Above this time for each kernel, the host does more than launch, and a graph or fusion would not help.
+constexpr Ns kSlowestLaunch = 100 * kMicrosecond;
 constexpr std::size_t kRowsShown = 5;
 constexpr std::size_t kLaunchersNamed = 3;
 
@@ -71,7 +73,7 @@ Wording wording_of(HostActivity activity) {
 }
 
 std::string describe_cause(const RuleInput& input, const IdleCause& cause) {
-  if (cause.launching) return "launching one operation after another";
+  if (cause.launching) return "between one operation and the next";
   const Timeline& timeline = input.timeline;
   const HostPlace& place = timeline.host.places[cause.place];
   const Site& site = location_of(timeline, cause.place, cause.next).site;
@@ -108,7 +110,7 @@ const Group* explain_launches(const Timeline& timeline, Ns idle, Finding& findin
     by_function[frame.file.empty() ? frame.function : fmt::format("{} ({})", frame.function, base_name(frame.file))] +=
         group.sums.count;
   }
-  if (all.count == 0) return nullptr;
+  if (all.count == 0 || idle / static_cast<Ns>(all.count) > kSlowestLaunch) return nullptr;
   const std::uint64_t steps = timeline.loop() != nullptr ? std::max<std::uint64_t>(1, timeline.loop()->steps) : 1;
   const auto launches = static_cast<Ns>(all.count);
   finding.why = fmt::format("{} launches {}. A kernel runs for {} on average, and the host needs about {} for each.",
@@ -131,6 +133,7 @@ void explain_cause(const RuleInput& input, const IdleCause& cause, Ns idle, Find
   const Group* next = &timeline.groups[cause.next];
   if (const Group* launcher = cause.launching ? explain_launches(timeline, cause.time, finding) : nullptr) {
     finding.site = timeline.location(*launcher).site;
+    finding.site.via.clear();  // It is only one of many operations.
     finding.details["cause"] = "launching";
     advise(input, {.lead = launcher}, kLaunchLess, finding);
     return;
@@ -139,7 +142,7 @@ void explain_cause(const RuleInput& input, const IdleCause& cause, Ns idle, Find
   finding.site = location_of(timeline, cause.place, cause.next).site;
   finding.range = input.trace.name(next->range);
   if (cause.launching) {
-    finding.why = "The host needs longer to issue each operation than the GPU needs to run it.";
+    finding.why = "The gaps are many and short, too short to see what the host does in them.";
   } else if (share(cause.time, idle) < kMainCause) {
     finding.why = "No one thing that the host does takes much of that time.";
   } else {

@@ -33,7 +33,7 @@ void explain(const RuleInput& input, const SiteCalls& site_calls, Finding& findi
     finding.why += " For so few copies, allocating pinned memory costs about as much as it saves.";
 }
 
-// Small copies gain nothing from a faster transfer. But pinned ones do not hold up the other threads.
+// Small copies gain nothing from a faster transfer. But pinned ones do not queue up in the driver.
 void propose_for_queuing(const RuleInput& input, Proposals& proposals) {
   const Timeline& timeline = input.timeline;
   const std::vector<SiteCalls> culprits = small_copies_of_kind(timeline, SmallCopy::queuing);
@@ -44,15 +44,16 @@ void propose_for_queuing(const RuleInput& input, Proposals& proposals) {
     SiteCalls site_calls = calls_of(timeline, std::move(groups));
     if (!site_calls.in_loop) continue;
     site_calls.lead = &timeline.groups[*std::ranges::max_element(
-        site_calls.groups, {}, [&](GroupId id) { return timeline.groups[id].sums.queued_others; })];
+        site_calls.groups, {}, [&](GroupId id) { return timeline.groups[id].sums.queued; })];
     Proposal proposal = proposal_for(input, site_calls);
     Finding& finding = proposal.finding;
-    finding.what = fmt::format("{}. Other threads' calls queued up behind them for {}.", describe_copies(site_calls),
-                               format_duration(site_calls.sums.queued_others));
+    finding.what = fmt::format("{}. They stood in line behind other threads' copies for {}.",
+                               describe_copies(site_calls), format_duration(site_calls.sums.queued));
     finding.why =
-        "The driver does one pageable copy at a time, even while that copy only waits for its own stream. So the "
-        "threads take turns, although their streams could run side by side.";
-    finding.details["queued_ns"] = site_calls.sums.queued_others;
+        "The copies are not slow. The driver lets only some pageable copies go on at once, and each keeps its turn "
+        "while "
+        "it waits for its stream. So the threads take turns, although their streams could run side by side.";
+    finding.details["queued_ns"] = site_calls.sums.queued;
     advise(input, site_calls, site_calls.lead->direction == Direction::htod ? kPinUploads : kPinDownloads, finding);
     finding.fix += " Give each thread a buffer of its own.";
     finding.price =

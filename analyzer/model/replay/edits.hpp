@@ -48,7 +48,7 @@ struct Edit {
   bool removed = false;     // The call and its operation are removed, and so is the GPU's latency for them.
   bool merged = false;      // The copy becomes part of the one before it, and has no latency of its own.
   bool own_stream = false;  // The copy overlaps its stream's other work, one step early (HtoD) or late (DtoH).
-  bool pinned = false;      // The copy no longer holds the driver, so other threads' calls do not queue up behind it.
+  bool pinned = false;      // The copy no longer queues up behind other threads' pageable copies.
   bool keep_first = false;  // The group's first node is not edited.
   Ns gap_saved = 0;         // Up to this much of the host's time before the call is saved too.
 };

@@ -78,7 +78,7 @@ class Replay {
   Replay(Replay&&) = default;
 
   static std::size_t bytes_for(const Timeline& timeline) {
-    return sizeof(Replay) + ring_size(timeline) * sizeof(Finish) + timeline.groups.size() * sizeof(void*);
+    return ring_size(timeline) * sizeof(Finish) + timeline.groups.size() * sizeof(void*);
   }
 
   void run(std::span<const TimelineNode> nodes, std::span<const NodeDurations> durations) {
@@ -139,7 +139,7 @@ class Replay {
     if (node.blocking != BlockKind::none && waiting != Waiting::skip) {
       resume = std::max(start, waiting == Waiting::keep ? ready : plan.last_finish);
     }
-    if (node.behind != kMaxThreads) resume = std::max(resume, driver_free_[node.behind]);
+    if (edit == nullptr || !(edit->pinned || edit->removed)) resume += node.queued.ns();
     // This node's operation has no usable times, so the calls after it keep their recorded durations. Those are right
     // only if the host is no further ahead of the GPU than it was in the recording, so the host waits here if it is.
     if (node.queues_untimed) resume = std::max(start, ready - std::max<Ns>(0, node.ready - node.start));
@@ -150,7 +150,6 @@ class Replay {
       end = std::max(end, plan.last_finish);
     recorded_[node.thread] = {node.start, node.end};
     replayed_[node.thread] = {start, std::min(end, kLongest)};
-    driver_free_[node.thread] = edit != nullptr && (edit->pinned || edit->removed) ? kNever : end;
     end_ = std::max(end_, end);
   }
 
@@ -216,7 +215,6 @@ class Replay {
   std::vector<Finish> ring_;
   std::vector<LastCall> recorded_;
   std::vector<LastCall> replayed_;
-  std::array<Ns, kMaxThreads> driver_free_{};  // When each thread's last call let go of the driver.
   std::array<Ns, kMaxGpus> gpu_until_{};
   std::size_t index_ = 0;
   Ns shifted_;    // The replayed start of the latest call.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "analyzer/base/arithmetic.hpp"
 #include "analyzer/model/timeline/group.hpp"
 #include "memtoll/facts.hpp"
 
@@ -18,6 +19,12 @@ constexpr Ns kQueuingCall = 10 * kMicrosecond;
 constexpr std::size_t kDeepQueue = 256;
 // The driver stages a pageable copy up to this size without waiting for the stream.
 constexpr std::uint64_t kStagedAtOnce = 1 << 20;
+// A copy this short takes no turn on its engine that could hold up another stream.
+constexpr Ns kBriefCopy = 5 * kMicrosecond;
+// Threads compete for the driver if their pageable copies are at most this far apart.
+constexpr Ns kCompeting = kMillisecond;
+// The driver stages at least this many bytes in a second.
+constexpr double kSlowestStaging = 2e9;
 // This many are assumed where the capture does not say. Only the smallest embedded GPUs have fewer.
 constexpr std::int64_t kFewestMultiprocessors = 16;
 
@@ -87,6 +94,7 @@ void DependencyBuilder::link(TimelineNode& node, const Call& call, ApiTraits api
   } else if (shape != nullptr) {
     link_op(node, *shape);
     if (node.has_call) hold_for_op(node, api, *shape);
+    if (node.queued.ns() > 0) node.waited = std::clamp<Ns>(node.ready - node.start, 0, node.waited) + node.queued.ns();
     if (node.has_call) gpu_of_thread_[node.thread] = node.gpu;
   } else if (is_wait(api.role)) {
     link_wait(node, call, api.role);
@@ -118,8 +126,11 @@ void DependencyBuilder::link_op(TimelineNode& node, const Shape& shape) {
 
   // If none of the above explains a late start, the cause is the legacy default stream or an event that the capture
   // lacks.
-  const Ns free_from = std::max(node.ready, node.start);
-  if (node.op_start > free_from + kStartLatency) {
+  const Ns submitted = shape.kind == OpKind::kernel ? std::min(node.end, node.op_start) : node.start;
+  const Ns free_from = std::max(node.ready, submitted);
+  if (node.has_call && (shape.src == MemoryKind::pageable || shape.dst == MemoryKind::pageable))
+    node.queued = RoughTime(time_in_line(node, shape));
+  if (node.queued.ns() == 0 && node.op_start > free_from + kStartLatency) {
     const Mark other = last_ended_by(node.op_start);
     if (other.done > free_from) node.after_other = follow(node, other);
   }
@@ -132,13 +143,29 @@ void DependencyBuilder::link_op(TimelineNode& node, const Shape& shape) {
   // Nodes come in the order of their calls. So an operation whose call was not recorded can come after one that it ran
   // before, and then it is not the end of its stream.
   if (tail.done <= own.done) tail = own;
-  gpu.engines[kind] = own;
+  if (kind == compute || (node.op_duration() > kBriefCopy && gpu.engines[kind].done <= own.done))
+    gpu.engines[kind] = own;
   if (own.done >= gpu.latest.done) gpu.latest = own;
   if (pending_.empty() || pending_.back().done <= own.done) {
     pending_.push_back(own);
   } else {
     pending_.insert(std::ranges::upper_bound(pending_, own.done, {}, &Mark::done), own);
   }
+}
+
+// The driver lets only some pageable copies go on at once, and one keeps its turn while it waits for its stream. Turns
+// are not given in order, so a thread can stall for many steps of the others. A small copy has queued up in this way if
+// other threads copy too, and neither its call nor its transfer went on when its stream was ready.
+Ns DependencyBuilder::time_in_line(const TimelineNode& node, const Shape& shape) {
+  if (node.thread != last_pageable_.thread) {
+    other_pageable_end_ = std::max(other_pageable_end_, last_pageable_.end);
+    last_pageable_.thread = node.thread;
+  }
+  last_pageable_.end = node.end;
+  if (node.bytes > kSmallCopy || node.start > other_pageable_end_ + kCompeting) return 0;
+  const Ns usual = kStartLatency + (shape.src == MemoryKind::pageable ? time_at_rate(node.bytes, kSlowestStaging) : 0);
+  const Ns delay = std::min(node.end, node.op_start) - std::max(node.ready, node.start) - usual;
+  return delay > kStartLatency ? delay : 0;
 }
 
 void DependencyBuilder::hold_for_op(TimelineNode& node, ApiTraits api, const Shape& shape) const {

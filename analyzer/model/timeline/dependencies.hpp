@@ -52,6 +52,7 @@ class DependencyBuilder {
 
   void link_op(TimelineNode& node, const Shape& shape);
   static Mark make_room(Gpu& gpu, const Shape& shape, const Mark& own);
+  Ns time_in_line(const TimelineNode& node, const Shape& shape);
   void hold_for_op(TimelineNode& node, ApiTraits api, const Shape& shape) const;
   void link_wait(TimelineNode& node, const Call& call, ApiRole role);
   void link_implicit_wait(TimelineNode& node) const;
@@ -65,7 +66,12 @@ class DependencyBuilder {
   std::unordered_map<std::uint64_t, Mark> events_;
   std::array<Gpu, kMaxGpus> gpus_;
   std::array<std::uint8_t, kMaxThreads> gpu_of_thread_{};
-  std::deque<Mark> pending_;  // Operations that have not ended yet, sorted by their end.
+  struct {
+    std::uint16_t thread = 0;
+    Ns end = -kMaxTime;
+  } last_pageable_;                    // The last call that copied pageable memory.
+  Ns other_pageable_end_ = -kMaxTime;  // The end of such calls before that thread's turn.
+  std::deque<Mark> pending_;           // Operations that have not ended yet, sorted by their end.
 };
 
 }  // namespace memtoll

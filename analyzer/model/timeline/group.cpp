@@ -18,7 +18,6 @@ Sums& Sums::operator+=(const Sums& other) {
   accumulate(own, other.own);
   accumulate(waited, other.waited);
   accumulate(queued, other.queued);
-  accumulate(queued_others, other.queued_others);
   accumulate(gpu, other.gpu);
   accumulate(computing, other.computing);
   accumulate(beside_kernels, other.beside_kernels);

@@ -65,11 +65,10 @@ struct Sums {
   std::uint64_t lags = 0;            // Blocking calls that returned while later kernels were still running.
   std::uint64_t bytes = 0;
   std::uint64_t largest = 0;
-  Ns own = 0;            // The host's time in the calls, without `waited`.
-  Ns waited = 0;         // The host's time waiting for earlier GPU work.
-  Ns queued = 0;         // The part of `waited` in which they were queued behind another thread's call instead.
-  Ns queued_others = 0;  // How long other threads' calls were queued behind them.
-  Ns gpu = 0;            // The duration of their GPU operations.
+  Ns own = 0;        // The host's time in the calls, without `waited`.
+  Ns waited = 0;     // The host's time waiting for earlier GPU work.
+  Ns queued = 0;     // The part of `own` in which they queued up in the driver, behind other threads' calls.
+  Ns gpu = 0;        // The duration of their GPU operations.
   Ns computing = 0;  // The part of `gpu` in which no earlier kernel was still running, so that no moment counts twice.
   Ns beside_kernels = 0;    // The part of a copy's GPU time in which a kernel ran too.
   Ns beside_other_way = 0;  // The part in which a copy ran in the other direction.

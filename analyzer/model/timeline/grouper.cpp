@@ -131,7 +131,8 @@ void Grouper::add_to_sums(Group& group, const TimelineNode& node, const HostPagi
            .lags = node.lags ? 1U : 0U,
            .bytes = node.bytes,
            .largest = node.bytes,
-           .waited = node.waited,
+           .waited = node.waited - node.queued.ns(),
+           .queued = node.queued.ns(),
            .gpu = node.op_duration(),
            .span = {node.start, std::max(node.end, node.op_end)}};
   // Time spent waiting for the preceding copy counts as that copy's cost, not as a wait for earlier work.

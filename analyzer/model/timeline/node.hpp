@@ -53,6 +53,7 @@ struct TimelineNode {
   Ns shared = 0;
   std::uint64_t address = 0;
   std::uint64_t bytes = 0;
+  RoughTime queued;  // The part of `waited` in which it queued up in the driver, behind other threads' calls.
   GroupId group = 0;
   ShapeId shape = 0;  // 0 without an operation.
   NameId range = 0;
@@ -63,9 +64,7 @@ struct TimelineNode {
   NodeOffset after_other = 0;   // A node of another stream that it depends on, through an event or an implicit wait.
   std::uint16_t thread = 0;     // A dense index below kMaxThreads.
   std::uint16_t pace = 0;       // An index into HostUse::paces.
-  // The thread behind whose call this one queued up in the driver, or kMaxThreads.
-  std::uint16_t behind = kMaxThreads;
-  std::uint8_t gpu = 0;  // A dense index.
+  std::uint8_t gpu = 0;         // A dense index.
   BlockKind blocking = BlockKind::none;
   bool has_call : 1 = false;   // False also for the second and later operations of one call.
   bool continues : 1 = false;  // It is such a later operation.

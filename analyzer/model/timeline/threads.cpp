@@ -31,7 +31,6 @@ void Threads::enter(TimelineNode& node, std::uint32_t system_id, bool is_launch)
   self.end = node.end;
   self.call = ++calls_;
   self.launches |= is_launch;
-  self.holds_driver = false;
 }
 
 bool Threads::waited_for_others(const Thread& self, Ns now) const {
@@ -46,23 +45,6 @@ bool Threads::waited_for_others(const Thread& self, Ns now) const {
   if (latest > now) return calls_ - self.call >= kCallsThatSetThePace;
   if (handed_over && self.launches && calls_ - self.call >= kCallsOfATurn) return true;
   return now - latest <= std::max(kWakeUp, idle / 4);
-}
-
-// A call has queued up if the other copy's call returned during it, and its own operation began only after that.
-Ns Threads::queue_up(TimelineNode& node, bool is_pageable_copy) {
-  const Ns waited = node.waited;
-  if (driver_held_until_ > node.start && node.has_op()) {
-    for (std::size_t index = 0; index < threads_.size(); ++index) {
-      const Thread& other = threads_[index];
-      if (!other.holds_driver || other.end <= node.start + node.waited) continue;
-      if (other.end > std::min(node.end, node.op_start)) continue;
-      node.waited = other.end - node.start;
-      node.behind = static_cast<std::uint16_t>(index);
-    }
-  }
-  threads_[node.thread].holds_driver = is_pageable_copy;
-  if (is_pageable_copy) driver_held_until_ = std::max(driver_held_until_, node.end);
-  return node.waited - waited;
 }
 
 }  // namespace memtoll

@@ -14,12 +14,6 @@ class Threads {
   // Sets `thread`, `gap` and `waited_for_threads` of a node that has a call.
   void enter(TimelineNode& node, std::uint32_t system_id, bool is_launch);
 
-  // The driver does one pageable copy at a time, and other threads' calls queue up behind it. If this node's call did,
-  // this sets `behind` and prolongs `waited`. It returns the time that it added.
-  Ns queue_up(TimelineNode& node, bool is_pageable_copy);
-  void set_group(const TimelineNode& node) { threads_[node.thread].group = node.group; }
-  GroupId last_group(std::uint16_t thread) const { return threads_[thread].group; }
-
   bool launches(std::uint16_t thread) const { return threads_[thread].launches; }
   bool others_called() const { return others_called_; }  // In the gap before the node that entered last.
 
@@ -29,9 +23,7 @@ class Threads {
     Ns end = -kMaxTime;
     std::uint64_t call = 0;  // That call's number among all calls. 0 before its first.
     Ns woken = -kMaxTime;    // When it last went on after waiting for other threads.
-    GroupId group = 0;
     bool launches = false;
-    bool holds_driver = false;  // Its last call is a pageable copy.
   };
 
   bool waited_for_others(const Thread& self, Ns now) const;
@@ -41,7 +33,6 @@ class Threads {
   std::uint64_t calls_ = 0;
   std::uint32_t last_id_ = 0;
   std::uint16_t last_index_ = 0;
-  Ns driver_held_until_ = -kMaxTime;
   bool others_called_ = false;
 };
 

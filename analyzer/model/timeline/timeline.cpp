@@ -100,16 +100,9 @@ class Builder {
       threads_.enter(node, event.call.thread, api.role == ApiRole::launch || api.role == ApiRole::graph_launch);
     if (api.batch && with_op && !is_one_piece(event, *shape)) node.address = 0;
     dependencies_.link(node, event.call, api, shape);
-    const bool pageable = with_op && (shape->src == MemoryKind::pageable || shape->dst == MemoryKind::pageable);
-    const Ns queued = node.has_call ? threads_.queue_up(node, pageable) : 0;
     untimed_.mark(node, event.call, api, shape);
     const auto paging = node.has_call && api.role == ApiRole::copy ? paging_.take(event.call.id) : std::nullopt;
     grouper_.place(node, event, api, paging ? &*paging : nullptr);
-    if (queued > 0) {
-      accumulate(timeline_.groups[node.group].sums.queued, queued);
-      accumulate(timeline_.groups[threads_.last_group(node.behind)].sums.queued_others, queued);
-    }
-    if (node.has_call) threads_.set_group(node);
     host_.explain(node, event.call);
     if (with_op) occupancy_.add(node, timeline_.groups[node.group]);
     if (node.blocking != BlockKind::none && !event.background()) occupancy_.add_wait(node);

@@ -71,6 +71,7 @@ std::string totals_measured(const Diff& diff) {
                     (diff.before->events && diff.after->events ? "give --nvtx." : "compare the captures.");
   const bool loop_before = diff.before->loop() != nullptr, loop_after = diff.after->loop() != nullptr;
   if (loop_before != loop_after) text += fmt::format(" Only {} shows a loop.", loop_before ? "BEFORE" : "AFTER");
+  if (loop_before && loop_after) text += " Their main loops differ, so steps cannot be compared.";
   if (diff.mostly_start_up) {
     text +=
         " That does not test the prediction: the times take in start-up or other work that is longer than the "

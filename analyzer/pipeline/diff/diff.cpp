@@ -283,7 +283,21 @@ Verdict verdict_of(const Diff& diff) {
   return is_narrow && !holds_promise ? Verdict::same : Verdict::could_not_tell;
 }
 
-// Where both runs have a loop, only the steps enter the verdict.
+bool is_known_to_be_equal(const Work& work) { return work.measure != WorkMeasure::none && work.ratio == 1; }
+
+// A fix can shorten the main loop so much that another loop takes its place.
+bool are_other_loops(const std::vector<Match>& matches) {
+  const auto pairs = [&](bool before_in_loop, bool after_in_loop) {
+    return std::ranges::any_of(matches, [&](const Match& match) {
+      if (match.before.empty() || match.after.empty()) return false;
+      const Finding &was = *match.before.front(), &now = *match.after.front();
+      return was.steps > 0 && now.steps > 0 && is_in_steps(was) == before_in_loop && is_in_steps(now) == after_in_loop;
+    });
+  };
+  return (pairs(false, true) || pairs(true, false)) && !pairs(true, true);
+}
+
+// Where both runs have the same loop, only its steps enter the verdict.
 void measure_change(Diff& diff, const Lines& lines, const std::optional<StepWork>& step_work) {
   const Run &before = *diff.before, &after = *diff.after;
   for (const auto& [run, side] : {std::pair(&after, "AFTER"), std::pair(&before, "BEFORE")}) {
@@ -295,7 +309,7 @@ void measure_change(Diff& diff, const Lines& lines, const std::optional<StepWork
     diff.change = diff.steps->change;
     diff.runs_before = before.with_repeats().size();
     diff.runs_after = after.with_repeats().size();
-  } else if (before.loop() == nullptr || after.loop() == nullptr) {
+  } else if (before.loop() == nullptr || after.loop() == nullptr || is_known_to_be_equal(diff.work)) {
     const TotalTiming totals = compare_totals(before, after, lines, diff.work, *diff.real);
     diff.change = totals.change;
     diff.runs_before = totals.runs_before;
@@ -334,11 +348,11 @@ Diff compare_runs(const Run& before, const Run& after, std::optional<double> wor
               .work = work_ratio ? Work{*work_ratio, WorkMeasure::given} : compare_work(before, after),
               .machines = compare_machines(before, after)};
   const Lines lines = align_lines(before, after);
-  const std::optional<StepWork> step_work = before.loop() != nullptr && after.loop() != nullptr
-                                                ? compare_step_work(before, after, result.work)
-                                                : std::nullopt;
+  const std::vector<Match> matches = match_findings(before, after, lines);
+  const bool same_loop = before.loop() != nullptr && after.loop() != nullptr && !are_other_loops(matches);
+  const std::optional<StepWork> step_work = same_loop ? compare_step_work(before, after, result.work) : std::nullopt;
   const ChangeClassifier classifier(before, after, lines, result.work, step_work);
-  for (const Match& match : match_findings(before, after, lines)) {
+  for (const Match& match : matches) {
     const FindingChange& change = result.changes.emplace_back(classifier.classify(match));
     result.predicted += change.predicted;
     accumulate(result.added, change.added);
