@@ -26,6 +26,7 @@ Settings read_settings() {
   found.duration = read(setting::duration, setting::parse_time, setting::kTimeForm);
   found.max_size = read(setting::max_size, setting::parse_size, setting::kSizeForm);
   if (found.duration == 0) found.duration.reset();
+  found.no_host_sampling = read(setting::no_host_sampling, setting::parse_flag, setting::kFlagForm) == true;
   found.whole_graphs = read(setting::whole_graphs, setting::parse_flag, setting::kFlagForm) == true;
   if (found.whole_graphs && found.starts_paused()) {
     found.errors.push_back(setting::whole_graphs + std::string(" needs a recording that does not start paused."));

@@ -13,6 +13,7 @@ struct Settings {
   bool paused = false;
   bool trigger_profiler_api = false;
   bool whole_graphs = false;
+  bool no_host_sampling = false;
   std::string trigger_range;
   std::optional<Ns> delay;
   std::optional<Ns> duration;

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "host/call_marks.hpp"
 #include "process/clock.hpp"
 #include "process/paging.hpp"
 #include "process/thread.hpp"
@@ -71,6 +72,7 @@ void CallTracer::enter(const TracedApi& traced, const CUpti_CallbackData& data) 
     if (traced.api.traits.role == state.open->api.traits.role) state.call.correlation = data.correlationId;
     return;
   }
+  if (marks_calls_) host::CallMarks::enter();
   state.open = &traced;
   state.window = window;
   state.call = {.api = &traced.api, .correlation = data.correlationId, .thread = thread_id()};
@@ -95,8 +97,13 @@ void CallTracer::exit(const TracedApi& traced, const CUpti_CallbackData& data) {
   call.end = finished(call.start);
   state.open = nullptr;
   call.result = result_of(data);
-  if (is_poll(traced.api.traits.role)) return poll(call, traced, data);
+  const Ns start = call.start;  // A run of polls moves it.
+  is_poll(traced.api.traits.role) ? poll(call, traced, data) : queue(call, traced, data);
+  if (marks_calls_) host::CallMarks::leave(start, call.end);
+}
 
+void CallTracer::queue(CallRecord& call, const TracedApi& traced, const CUpti_CallbackData& data) {
+  const ThreadState& state = this_thread;
   if (state.paging) record_paging(*state.paging, call);
   if (state.polls.row.amount != 0) end_polls();
   if (traced.api.traits.role != ApiRole::copy) describe(call, traced, data);

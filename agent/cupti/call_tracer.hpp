@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstdint>
 
+#include "control/settings.hpp"
 #include "cupti/library.hpp"
 #include "cupti/traced_apis.hpp"
 
@@ -28,10 +29,12 @@ class CallTracer {
 
  private:
   void describe(CallRecord& call, const TracedApi& traced, const CUpti_CallbackData& data);
+  void queue(CallRecord& call, const TracedApi& traced, const CUpti_CallbackData& data);
   void poll(CallRecord& call, const TracedApi& traced, const CUpti_CallbackData& data);
   std::uint32_t stream_id(void* stream, const TracedApi& traced, const CUpti_CallbackData& data) const;
 
   const Cupti& cupti_;
+  const bool marks_calls_ = !settings().no_host_sampling;
   std::atomic<std::uint64_t> mapped_host_bytes_{0};
   std::atomic<std::uint32_t> window_{0};
   GraphWatch graphs_;

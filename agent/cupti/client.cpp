@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "control/settings.hpp"
+#include "host/call_marks.hpp"
 #include "memtoll/losses.hpp"
 #include "memtoll/reasons.hpp"
 #include "process/clock.hpp"
@@ -55,6 +56,7 @@ std::optional<Refusal> Client::open(bool late, bool has_open_buffers) {
 }
 
 void Client::close(bool taken_over) {
+  host::CallMarks::set_traced(false);
   if (is_subscribed()) set_callbacks(false);
   if (taken_over) return;
   if (!is_subscribed()) TracedApis::disable_records(cupti);
@@ -121,10 +123,12 @@ void Client::enable_callbacks() {
   const bool counts_faults = !first || probe_fault_counters();
   if (first && counts_faults) prepare_map_queries();
   calls.forget_open_calls();
+  host::CallMarks::set_traced(true);
   const CUptiResult answer = set_callbacks(true);
+  if (answer != CUPTI_SUCCESS) host::CallMarks::set_traced(false);
   if (!first) return;
   had_callbacks_ = answer == CUPTI_SUCCESS;
-  for (const Source source : {Source::api_calls, Source::stacks, Source::host_faults}) {
+  for (const Source source : {Source::api_calls, Source::stacks, Source::host_faults, Source::host_threads}) {
     answer == CUPTI_SUCCESS ? metadata_.recorded(source)
                             : metadata_.not_recorded(source, reason::no_subscription, cupti.describe(answer));
   }
@@ -154,7 +158,7 @@ void Client::enable_call_records() {
     metadata_.recorded(Source::api_calls, std::string("Later calls are missing: ") + kSubscriptionTaken + ".");
     return;
   }
-  for (const Source source : {Source::api_calls, Source::stacks, Source::host_faults}) {
+  for (const Source source : {Source::api_calls, Source::stacks, Source::host_faults, Source::host_threads}) {
     metadata_.not_recorded(source, reason::no_subscription, kSubscriptionTaken);
   }
   if (answer == CUPTI_SUCCESS) metadata_.recorded(Source::api_calls, "They have no arguments, and polls are left out.");

@@ -151,6 +151,7 @@ void note_device(const CUpti_ActivityDevice4& record, Metadata& metadata) {
   metadata.device_fact(device, fact::uuid, uuid_text(CUuuid{record.uuid}));
   metadata.device_fact(device, fact::memory_bytes, static_cast<std::int64_t>(record.globalMemorySize));
   metadata.device_fact(device, fact::copy_engines, std::int64_t{record.numMemcpyEngines});
+  metadata.device_fact(device, fact::multiprocessors, std::int64_t{record.numMultiprocessors});
   if (record.globalMemoryBandwidth == 0) return;
   metadata.device_fact(device, fact::memory_bandwidth, static_cast<std::int64_t>(record.globalMemoryBandwidth * 1000));
 }

@@ -65,6 +65,7 @@ void Driver::note_device(Metadata& metadata, int ordinal) const {
     if (value) metadata.device_fact(ordinal, key, *value);
     return value.value_or(0) != 0;
   };
+  note(fact::multiprocessors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
   note(fact::pageable_memory_access, CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS);
   note(fact::concurrent_managed_access, CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS);
   const bool coherent =

@@ -17,6 +17,7 @@
 #include "control/settings.hpp"
 #include "cupti/driver.hpp"
 #include "cupti/recorder.hpp"
+#include "host/sampler.hpp"
 #include "memtoll/facts.hpp"
 #include "memtoll/losses.hpp"
 #include "memtoll/reasons.hpp"
@@ -58,11 +59,11 @@ class Agent {
     metadata_.fact(fact::time_origin_ns, read_clock(CLOCK_REALTIME));
     note_process_facts(metadata_, origin);
     const auto write = [this, origin, folder = output_folder()] {
-      Writer(folder, origin, metadata_, recorder_, windows_).run(writer_);
+      Writer(folder, origin, metadata_, recorder_, windows_, sampler_).run(writer_);
     };
     recording_switch::set_control_thread(&flusher_);
     const bool writes = writer_.start("memtoll-write", write);
-    if (writes && flusher_.start("memtoll-flush", [this] { keep_flushing(); })) return;
+    if (writes && flusher_.start("memtoll-flush", [this] { keep_flushing(); })) return sampler_.start();
     recording_switch::set_control_thread(nullptr);
     recorder_.ignore_calls();
     metadata_.loss(loss::held_back, std::nullopt, "the agent could not start a thread");
@@ -75,6 +76,7 @@ class Agent {
     if (finished_.exchange(true)) return;
     metadata_.fact(fact::exit_status, status & 0xFF);  // The parent process sees only the low 8 bits.
     recording_switch::set_control_thread(nullptr);
+    sampler_.finish();
     CallTracer::end_polls();
     recorder_.ignore_calls();
     if (!flusher_.finish(kTimeout)) {
@@ -120,6 +122,7 @@ class Agent {
     for (const std::string& error : settings().errors) tell_user("ignoring a setting in", error);
     for (tell_of_refusal(); flusher_.sleep(kFlusherInterval); tell_of_refusal()) {
       controller_.step();
+      sampler_.wake_if_recording();
       if (!knows_devices && recorder_.driver_started()) knows_devices = driver_.note_facts(metadata_);
       recorder_.tick();
       tell_of_leak();
@@ -132,6 +135,7 @@ class Agent {
   Windows windows_;
   Controller controller_{recorder_, windows_};
   Driver driver_;
+  host::Sampler sampler_;
   BackgroundThread flusher_;
   BackgroundThread writer_;
   bool told_of_refusal_ = false;

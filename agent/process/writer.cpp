@@ -23,6 +23,7 @@
 #include "stacks/stacks.hpp"
 #include "store/call_tables.hpp"
 #include "store/gpu_tables.hpp"
+#include "store/host_table.hpp"
 #include "store/output_folder.hpp"
 
 namespace memtoll::agent {
@@ -51,17 +52,25 @@ struct Writer::Tables {
         stacks(database, strings),
         ranges(database, strings, origin),
         calls(database, strings, origin),
+        host(database, calls, origin),
         gpu(database, strings, calls, origin, [this](std::uint64_t pc) { stacks.add_code(pc); }) {}
 
   Strings strings;
   stacks::Writer stacks;
   nvtx::Writer ranges;
   CallTables calls;
+  HostTable host;
   GpuTables gpu;
 };
 
-Writer::Writer(std::string folder, Ns origin, Metadata& metadata, Recorder& recorder, Windows& windows)
-    : folder_(std::move(folder)), origin_(origin), metadata_(metadata), recorder_(recorder), windows_(windows) {}
+Writer::Writer(std::string folder, Ns origin, Metadata& metadata, Recorder& recorder, Windows& windows,
+               const host::Sampler& sampler)
+    : folder_(std::move(folder)),
+      origin_(origin),
+      metadata_(metadata),
+      recorder_(recorder),
+      windows_(windows),
+      sampler_(sampler) {}
 
 Writer::~Writer() = default;
 
@@ -136,7 +145,7 @@ bool Writer::round_is_due() {
   const Ns waited = read_clock(CLOCK_MONOTONIC) - last_round_;
   const std::size_t waiting_bytes = recorder_.waiting_bytes();
   return waited >= (waiting_bytes != 0 ? kCommitPeriod / 4 : kCommitPeriod) || waiting_bytes > kUrgentBufferBytes ||
-         std::max(CallQueue::fullness(), PagingQueue::fullness()) > kUrgentQueueShare;
+         std::max({CallQueue::fullness(), PagingQueue::fullness(), HostQueue::fullness()}) > kUrgentQueueShare;
 }
 
 // Returns false if the round must wait, because the analyzer is storing symbols in this capture.
@@ -209,6 +218,10 @@ void Writer::drain(Counts& counts) {
     if (tables_) tables_->calls.add(paging);
     if (tables_) commit_if_step_is_full(kMostBytesInRow);
   });
+  HostQueue::drain([&](const HostRecord& stretch) {
+    if (tables_) tables_->host.add(stretch);
+    if (tables_) commit_if_step_is_full(kMostBytesInRow);
+  });
   if (!tables_) return recorder_.consume(nullptr, counts.gpu_records, {});
   tables_->calls.flush();
   recorder_.consume(&tables_->gpu, counts.gpu_records, [&](std::size_t bytes) { commit_if_step_is_full(bytes / 2); });
@@ -230,7 +243,10 @@ void Writer::note_state(const Counts& counts, bool last) {
   metadata_.loss(loss::host_faults, PagingQueue::dropped());
   metadata_.loss(loss::stacks, stacks::Writer::lost());
   metadata_.loss(loss::nvtx_ranges, nvtx::Writer::lost());
-  if (metadata_.is_recorded(Source::stacks)) metadata_.recorded(Source::stacks, stacks::Writer::detail());
+  if (metadata_.is_recorded(Source::stacks)) {  // Both need CUPTI's callbacks.
+    metadata_.recorded(Source::stacks, stacks::Writer::detail());
+    sampler_.note_state(metadata_);
+  }
   nvtx::Writer::injected() ? metadata_.recorded(Source::nvtx)
                            : metadata_.not_recorded(Source::nvtx, reason::nvtx_not_injected, {});
 }

@@ -6,6 +6,7 @@
 
 #include "control/remote_control.hpp"
 #include "cupti/recorder.hpp"
+#include "host/sampler.hpp"
 #include "process/background_thread.hpp"
 #include "store/capture_file.hpp"
 #include "store/metadata.hpp"
@@ -16,7 +17,8 @@ namespace memtoll::agent {
 
 class Writer {
  public:
-  Writer(std::string folder, Ns origin, Metadata& metadata, Recorder& recorder, Windows& windows);
+  Writer(std::string folder, Ns origin, Metadata& metadata, Recorder& recorder, Windows& windows,
+         const host::Sampler& sampler);
   ~Writer();
 
   // Returns once `thread` has been asked to finish and all is stored, or at once if no capture can be made.
@@ -49,6 +51,7 @@ class Writer {
   Metadata& metadata_;
   Recorder& recorder_;
   Windows& windows_;
+  const host::Sampler& sampler_;
   std::unique_ptr<CaptureFile> file_;
   std::unique_ptr<Tables> tables_;  // Null once a round has failed.
   std::unique_ptr<RemoteControl> remote_;

@@ -1,8 +1,6 @@
 #include "stacks/catalog.hpp"
 
 #include <algorithm>
-#include <functional>
-#include <string>
 #include <utility>
 
 namespace memtoll::stacks {
@@ -60,8 +58,7 @@ std::uint32_t Catalog::native_frame(ModuleMap& modules, std::uintptr_t pc) {
 }
 
 std::uint32_t Catalog::python_frame(PythonLine line) {
-  const std::hash<std::string> hash_text;
-  const std::uint64_t hash = mix(mix(mix(0, hash_text(line.file)), hash_text(line.function)), line.line);
+  const std::uint64_t hash = line.hash();
   const std::lock_guard lock(mutex_);
   return add_frame(hash, std::move(line));
 }

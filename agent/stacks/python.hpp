@@ -5,28 +5,24 @@
 #include <string>
 #include <vector>
 
-#include "stacks/python_layout.hpp"
+#include "stacks/python_objects.hpp"
 
 namespace memtoll::stacks {
-
-struct PythonLine {
-  std::string function;
-  std::string file;
-  int line = 0;
-};
 
 class Python {
  public:
   // Valid until the thread returns to the interpreter.
   struct Frame {
     std::uint64_t hash = 0;  // A hash of the frame's code object and current instruction.
-    const std::byte* address = nullptr;
+    PythonFrame place;
   };
 
   // Looks for an interpreter in the process. If there is none that can be read, no thread has any frames.
   Python();
 
   bool is_readable() const { return readable_; }
+  // Whether it is readable, has started, and has not begun to free itself.
+  bool is_running() const { return readable_ && is_initialized_() != 0; }
 
   // If the process has an interpreter that cannot be read, this says why. Otherwise it is empty.
   const std::string& unreadable_reason() const { return unreadable_reason_; }
@@ -42,23 +38,24 @@ class Python {
   std::vector<Frame> frames() const;  // Innermost first.
   PythonLine describe(const Frame& frame) const;
 
+  // For code that reads other threads' frames, through its own kind of memory.
+  const PythonLayout& layout() const { return layout_; }
+  template <class Memory>
+  PythonObjects<Memory> objects(Memory& memory) const {
+    return {layout_, reinterpret_cast<Address>(code_type_), memory};
+  }
+
  private:
   template <class Visit>
   void walk(Visit visit) const;
-  const std::byte* code_of(const std::byte* frame) const;
-  std::uint64_t identity(const std::byte* code) const;
-  int instruction_offset(const std::byte* frame) const;
-  bool has_started(const std::byte* frame) const;
-  std::string text(const std::byte* object) const;
 
   bool readable_ = false;
   PythonLayout layout_;
   std::string unreadable_reason_;
   std::uintptr_t eval_function_ = 0;
-  const std::byte* code_type_ = nullptr;
+  const void* code_type_ = nullptr;
   int (*is_initialized_)() = nullptr;
-  const std::byte* (*thread_state_)() = nullptr;
-  int (*line_at_)(const std::byte* code, int offset) = nullptr;
+  Address (*thread_state_)() = nullptr;
 };
 
 }  // namespace memtoll::stacks

@@ -29,6 +29,9 @@ class CallTables {
   // record. Call it after `flush`.
   void resolve_host_side(std::int64_t call, Direction direction);
 
+  // Adds the thread to raw_thread, unless it is there.
+  void name_thread(std::uint32_t thread);
+
   // Later calls get new rows of raw_origin. Returns the highest id so far.
   std::int64_t forget_origins() { return origins_.forget(); }
 
@@ -43,7 +46,6 @@ class CallTables {
 
   void write(const CallRecord& call);
   std::int64_t origin_id(const CallRecord& call);
-  void name_thread(std::uint32_t thread);
   std::uint64_t host_side(std::int64_t id, const CallRecord& copy);
 
   Strings& strings_;

@@ -15,10 +15,15 @@ struct Events {
   const char* table;
   const char* time;
   const char* closed = "1";  // An SQL condition for the rows that may be removed.
+  bool counted = true;
 };
 constexpr Events kCalls{"raw_call", "start"};
-constexpr std::array kEvents{kCalls, Events{"raw_op", "start"}, Events{"raw_allocation", "time"},
-                             Events{"raw_um", "start"}, Events{"raw_nvtx", "start + duration", "duration IS NOT NULL"}};
+constexpr std::array kEvents{kCalls,
+                             Events{"raw_op", "start"},
+                             Events{"raw_allocation", "time"},
+                             Events{"raw_host", "start + duration", "1", false},
+                             Events{"raw_um", "start"},
+                             Events{"raw_nvtx", "start + duration", "duration IS NOT NULL"}};
 
 // Returns a subquery for the first ?1 rows. A time that is missing, or later than now (?2), counts as the oldest of
 // all.
@@ -74,7 +79,9 @@ void Eviction::remove_events(Ns now) {
         .prepare("DELETE FROM " + std::string(events.table) + " WHERE rowid IN (SELECT id FROM " + first_rows(events) +
                  " WHERE time <= ?3)")
         .run(2 * rows_, now, cutoff_);
-    evicted_ += sqlite3_changes(database_.get());
+    const int removed = sqlite3_changes(database_.get());
+    if (events.counted) evicted_ += removed;
+    has_evicted_ |= removed != 0;
   }
   database_.prepare("DELETE FROM raw_host_paging WHERE call <= ?").run(last_call_);
   database_
@@ -99,7 +106,8 @@ void Eviction::remove_generation() {
           "<= ?2)")
       .run(generation.string, last_range);
   if (number(database_, "SELECT count(*) FROM raw_thread") > kManyThreads) {
-    database_.execute("DELETE FROM raw_thread WHERE thread NOT IN (SELECT thread FROM raw_origin)");
+    database_.execute(
+        "DELETE FROM raw_thread WHERE thread NOT IN (SELECT thread FROM raw_origin UNION SELECT thread FROM raw_host)");
   }
 }
 

@@ -29,7 +29,10 @@ class Eviction {
   // Call this inside a transaction. Returns false if nothing is left to remove.
   bool step(Ns now);
 
-  std::uint64_t evicted_events() const { return evicted_; }
+  // The sampler's stretches are not counted. If only those have been removed, the result is empty.
+  std::optional<std::uint64_t> evicted_events() const {
+    return has_evicted_ && evicted_ == 0 ? std::nullopt : std::optional(evicted_);
+  }
 
  private:
   std::optional<Ns> next_cutoff(Ns now);
@@ -47,6 +50,7 @@ class Eviction {
   std::optional<Ns> cutoff_;    // Events up to this time have been removed.
   std::int64_t last_call_ = 0;  // The highest id among the removed calls.
   std::uint64_t evicted_ = 0;
+  bool has_evicted_ = false;
 };
 
 }  // namespace memtoll::agent

@@ -58,6 +58,18 @@ struct PagingRecord {
 };
 using PagingQueue = ThreadQueue<PagingRecord, 1 << 20>;
 
+// What a thread did between calls. A later record with the same thread and start replaces an unfinished one.
+struct HostRecord {
+  Ns start = 0;
+  Ns end = 0;
+  std::uint32_t thread = 0;
+  std::uint32_t stack = 0;
+  HostState state = HostState::unknown;
+  HostCause cause = HostCause::unknown;
+  bool is_finished = false;
+};
+using HostQueue = ThreadQueue<HostRecord, 1 << 20>;
+
 // The fields that many GPU operations have in common, stored as one row of raw_shape. The struct has no padding, so
 // that its bytes can be hashed.
 struct OpShape {

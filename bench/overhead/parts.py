@@ -59,12 +59,12 @@ class Bench:
             finally:
                 list(pool.map(Worker.finish, crew))
 
-    def take_turns(self, crew: list[Worker], workload: str, count: int) -> None:
+    def take_turns(self, crew: list[Worker], workload: str, count: int, patience: float | None = None) -> None:
         """One worker runs at a time, in a new order each round."""
         for worker in crew:
             worker.ask(workload, max(count // 4, 1))
         order = random.Random(workload)
-        deadline = time.monotonic() + self.seconds * PATIENCE.get(workload, 2)
+        deadline = time.monotonic() + self.seconds * (patience or PATIENCE.get(workload, 2))
         for done in range(self.rounds):
             if done >= MIN_ROUNDS and time.monotonic() > deadline:
                 break
@@ -95,6 +95,13 @@ class Bench:
         single = [NULL, modes.PROFILER, modes.PROTON_SHARED, modes.NO_CALLBACKS, modes.NO_KERNELS, modes.AGENT_WHOLE]
         return self.compare_torch([*repeated, *single, modes.WAITING, modes.STOPPED], {"eager": 2, "graph": 40})
 
+    def sampler(self) -> list[Figures]:
+        """The launch-bound step with the host sampler on and off."""
+        command = [sys.executable, str(HERE / "torch_worker.py"), "eager"]
+        with self.crew(2 * self.processes * [AGENT, modes.UNSAMPLED], command) as crew:
+            self.take_turns(crew, "eager", 4, patience=1.5)
+        return [worker.figures for worker in crew]
+
     def storms(self) -> list[Figures]:
         repeated = self.processes * [*3 * [BARE, AGENT, PAUSED, NULL], modes.WAITING, modes.STOPPED]
         names = [*repeated, modes.NO_CALLBACKS, modes.STALLED]
@@ -119,4 +126,10 @@ class Bench:
         return [self.long_run(BARE, 0.02), self.long_run(NULL, 0.05), self.long_run(AGENT, 1)]
 
 
-PARTS = {"steady": Bench.steady, "launch": Bench.launch, "storms": Bench.storms, "memory": Bench.memory}
+PARTS = {
+    "steady": Bench.steady,
+    "launch": Bench.launch,
+    "sampler": Bench.sampler,
+    "storms": Bench.storms,
+    "memory": Bench.memory,
+}

@@ -24,7 +24,7 @@ def parse() -> argparse.Namespace:
     add("--parts", nargs="+", choices=list(PARTS), default=list(PARTS), help="the parts to run (default: all)")
     add("--processes", type=int, default=3, help="the fewest processes for a tool in a target (default: 3)")
     add("--rounds", type=int, default=1000, help="the most rounds of a workload (default: 1000)")
-    add("--seconds", type=float, default=10, help="a workload runs 2 to 8 times this long (default: 10)")
+    add("--seconds", type=float, default=10, help="a workload runs 1.5 to 8 times this long (default: 10)")
     add("--events", type=int, default=30_000_000, help="events of the long run (default: 30000000)")
     add("--json", type=Path, metavar="FILE", help="save the raw figures there after each part")
     add("--show", type=Path, metavar="FILE", help="print the tables of saved figures, and measure nothing")

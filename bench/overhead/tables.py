@@ -17,6 +17,7 @@ from workers import (
     PROTON_SHARED,
     STALLED,
     STOPPED,
+    UNSAMPLED,
     WAITING,
     Figures,
 )
@@ -54,8 +55,10 @@ def fault(worker: Figures, crew: list[Figures]) -> str | None:
     mode, seen = worker["mode"], worker.get("operations")
     if "failure" in worker:
         return f"{worker['failure']}: {' '.join(worker.get('stderr', '').split())[-300:]}"
-    if mode in (AGENT, AGENT_WHOLE) and not seen:
+    if mode in (AGENT, AGENT_WHOLE, UNSAMPLED) and not seen:
         return "it recorded nothing"
+    if mode == AGENT and worker.get("stretches") == 0 and any(other["mode"] == UNSAMPLED for other in crew):
+        return "it sampled nothing"
     if mode in (PAUSED, WAITING) and seen != 0:
         return "it left no capture" if seen is None else "it was not paused"
     if mode == STALLED and not worker.get("losses"):
@@ -182,6 +185,12 @@ def targets(part: str, crew: list[Figures]) -> Iterator[Target]:
             yield title, "10% over the null client", partial(at_most, crew, workload, AGENT, NULL, 0.1)
         for state, mode in ("paused", PAUSED), ("waiting", WAITING), ("stopped", STOPPED):
             yield f"{title}, {state}", "0.5% over bare", partial(at_most, crew, workload, mode, BARE, 0.005)
+    if part == "sampler":
+        yield (
+            "launch-bound eager step",
+            "1% over no host sampling",
+            partial(at_most, crew, "eager", AGENT, UNSAMPLED, 0.01),
+        )
     if part == "storms":
         yield "storms", "nothing dropped", partial(nothing_dropped, crew)
     if part == "launch":
@@ -230,6 +239,11 @@ def remarks(part: str, crew: list[Figures]) -> Iterator[str]:
         share = host / median(times(crew, BARE, workload))
         yield f"- {WORKLOADS[part][workload]}: the host launches it in {host * 1e3:.1f} ms, {share:.0%} of the step."
     agents = [worker for worker in crew if worker["mode"] == AGENT and not fault(worker, crew)]
+    if agents and part == "sampler":
+        step = median(times(crew, AGENT, "eager"))
+        used = median(worker["cpu_seconds"].get("memtoll-sample", 0) for worker in agents)
+        lived = median(worker["info"]["last_seen_ns"] / 1e9 for worker in agents)
+        yield f"- `{part}`: a step took {step * 1e3:.2f} ms. The sampler used {used:.2f} s of CPU in {lived:.0f} s."
     if agents and part in ("storms", "memory"):
         for thread in sorted(agents[0]["cpu_seconds"]):
             each = median(worker["cpu_seconds"].get(thread, 0) / worker["events"] for worker in agents)

@@ -16,7 +16,7 @@ Figures = dict[str, Any]
 
 BARE, AGENT, PAUSED, NULL = "bare", "memtoll", "memtoll, paused", "null client"
 STOPPED, STALLED, AGENT_WHOLE = "memtoll, stopped", "memtoll, writer stalled", "memtoll, whole graphs"
-WAITING = "memtoll, waiting for a trigger"
+WAITING, UNSAMPLED = "memtoll, waiting for a trigger", "memtoll, no host sampling"
 PROFILER, PROTON, PROTON_SHARED = "torch.profiler", "Proton", "Proton, PyTorch's CUPTI"
 NO_CALLBACKS, NO_KERNELS = "null, no callbacks", "null, no kernels"
 
@@ -33,6 +33,7 @@ def settings(mode: str, build: Path) -> dict[str, str]:
         WAITING: {**agent, "MEMTOLL_TRIGGER_PROFILER_API": "1"},
         STOPPED: {**agent, "MEMTOLL_DURATION": "1ms"},
         AGENT_WHOLE: {**agent, "MEMTOLL_WHOLE_GRAPHS": "1"},
+        UNSAMPLED: {**agent, "MEMTOLL_NO_HOST_SAMPLING": "1"},
         NULL: null,
         NO_CALLBACKS: {**null, "NULL_CLIENT_VARIANT": "no-callbacks"},
         NO_KERNELS: {**null, "NULL_CLIENT_VARIANT": "no-kernels"},
@@ -46,6 +47,7 @@ def read_capture(path: Path) -> Figures:
     with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as database:
         return {
             "operations": database.execute("SELECT count(duration) FROM raw_op").fetchone()[0],
+            "stretches": database.execute("SELECT count(*) FROM raw_host").fetchone()[0],
             "losses": dict(database.execute("SELECT name, count FROM loss")),
             "unseen": dict(database.execute("SELECT name, reason FROM source WHERE NOT recorded")),
             "info": dict(database.execute("SELECT key, value FROM info")),

@@ -54,6 +54,11 @@ SELECT h.call AS call_id, h.minor_faults, h.major_faults, h.cpu_ns, h.system_ns,
        CASE WHEN h.file = 0 THEN 'anonymous' WHEN h.file > 0 THEN 'file' END AS backing, f.text AS file
 FROM raw_host_paging h LEFT JOIN raw_string f ON f.id = h.file;
 
+CREATE VIEW host_activity AS
+SELECT start AS start_ns, duration AS duration_ns, thread, state, nullif(cause, 'unknown') AS cause,
+       nullif(stack, 0) AS stack_id
+FROM raw_host;
+
 CREATE VIEW managed_hint AS
 SELECT c.start AS start_ns, h.advice, c.address, c.amount AS bytes, h.device, h.call AS call_id
 FROM raw_managed_hint h LEFT JOIN raw_call c ON c.id = h.call;

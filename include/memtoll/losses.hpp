@@ -11,6 +11,7 @@ inline constexpr std::string_view gpu_records = "gpu_records";            // Dro
 inline constexpr std::string_view calls = "calls";                        // API calls dropped from a full queue.
 inline constexpr std::string_view nvtx_ranges = "nvtx_ranges";            // NVTX events dropped from a full queue.
 inline constexpr std::string_view host_faults = "host_faults";            // Fault counts dropped from a full queue.
+inline constexpr std::string_view host_threads = "host_threads";          // Stretches dropped from a full queue.
 inline constexpr std::string_view stacks = "stacks";                      // Calls recorded without their stack.
 inline constexpr std::string_view write_failed = "write_failed";          // Rows that could not be written.
 inline constexpr std::string_view kept_open = "kept_open";                // The writer is waiting for a reader.

@@ -28,6 +28,7 @@ inline constexpr std::string_view virtual_gpu = "virtual_gpu";
 inline constexpr std::string_view confidential_computing = "confidential_computing";
 
 inline constexpr std::string_view faults_not_counted = "faults_not_counted";  // By this kernel or sandbox.
+inline constexpr std::string_view sampling_refused = "sampling_refused";      // By this kernel or sandbox.
 inline constexpr std::string_view nvtx_not_injected = "nvtx_not_injected";
 inline constexpr std::string_view no_subscription = "no_subscription";  // CUPTI gives records, but no callbacks.
 inline constexpr std::string_view turned_off = "turned_off";            // By a setting.

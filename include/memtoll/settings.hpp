@@ -17,6 +17,7 @@ inline constexpr const char* trigger_range = "MEMTOLL_TRIGGER_RANGE";
 inline constexpr const char* trigger_profiler_api = "MEMTOLL_TRIGGER_PROFILER_API";
 inline constexpr const char* max_size = "MEMTOLL_MAX_SIZE";
 inline constexpr const char* whole_graphs = "MEMTOLL_WHOLE_GRAPHS";
+inline constexpr const char* no_host_sampling = "MEMTOLL_NO_HOST_SAMPLING";
 
 // Each parser returns nothing unless the text has the form that the constant below it describes.
 std::optional<bool> parse_flag(std::string_view text);

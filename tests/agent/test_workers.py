@@ -1,14 +1,12 @@
 """Python's ways to start workers, as DataLoader and torchrun use them, on the fake driver."""
 
-import re
-import subprocess
 import sys
 
 import pytest
 
 from support.capture import run_recorded
-from support.fake import DRIVER, ENVIRONMENT, needs_fake
-from support.product import AGENT, ROOT, not_seen, report
+from support.fake import DRIVER, ENVIRONMENT, needs_fake, sanitizer_environment
+from support.product import not_seen, report
 
 pytestmark = needs_fake
 SOURCE = f"""
@@ -41,19 +39,6 @@ if __name__ == "__main__":
         worker.join()
     print([worker.exitcode for worker in workers])
 """
-
-
-def sanitizer_environment():
-    """A sanitizer must be loaded first, and C++'s library with it. What Python keeps at its exit looks like a leak."""
-    needed = subprocess.run(["ldd", AGENT], capture_output=True, text=True, check=True).stdout
-    runtime = re.search(r"/\S*/lib[at]san\.so\S*", needed)
-    if not runtime:
-        return {}
-    return {
-        "LD_PRELOAD": f"{runtime[0]} libstdc++.so.6",
-        "ASAN_OPTIONS": "detect_leaks=0",
-        "TSAN_OPTIONS": f"suppressions='{ROOT}/tests/agent/thread_sanitizer.txt'",
-    }
 
 
 @pytest.mark.parametrize("method", ["fork", "forkserver", "spawn"])

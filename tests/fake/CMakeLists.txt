@@ -36,7 +36,8 @@ list_from_headers(results.inc "\n +(CUPTI_[A-Z_0-9]+) += ([0-9]+)," "{\\2, \"\\1
 
 # The fake libraries get their own folder, so that no real CUDA program finds them.
 set(folder "${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/fake")
-add_library(fake_driver SHARED driver.cpp parameters.cpp script.cpp gpu_commands.cpp process_commands.cpp control_commands.cpp)
+add_library(fake_driver SHARED driver.cpp parameters.cpp script.cpp gpu_commands.cpp process_commands.cpp
+            control_commands.cpp host_commands.cpp)
 target_include_directories(fake_driver PRIVATE "${PROJECT_SOURCE_DIR}/include")
 target_include_directories(fake_driver PUBLIC "${CMAKE_CURRENT_BINARY_DIR}")
 target_link_libraries(fake_driver PUBLIC memtoll_cuda_headers Threads::Threads ${CMAKE_DL_LIBS})

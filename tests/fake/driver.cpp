@@ -13,6 +13,8 @@
 namespace fake {
 namespace {
 
+constexpr int kMultiprocessors = 132;
+
 struct Refusals {
   std::mutex mutex;
   std::map<std::string, std::pair<int, std::uint64_t>> answers;
@@ -27,6 +29,7 @@ void announce_gpus() {
                                  .globalMemoryBandwidth = 3'352'320'000,
                                  .globalMemorySize = 80ULL << 30,
                                  .numMemcpyEngines = 3,
+                                 .numMultiprocessors = kMultiprocessors,
                                  .id = static_cast<std::uint32_t>(gpu),
                                  .name = "Fake GPU",
                                  .isCudaVisible = gpu < driver().gpus};
@@ -120,5 +123,6 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice
   const bool on_coherent = attribute == CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS ||
                            attribute == CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES;
   *value = attribute == CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS || (on_coherent && driver().coherent) ? 1 : 0;
+  if (attribute == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT) *value = fake::kMultiprocessors;
   return CUDA_SUCCESS;
 }

@@ -28,6 +28,7 @@ using Verbs = std::map<std::string_view, void (*)(const Command&)>;
 const Verbs& gpu_verbs();
 const Verbs& process_verbs();
 const Verbs& control_verbs();
+const Verbs& host_verbs();
 void run(const std::string& commands);
 [[noreturn]] void fail(const std::string& why);
 

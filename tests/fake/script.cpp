@@ -44,6 +44,8 @@ void run(const std::string& commands) {
     verb->second(command);
   } else if (const auto control = control_verbs().find(command.verb); control != control_verbs().end()) {
     control->second(command);
+  } else if (const auto host = host_verbs().find(command.verb); host != host_verbs().end()) {
+    host->second(command);
   } else if (!command.verb.empty()) {
     fail("no command " + command.verb);
   }

@@ -20,7 +20,8 @@ def test_format_1_reports_all_that_it_holds():
         ("pageable-copy", "load_batches"),
         ("small-copies", "load_table"),
     ]
-    assert all(entry["state"] == "nothing_happened" for entry in result["not_seen"])
+    unseen = [(entry["what"], entry["code"]) for entry in result["not_seen"] if entry["state"] != "nothing_happened"]
+    assert unseen == [("host activity", "not_collected")]
     assert hashlib.sha256(CAPTURE.read_bytes()).digest() == before
 
 

@@ -14,6 +14,11 @@ std::set<const void*>& pinned = *new std::set<const void*>;
 
 CUresult answer(const char* function) { return static_cast<CUresult>(fake::answer(function)); }
 
+CUresult run(const char* script) {
+  fake::run(script);
+  return CUDA_SUCCESS;
+}
+
 // At most 64 GB/s pinned and 8 GB/s pageable.
 CUresult copy(const char* function, bool to_gpu, const void* host, std::size_t bytes) {
   const bool is_pinned = pinned.contains(host);
@@ -73,6 +78,31 @@ CUresult cuMemFreeHost(void* memory) {
   pinned.erase(memory);
   std::free(memory);
   return CUDA_SUCCESS;
+}
+
+CUresult cuModuleLoadData(CUmodule* /*module*/, const void* /*image*/) { return answer("cuModuleLoadData"); }
+CUresult cuModuleGetFunction(CUfunction* /*function*/, CUmodule /*module*/, const char* /*name*/) {
+  return CUDA_SUCCESS;
+}
+
+CUresult cuLaunchKernel(CUfunction /*function*/, unsigned /*grid_x*/, unsigned /*grid_y*/, unsigned /*grid_z*/,
+                        unsigned /*block_x*/, unsigned /*block_y*/, unsigned /*block_z*/, unsigned /*shared_bytes*/,
+                        CUstream /*stream*/, void** /*arguments*/, void** /*extra*/) {
+  return run("kernel api=cuLaunchKernel us=0");
+}
+
+CUresult cuStreamSynchronize(CUstream /*stream*/) { return run("call cuStreamSynchronize us=0"); }
+CUresult cuEventCreate(CUevent* /*event*/, unsigned /*flags*/) { return CUDA_SUCCESS; }
+CUresult cuEventRecord(CUevent /*event*/, CUstream /*stream*/) { return CUDA_SUCCESS; }
+
+#undef cuEventElapsedTime  // The doctor asks for the first version, which every driver has.
+extern "C" CUresult cuEventElapsedTime(float* milliseconds, CUevent /*start*/, CUevent /*end*/) {
+  *milliseconds = 0.25;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemcpyHtoDAsync(CUdeviceptr /*to*/, const void* from, std::size_t bytes, CUstream /*stream*/) {
+  return copy("cuMemcpyHtoDAsync", true, from, bytes);
 }
 
 CUresult cuMemcpyHtoD(CUdeviceptr /*to*/, const void* from, std::size_t bytes) {

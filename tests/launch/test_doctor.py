@@ -52,7 +52,7 @@ def said(result, name, status):
 def test_a_sound_machine(env, tmp_path):
     result = doctor(env, setup="set gpus=2")
     assert {check["status"] for check in result["checks"]} <= {"ok", "warning"}
-    assert (result["checks"][-1]["name"], result["checks"][-1]["status"]) == ("self-test", "ok")
+    assert said(result, "self-test", "ok") and said(result, "overhead", "ok")
     machine = result["machine"]
     assert (machine["kernel"], machine["page_size"]) == (os.uname().release, os.sysconf("SC_PAGE_SIZE"))
     assert (machine["driver_version"], machine["cupti_version"]) == ("580.65.06", 130001)
@@ -61,7 +61,7 @@ def test_a_sound_machine(env, tmp_path):
     assert (gpu["uuid"], gpu["addressing"]) == ("GPU-a0a1a2a3-a4a5-a6a7-a8a9-aaabacadaeaf", "none")
     for kind, most in (("pinned", 64.1e9), ("pageable", 8.01e9), ("untouched", 8.01e9)):
         assert 0 < gpu[f"{kind}_htod_rate"] <= most and 0 < gpu[f"{kind}_dtoh_rate"] <= most
-    assert gpu["pinning_rate"] > 0
+    assert gpu["pinning_rate"] > 0 and gpu["multiprocessors"] == 132
     assert [path.name for path in tmp_path.iterdir()] == ["cache"]
 
 
@@ -94,6 +94,16 @@ def test_runs_get_the_saved_rates(env, tmp_path):
     assert ([key for key in gpu if key.endswith("_rate")], gpu["name"]) == (["pinning_rate"], "Fake GPU")
 
 
+def test_runs_get_the_saved_cost_of_recording(env, tmp_path):
+    first, second = doctor(env, setup="set gpus=2")["gpus"]
+    keys = [f"{kind}_overhead_ns" for kind in ("launch", "async_copy", "blocking_copy", "wait", "gpu_copy")]
+    measured = {key: first[key] for key in keys}
+    assert min(measured.values()) == measured["gpu_copy_overhead_ns"] == 0  # The fake GPU always gives the same time.
+    assert measured.items() <= second.items()
+    memtoll("run", "--", fake.HOST, input="copy", env=env)
+    assert measured.items() <= captures_in(tmp_path / "memtoll-out" / "run-0001")[0].device(0).items()
+
+
 def test_runs_get_the_link_from_nvml(env, tmp_path):
     memtoll("run", "--", fake.HOST, input="copy", env={**env, **NARROW_LINK})
     gpu = captures_in(tmp_path / "memtoll-out" / "run-0001")[0].device(0)
@@ -122,6 +132,7 @@ def test_failures(env, setup, name, words):
         ({"nvmlDeviceGetVirtualizationMode": "2"}, "virtual-gpu", "virtual GPU"),
         ({"CUDA_INJECTION64_PATH": "/opt/other.so"}, "environment", "/opt/other.so"),
         ({"XDG_CACHE_HOME": "/dev/null"}, "bandwidth", "not saved"),
+        ({"setup": "refuse cuModuleLoadData result=221"}, "overhead", "cuModuleLoadData returned an error (221)"),
     ],
 )
 def test_warnings(env, more, name, words):

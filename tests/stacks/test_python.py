@@ -1,40 +1,28 @@
 """Python frames, from every interpreter that can be found. MEMTOLL_TEST_PYTHONS lists more, separated by colons."""
 
-import functools
 import json
-import os
 import re
-import shutil
-import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
 from support.product import ROOT
-from support.stacks import LINK_PROBE, PROBE, frames_by_stack, needs_plain_probe, query, run, sites, store_names
+from support.stacks import (
+    LINK_PROBE,
+    PROBE,
+    SUPPORTED,
+    frames_by_stack,
+    interpreter,
+    needs_plain_probe,
+    query,
+    run,
+    sites,
+    store_names,
+)
 
 pytestmark = needs_plain_probe
 HOST = Path(__file__).with_name("python_host.py")
-SUPPORTED = [f"3.{minor}" for minor in range(9, 16)]
-DESCRIBE = """import sys, sysconfig
-print("%d.%d" % sys.version_info[:2] + "t" * bool(sysconfig.get_config_var("Py_GIL_DISABLED")))"""
-
-
-@functools.cache
-def interpreters():
-    candidates = [sys.executable, *os.environ.get("MEMTOLL_TEST_PYTHONS", "").split(":")]
-    candidates += Path.home().glob(".pyenv/versions/3*/bin/python")
-    candidates += [shutil.which(f"python{version}") for version in SUPPORTED]
-    found = {}
-    for python in filter(None, candidates):
-        done = subprocess.run([python, "-S", "-c", DESCRIBE], capture_output=True, text=True, check=False)
-        found.setdefault(done.stdout.strip(), python)
-    return found
-
-
-def interpreter(version):
-    return interpreters().get(version) or pytest.skip(f"no CPython {version} was found")
 
 
 @pytest.mark.parametrize("version", SUPPORTED)
@@ -120,6 +108,12 @@ def offsets_in_headers(minor):
         minor > 11 and "co_version",
     ]
     code = at("PyCodeObject", "co_firstlineno", "co_filename", "co_name", *newer)
+    if minor < 13:
+        interpreter_state = at("PyInterpreterState", "tstate_head" if minor < 11 else "threads.head", "gc")
+        interpreter_state += at("struct _gc_runtime_state", "collecting")
+    else:
+        published = "interpreter_state.threads_head", "interpreter_state.gc", "gc.collecting"
+        interpreter_state = at("_Py_DebugOffsets", *published)
     return [
         "PY_MINOR_VERSION",
         *thread,
@@ -128,6 +122,8 @@ def offsets_in_headers(minor):
         *code,
         "sizeof(PyASCIIObject)",
         "sizeof(PyCompactUnicodeObject)",
+        *at("PyThreadState", "thread_id", minor > 11 and "_status"),
+        *interpreter_state,
     ]
 
 
@@ -144,5 +140,6 @@ def test_the_layout_is_that_of_the_headers(version, tmp_path):
         f'_Static_assert({name} == {value}, "");' for name, value in zip(offsets_in_headers(minor), row, strict=True)
     ]
     source = tmp_path / "layout.c"
-    source.write_text("\n".join(["#include <Python.h>", "#include <stddef.h>", f"#include <{header}.h>", *checks]))
+    headers = ["Python", "stddef", header, "internal/pycore_interp", "internal/pycore_runtime"]
+    source.write_text("\n".join([*(f"#include <{name}.h>" for name in headers), *checks]))
     run("cc", "-fsyntax-only", "-DPy_BUILD_CORE", f"-I{include}", source)

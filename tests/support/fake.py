@@ -38,6 +38,8 @@ Others:
     pass_time us=N                     moves the monotonic clock, holds it there, and waits for a flush
     detach : COMMANDS                  forks, and does not wait for the child
     at_exit : COMMANDS                 runs them in an exit handler
+    stay STATE                         for ever: busy, or waiting for sleep, lock, poll, pipe, socket or child
+    forbid CALL                        as a sandbox does: close_range, unshare, process_vm_readv or thread_clocks
     await FIFO                         waits until another process opens it for writing
     touch_files FOLDER                 opens and closes each file there
     close_descriptors                  closes all but the standard streams
@@ -50,6 +52,7 @@ Others:
 Another program can load DRIVER and pass such a line to its C function fake_cuda_run.
 """
 
+import re
 import subprocess
 import time
 from contextlib import contextmanager
@@ -57,7 +60,7 @@ from contextlib import contextmanager
 import pytest
 
 from support.capture import captures_in, merged_environment, run_recorded
-from support.product import AGENT, TESTING
+from support.product import AGENT, ROOT, TESTING
 
 HOST = TESTING / "fake_cuda"
 CUPTI = TESTING / "fake" / "libcupti.so.13"
@@ -73,6 +76,19 @@ def needs_cuda_headers(function):
     """Skips a test if the fake was built with headers that are too old to name the function."""
     known = DRIVER.exists() and function.encode() in DRIVER.read_bytes()
     return pytest.mark.skipif(not known, reason=f"the fake CUPTI was built with headers that lack {function}")
+
+
+def sanitizer_environment():
+    """A sanitizer must be loaded first, and C++'s library with it. What Python keeps at its exit looks like a leak."""
+    needed = subprocess.run(["ldd", AGENT], capture_output=True, text=True, check=True).stdout
+    runtime = re.search(r"/\S*/lib[at]san\.so\S*", needed)
+    if not runtime:
+        return {}
+    return {
+        "LD_PRELOAD": f"{runtime[0]} libstdc++.so.6",
+        "ASAN_OPTIONS": "detect_leaks=0",
+        "TSAN_OPTIONS": f"suppressions='{ROOT}/tests/agent/thread_sanitizer.txt'",
+    }
 
 
 def record(folder, script, env=None, status=0, wrapper=(), **options):
@@ -118,11 +134,11 @@ class LiveProgram:
 
 
 @contextmanager
-def live(folder, env=None, wrapper=()):
+def live(folder, env=None, wrapper=(), command=(HOST,)):
     """A running program that takes its script piece by piece."""
     merged = merged_environment(folder, {**ENVIRONMENT, **(env or {})})
     pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
-    with subprocess.Popen([*wrapper, HOST], env=merged, text=True, **pipes) as process:
+    with subprocess.Popen([*wrapper, *command], env=merged, text=True, **pipes) as process:
         try:
             yield LiveProgram(process, folder)
         finally:

@@ -1,10 +1,14 @@
 """What the tests of stacks, symbols and sites share."""
 
+import functools
 import json
 import os
+import shutil
 import sqlite3
 import subprocess
+import sys
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -13,6 +17,9 @@ from support.product import BUILD, ROOT, TESTING
 PROBE = TESTING / "libmemtoll_probe.so"
 LONG_CALL = 10**9
 LINK_PROBE = [f"-I{ROOT}/tests/stacks", f"-L{TESTING}", "-lmemtoll_probe"]
+SUPPORTED = [f"3.{minor}" for minor in range(9, 16)]
+DESCRIBE = """import sys, sysconfig
+print("%d.%d" % sys.version_info[:2] + "t" * bool(sysconfig.get_config_var("Py_GIL_DISABLED")))"""
 
 
 def _sanitized():
@@ -24,6 +31,22 @@ needs_probe = pytest.mark.skipif(not PROBE.exists(), reason="the agent was not b
 needs_plain_probe = pytest.mark.skipif(
     not PROBE.exists() or _sanitized(), reason="it needs the agent, built without sanitizers"
 )
+
+
+@functools.cache
+def interpreters():
+    candidates = [sys.executable, *os.environ.get("MEMTOLL_TEST_PYTHONS", "").split(":")]
+    candidates += Path.home().glob(".pyenv/versions/3*/bin/python")
+    candidates += [shutil.which(f"python{version}") for version in SUPPORTED]
+    found = {}
+    for python in filter(None, candidates):
+        done = subprocess.run([python, "-S", "-c", DESCRIBE], capture_output=True, text=True, check=False)
+        found.setdefault(done.stdout.strip(), python)
+    return found
+
+
+def interpreter(version):
+    return interpreters().get(version) or pytest.skip(f"no CPython {version} was found")
 
 
 def run(*command, status=0, cwd=None, **environment):

@@ -16,6 +16,8 @@ const char* remedy(Source source) {
       return "For Python's lines, record under a standard build of CPython that the agent knows.";
     case Source::api_calls:
       return "Record before any other profiler, such as torch.profiler, first starts.";
+    case Source::host_threads:
+      return "If a sandbox refused a call, record outside it. If there was too much to keep, record a shorter part.";
     default:
       return "Run `memtoll doctor`, and try another CUPTI through MEMTOLL_CUPTI.";
   }
@@ -25,7 +27,9 @@ NotSeen in_part(Source source, std::string_view detail) {
   return {.what = "part of the " + name_sources({source}),
           .sources = {source},
           .code = fmt::format("{}_in_part", word(source)),
-          .reason = with_detail("The agent could not record all of them in full.", detail),
+          .reason = with_detail(source == Source::host_threads ? "The agent could not record all of it."
+                                                               : "The agent could not record all of them in full.",
+                                detail),
           .next_step = remedy(source)};
 }
 

@@ -54,6 +54,7 @@ EmptySources::EmptySources(const Trace& trace, const Totals& totals) : trace_(tr
   note(Source::api_calls, !trace.calls.empty());
   note(Source::allocations, !trace.allocations.empty());
   note(Source::stacks, trace.stack_count() > 1);
+  note(Source::host_threads, !trace.host.empty());
   note(Source::nvtx, !trace.ranges.empty());
   trace.paging.for_each(
       [&](const HostPaging& paging) { note(Source::host_faults, paging.minor_faults > 0 || paging.major_faults > 0); });
@@ -190,6 +191,9 @@ NotSeen EmptySources::explain(Source source) const {
   if (source == Source::host_faults) {
     return nothing_happened_entry("no_slow_copies",
                                   "They are counted inside large or slow copies of host memory, and there were none.");
+  }
+  if (source == Source::host_threads) {
+    return nothing_happened_entry("no_long_gaps", "It is sampled in long gaps between CUDA calls, and none was seen.");
   }
   if (source == Source::stacks && !is_empty(Source::api_calls)) {
     return nothing_happened_entry("no_stacks_sampled", "No call stack was taken, so findings have no line.",

@@ -9,7 +9,7 @@ namespace memtoll::coverage {
 namespace {
 
 // Which sources a loss can affect. `no_count` affects none: it loses only sizes or times.
-enum class LossScope { everything, gpu_records, calls, host_faults, stacks, nvtx, no_count };
+enum class LossScope { everything, gpu_records, calls, host_faults, host_threads, stacks, nvtx, no_count };
 
 struct LossWords {
   std::string_view name;
@@ -40,6 +40,11 @@ constexpr LossWords kLosses[] = {
     {loss::host_faults, LossScope::host_faults, "the page faults of some copies",
      "They came faster than they could be written, and the agent discarded them. Those copies may be blamed on "
      "pageable memory alone.",
+     kFasterDisk},
+    {loss::host_threads, LossScope::host_threads, "some host activity",
+     "The samples came faster than they could be written, and the agent discarded them. Some of the GPU's idle time "
+     "may "
+     "lack its cause.",
      kFasterDisk},
     {loss::stacks, LossScope::stacks, "some call stacks",
      "Their calls were kept without them, so a finding may lack its line.", "Record a shorter part of the program."},
@@ -99,6 +104,8 @@ bool affects(LossScope scope, Source source) {
       return source == Source::api_calls || source == Source::host_faults;
     case LossScope::host_faults:
       return source == Source::host_faults;
+    case LossScope::host_threads:
+      return source == Source::host_threads;
     case LossScope::stacks:
       return source == Source::stacks;
     case LossScope::nvtx:

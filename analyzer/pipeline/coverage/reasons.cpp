@@ -64,6 +64,8 @@ constexpr ReasonWords kReasons[] = {
     {reason::faults_not_counted,
      "This kernel or sandbox does not count page faults, so a copy that they slow down looks like any pageable copy.",
      "Record outside the sandbox (gVisor is one such), or time the same copy twice: faults slow only the first."},
+    {reason::sampling_refused, "This system did not let the agent see what threads do between CUDA calls.",
+     "Record outside the sandbox, or let it use /proc, close_range and process_vm_readv on the process itself."},
     {reason::nvtx_not_injected, "NVTX did not load the agent.",
      "Use `memtoll run`, or set NVTX_INJECTION64_PATH to the same path as CUDA_INJECTION64_PATH."},
     {reason::no_subscription,

@@ -10,7 +10,7 @@ namespace {
 
 constexpr std::array<std::string_view, kCountOf<Source>> kNames{
     "copies",     "kernels",    "CUDA calls", "allocations", "call stacks", "NVTX ranges", "host page faults",
-    "migrations", "GPU faults", "CPU faults", "thrashing",   "throttling",  "remote maps"};
+    "migrations", "GPU faults", "CPU faults", "thrashing",   "throttling",  "remote maps", "host activity"};
 
 std::string listed(const std::vector<std::string>& items) {
   std::string text;

@@ -8,6 +8,7 @@
 
 #include "analyzer/base/error.hpp"
 #include "analyzer/base/text.hpp"
+#include "analyzer/record/doctor/overhead.hpp"
 #include "analyzer/record/doctor/probe.hpp"
 #include "analyzer/record/doctor/saved.hpp"
 #include "analyzer/record/run/environment.hpp"
@@ -119,6 +120,29 @@ bool measure(Diagnosis& diagnosis, std::int32_t ordinal, seconds timeout) {
   return true;
 }
 
+// GPUs of one model share a measurement, because each takes four processes.
+void measure_recording(Diagnosis& diagnosis, const std::vector<std::int32_t>& ordinals, const fs::path& agent,
+                       const fs::path& scratch, seconds timeout) {
+  std::map<std::string, Facts> by_model;
+  try {
+    for (const std::int32_t ordinal : ordinals) {
+      Facts& gpu = diagnosis.gpus[ordinal];
+      Facts& overhead = by_model[gpu.text(fact::name)];
+      if (overhead.values.empty()) overhead = measure_overhead(ordinal, agent, scratch, timeout);
+      gpu.values.insert(overhead.values.begin(), overhead.values.end());
+    }
+  } catch (const std::runtime_error& error) {
+    return diagnosis.add("overhead", CheckStatus::warning,
+                         fmt::format("The cost of recording was not measured: {}.", error.what()),
+                         "Savings are then less exact for short calls. " + std::string(fix_for_driver(error.what())));
+  }
+  try {
+    for (const std::int32_t ordinal : ordinals) save_gpu(diagnosis.machine.text(fact::host), diagnosis.gpus[ordinal]);
+    diagnosis.add("overhead", CheckStatus::ok, "The cost of recording is saved too. Savings will leave it out.");
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): saving the rates failed too, and said so.
+  }
+}
+
 fs::path check_agent(Diagnosis& diagnosis) {
   if (const auto other = record::other_injection()) {
     diagnosis.add("environment", CheckStatus::warning,
@@ -181,9 +205,9 @@ Diagnosis diagnose(const fs::path& output_folder, seconds timeout) {
   check_output(diagnosis, output_folder, in_output);
   if (!any_gpu) return diagnosis;
 
-  std::optional<std::int32_t> working;
+  std::vector<std::int32_t> working;
   for (const auto& [ordinal, facts] : diagnosis.gpus) {
-    if (measure(diagnosis, ordinal, timeout) && !working) working = ordinal;
+    if (measure(diagnosis, ordinal, timeout)) working.push_back(ordinal);
     check_gpu(diagnosis, ordinal);
   }
   if (agent.empty()) return diagnosis;
@@ -191,7 +215,9 @@ Diagnosis diagnose(const fs::path& output_folder, seconds timeout) {
   std::error_code error;
   const TempFolder in_temp(fs::temp_directory_path(error));
   const fs::path& scratch = in_output.path.empty() ? in_temp.path : in_output.path;
-  if (!scratch.empty()) self_test(diagnosis, working.value_or(0), agent, scratch, timeout);
+  if (scratch.empty()) return diagnosis;
+  self_test(diagnosis, working.empty() ? 0 : working.front(), agent, scratch, timeout);
+  if (diagnosis.can_record() && !working.empty()) measure_recording(diagnosis, working, agent, scratch, timeout);
   return diagnosis;
 }
 

@@ -1,4 +1,4 @@
-// The few calls of the CUDA driver that the doctor makes. It launches no kernel and allocates no managed memory.
+// The few calls of the CUDA driver that the doctor makes. It allocates no managed memory.
 #pragma once
 #include <cstddef>
 #include <cstdint>
@@ -36,6 +36,8 @@ class Gpu {
 
   void upload(const void* host) const;
   void download(void* host) const;
+
+  std::uint64_t buffer() const { return buffer_; }
 
   // Host buffers of the same size.
   std::shared_ptr<void> pinned() const;

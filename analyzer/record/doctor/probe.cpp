@@ -17,7 +17,8 @@ namespace {
 using record::SendFact;
 
 // Values of CUdevice_attribute.
-constexpr int kIntegrated = 18, kCopyEngines = 40, kPageableAccess = 88, kConcurrentManagedAccess = 89;
+constexpr int kMultiprocessors = 16, kIntegrated = 18, kCopyEngines = 40, kPageableAccess = 88,
+              kConcurrentManagedAccess = 89;
 constexpr int kUsesHostPageTables = 100, kMpsEnabled = 133;
 
 std::string uuid_of(const Driver& driver, int device) {
@@ -38,6 +39,7 @@ void send_attributes(const Driver& driver, int ordinal, const SendFact& send_fac
     if (known && !name.empty()) send_fact(ordinal, name, std::to_string(value));
     return known && value != 0;
   };
+  attribute(kMultiprocessors, fact::multiprocessors);
   attribute(kCopyEngines, fact::copy_engines);
   attribute(kConcurrentManagedAccess, fact::concurrent_managed_access);
   attribute(kMpsEnabled, key::mps);

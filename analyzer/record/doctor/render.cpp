@@ -57,6 +57,14 @@ std::string addressing_text(const Facts& gpu) {
   return mode.empty() ? "unknown" : "none: kernels cannot use plain host memory";
 }
 
+std::string overhead_text(const Facts& gpu) {
+  if (!gpu.number(fact::launch_overhead_ns)) return "not measured";
+  const auto time = [&](std::string_view key) { return format_duration(gpu.number(key).value_or(0)); };
+  return fmt::format("{} to a launch, {} to a queued copy, {} to a blocking copy, {} to a wait",
+                     time(fact::launch_overhead_ns), time(fact::async_copy_overhead_ns),
+                     time(fact::blocking_copy_overhead_ns), time(fact::wait_overhead_ns));
+}
+
 Section gpu_section(std::int32_t ordinal, const Facts& gpu) {
   const auto both = [&](std::string_view htod, std::string_view dtoh) {
     return fmt::format("to the GPU {}, back {}", rate_text(gpu, htod), rate_text(gpu, dtoh));
@@ -71,7 +79,8 @@ Section gpu_section(std::int32_t ordinal, const Facts& gpu) {
            {"Pinned copies", both(fact::pinned_htod_rate, fact::pinned_dtoh_rate)},
            {"Pageable copies", both(fact::pageable_htod_rate, fact::pageable_dtoh_rate)},
            {"Never-touched pages", both(fact::untouched_htod_rate, fact::untouched_dtoh_rate)},
-           {"Pinning", rate_text(gpu, fact::pinning_rate)}}};
+           {"Pinning", rate_text(gpu, fact::pinning_rate)},
+           {"Recording adds", overhead_text(gpu)}}};
 }
 
 std::vector<Section> sections(const Diagnosis& diagnosis) {

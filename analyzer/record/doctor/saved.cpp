@@ -7,6 +7,7 @@
 #include <fstream>
 #include <random>
 
+#include "analyzer/record/doctor/overhead.hpp"
 #include "analyzer/record/run/environment.hpp"
 #include "memtoll/facts.hpp"
 
@@ -37,6 +38,9 @@ Facts worth_keeping(const Facts& gpu) {
   Facts kept;
   for (const std::string_view key : kNumbers) {
     if (const auto value = gpu.number(key); value > 0) kept.set(key, gpu.text(key));
+  }
+  for (const std::string_view key : kOverheads) {
+    if (const auto value = gpu.number(key); value >= 0) kept.set(key, gpu.text(key));
   }
   const std::string link = gpu.text(fact::link);
   if (link == "pcie" || link == "nvlink-c2c" || link == "integrated") kept.set(fact::link, link);

@@ -7,7 +7,8 @@
 
 namespace memtoll::doctor {
 
-// Keeps the GPU's rates and link, and returns the file. Throws std::exception where there is no cache folder.
+// Keeps the GPU's rates, link and cost of recording, and returns the file. Throws std::exception where there is no
+// cache folder.
 std::filesystem::path save_gpu(const std::string& host, const Facts& gpu);
 
 // Empty if nothing was saved for this GPU on this host, or the file is damaged.

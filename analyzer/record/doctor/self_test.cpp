@@ -45,6 +45,14 @@ void check_unified_memory(Diagnosis& diagnosis, const Trace& trace) {
                             coherent ? " They may stay at zero for plain memory, which this GPU can use too." : ""));
 }
 
+void check_sampling(Diagnosis& diagnosis, const Trace& trace) {
+  if (!check_source(diagnosis, trace, Source::host_threads, "host-sampling", CheckStatus::warning)) return;
+  const std::string& missing = trace.source(Source::host_threads).detail;
+  if (missing.empty()) return diagnosis.add("host-sampling", CheckStatus::ok, "Linux shows what threads wait for.");
+  diagnosis.add("host-sampling", CheckStatus::warning, missing,
+                coverage::describe_reason({std::string(reason::sampling_refused)}, trace.facts).next_step);
+}
+
 void check_copies(Diagnosis& diagnosis, const Trace& trace) {
   std::multiset<std::pair<MemoryKind, MemoryKind>> seen;
   trace.ops.for_each([&](const GpuOp& op) {
@@ -81,6 +89,7 @@ void check_capture(Diagnosis& diagnosis, const Trace& trace) {
   if (check_source(diagnosis, trace, Source::host_faults, "host-faults", CheckStatus::warning)) {
     diagnosis.add("host-faults", CheckStatus::ok, "The kernel counts host page faults.");
   }
+  check_sampling(diagnosis, trace);
   check_copies(diagnosis, trace);
 }
 

@@ -36,6 +36,7 @@ void export_options(const RecordingOptions& recording) {
   export_option("--duration", recording.duration, duration, parse_time, kTimeForm);
   export_option("--max-size", recording.max_size, max_size, parse_size, kSizeForm);
   export_option("--whole-graphs", recording.whole_graphs ? "1" : "", whole_graphs, parse_flag, kFlagForm);
+  export_option("--no-host-sampling", recording.no_host_sampling ? "1" : "", no_host_sampling, parse_flag, kFlagForm);
   if (variable(whole_graphs) == "1" && (variable(paused) == "1" || has_trigger())) {
     throw UserError("--whole-graphs must record from the start, so it cannot go with --paused, --delay or a trigger.");
   }

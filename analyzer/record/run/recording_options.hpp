@@ -9,6 +9,7 @@ struct RecordingOptions {
   bool paused = false;
   bool trigger_profiler_api = false;
   bool whole_graphs = false;
+  bool no_host_sampling = false;
   std::string trigger_range;
   std::string delay;
   std::string duration;

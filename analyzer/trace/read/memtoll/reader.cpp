@@ -42,6 +42,7 @@ class CaptureReader {
     read_hints();
     read_events();
     read_memory();
+    read_host();
     read_spans();
     tables_.report_bad_rows(trace_);
   }
@@ -90,12 +91,12 @@ class CaptureReader {
   }
 
   void read_origins() {
-    IdMap<StackId> stacks = read_own_stacks(tables_, trace_, strings_);
+    stacks_ = read_own_stacks(tables_, trace_, strings_);
     tables_.scan("raw_origin", "id thread api stack stream result", [&](Row& row) {
       const std::uint64_t id = row.u64(0);
       const Call origin{.thread = row.u32(1),
                         .api = trace_.intern(plain_api_name(row.text(2))),
-                        .stack = stacks.get(row.u64(3)),
+                        .stack = stacks_.get(row.u64(3)),
                         .stream = row.u32(4),
                         .result = row.i32(5)};
       if (row.valid()) origins_.set(id, origin);
@@ -220,6 +221,21 @@ class CaptureReader {
     });
   }
 
+  // A later agent may know more states and causes.
+  void read_host() {
+    tables_.scan("raw_host", "start duration thread stack state cause", [&](Row& row) {
+      const HostStretch stretch{row.time(0),
+                                end_of(row.time(0), row.integer(1)),
+                                row.u32(2),
+                                stacks_.get(row.u64(3)),
+                                from_word<HostState>(row.text(4)).value_or(HostState::unknown),
+                                from_word<HostCause>(row.text(5)).value_or(HostCause::unknown)};
+      if (!row.valid() || !is_valid(stretch.start, stretch.end)) return false;
+      trace_.host.push(stretch);
+      return true;
+    });
+  }
+
   // A range or window that never ended lasts until the end of the capture.
   void read_spans() {
     tables_.scan("raw_nvtx", "start duration thread name domain kind", [&](Row& row) {
@@ -246,6 +262,7 @@ class CaptureReader {
   Tables& tables_;
   Trace& trace_;
   IdMap<NameId> strings_;
+  IdMap<StackId> stacks_;
   IdMap<Call> origins_;
   IdMap<ShapeId> shapes_;
   Sorter<ManagedHint, By<&ManagedHint::call>> hints_;
