@@ -22,7 +22,7 @@ constexpr Ns kLongestSleep = 200 * kMillisecond;
 
 // Stacks are never evicted, so under a size limit they get only a small part of it.
 std::size_t room_for_stacks() {
-  constexpr std::int64_t kMostFrames = 1 << 19;
+  constexpr std::int64_t kMostFrames = 1 << 18;  // The analyzer needs about 60 MB for these.
   constexpr std::int64_t kLimitPerFrame = 256;
   const auto limit = agent::settings().max_size;
   return limit ? std::min(*limit / kLimitPerFrame, kMostFrames) : kMostFrames;

@@ -57,7 +57,8 @@ void ThreadWatch::find_callers() {
   bool changed = std::exchange(arrivals_, arrivals) != arrivals;
   for (CallMarks& marks : CallMarks::all()) {
     if (!marks.has_ended()) continue;
-    if (const auto found = threads_.find(marks.thread()); found != threads_.end()) {
+    const auto found = threads_.find(marks.thread());
+    if (found != threads_.end()) {
       follow_calls(found->second);
       found->second.stretches.close();
       threads_.erase(found);
@@ -68,7 +69,8 @@ void ThreadWatch::find_callers() {
   if (!changed) return;
   listed_at_ = 0;
   for (CallMarks& marks : CallMarks::all()) {
-    if (const std::uint32_t id = marks.thread()) threads_[id].marks = &marks;
+    const std::uint32_t id = marks.thread();
+    if (id != 0 && threads_[id].marks == nullptr) threads_[id].marks = &marks;
   }
 }
 
@@ -111,9 +113,7 @@ void ThreadWatch::sample(std::uint32_t id, Thread& thread) {
   if (thread.marks == nullptr && (CallMarks::overflows() || (has_stack && thread.stack.empty()))) {
     return thread.stretches.close();
   }
-  const bool called =
-      thread.marks != nullptr ? thread.marks->serial() != thread.serial : CallMarks::arrivals() != arrivals_;
-  if (called || CallMarks::period() != period_ || reading->is_guess) return;
+  if (may_have_called(thread) || CallMarks::period() != period_ || reading->is_guess) return;
   if (!has_stack && thread.failed_reads < kMostFailedReads) return;
   if (has_stack && !thread.stored.is_whole) thread.stored = stacks_.store(thread.stack);
   thread.stretches.add({.end = reading->time,
@@ -121,6 +121,11 @@ void ThreadWatch::sample(std::uint32_t id, Thread& thread) {
                         .stack = has_stack ? thread.stored.id : 0,
                         .state = reading->state,
                         .cause = reading->cause});
+}
+
+bool ThreadWatch::may_have_called(const Thread& thread) const {
+  if (thread.marks == nullptr) return CallMarks::arrivals() != arrivals_;
+  return thread.marks->serial() != thread.serial || thread.marks->has_ended();
 }
 
 // If a waiting thread woke while its stack was read, that stack does not show where it waited.

@@ -44,6 +44,7 @@ class ThreadWatch {
   void find_python_threads();
   bool follow_calls(Thread& thread) const;
   void sample(std::uint32_t id, Thread& thread);
+  bool may_have_called(const Thread& thread) const;
   bool update_stack(std::uint32_t id, Thread& thread, const StateReading& reading);
 
   ThreadStates& states_;

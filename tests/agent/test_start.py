@@ -23,7 +23,7 @@ def assert_declined(run, reason, detail):
     assert "Fix: " in run.stderr
     capture = run.capture
     assert capture.rows("SELECT DISTINCT reason FROM source WHERE name <> 'nvtx'") == [(reason,)]
-    assert capture.value("SELECT count(*) FROM source") == 13
+    assert capture.value("SELECT count(*) FROM source") == 14
     assert detail in capture.value("SELECT detail FROM source WHERE name = 'copies'")
     assert capture.info["ending"] == "clean"
     assert capture.rows("SELECT * FROM api_call") == capture.rows("SELECT * FROM recording") == []
@@ -140,6 +140,7 @@ def test_facts(tmp_path):
         "memory_bytes": 80 << 30,
         "memory_bandwidth": 3_352_320_000_000,
         "copy_engines": 3,
+        "multiprocessors": 132,
         "pci_address": "00FF:00:00.0",
         "link": "nvlink-c2c",
         "pageable_memory_access": 1,

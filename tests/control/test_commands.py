@@ -212,3 +212,8 @@ def test_a_report_says_that_a_running_process_has_not_written_for_a_while(tmp_pa
             other.execute("BEGIN IMMEDIATE")
             wait_until(lambda: "writer_silent" in not_seen(report(tmp_path)), 0.5)
         wait_until(lambda: "writer_silent" not in not_seen(report(tmp_path)))
+
+
+def test_the_launcher_turns_host_sampling_off(tmp_path):
+    memtoll("run", "-o", tmp_path, "--no-host-sampling", "--", HOST, input="kernel", env={"MEMTOLL_CUPTI": CUPTI})
+    assert captures_in(tmp_path / "run-0001")[0].unseen["host_threads"] == "turned_off"

@@ -11,6 +11,7 @@ import pytest
 from support import fake
 from support.capture import captures_in
 from support.product import MEMTOLL, memtoll
+from support.sampling import require_seccomp
 
 pytestmark = fake.needs_fake
 
@@ -102,6 +103,12 @@ def test_runs_get_the_saved_cost_of_recording(env, tmp_path):
     assert measured.items() <= second.items()
     memtoll("run", "--", fake.HOST, input="copy", env=env)
     assert measured.items() <= captures_in(tmp_path / "memtoll-out" / "run-0001")[0].device(0).items()
+
+
+def test_a_sandbox_that_hides_what_threads_wait_for(env, tmp_path):
+    require_seccomp(tmp_path / "probe")
+    result = doctor(env, setup="forbid close_range ; forbid unshare")
+    assert "close_range and unshare failed" in said(result, "host-sampling", "warning")
 
 
 def test_runs_get_the_link_from_nvml(env, tmp_path):

@@ -13,6 +13,7 @@ import threading
 import time
 
 driver = ctypes.CDLL(sys.argv[1])
+starting, ending = threading.Lock(), threading.Event()
 
 
 def sleeps():
@@ -74,14 +75,14 @@ def runs_new_code(number):
 def churns():
     for number in range(0, 1 << 30, 3):
         threads = [threading.Thread(target=runs_new_code, args=(number + more,), daemon=True) for more in (0, 1)]
-        try:
-            for thread in threads:
-                thread.start()
-        except RuntimeError:  # Python is shutting down.
-            return
+        if not ending.is_set():  # Some versions of Python crash if a thread starts during the shutdown.
+            with starting:
+                for thread in threads:
+                    thread.start()
         runs_new_code(number + 2)
         for thread in threads:
-            thread.join()
+            if thread.ident:
+                thread.join()
 
 
 def forks():
@@ -98,6 +99,8 @@ def main():
         driver.fake_cuda_run(commands.encode())
     for name in sys.stdin:  # main
         threading.Thread(target=globals()[name.strip()], daemon=True).start()
+    ending.set()
+    starting.acquire()
 
 
 main()

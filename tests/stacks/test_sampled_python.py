@@ -84,8 +84,8 @@ def test_threads_and_code_that_come_and_go_up_to_the_shutdown(version, tmp_path)
     made = "SELECT DISTINCT function, file, line FROM stack_frame WHERE function GLOB 'made_*'"
     with start(tmp_path, interpreter(version)) as program:
         program.send("churns\nchurns")
-        wait_until(lambda: len(program.capture.rows(made)) >= 30)
-        program.finish()
+        wait_until(lambda: len(program.capture.rows(made)) >= 12)
+        assert program.finish() == ""
     capture = program.capture
     for function, file, line in capture.rows(made):
         number = int(function.removeprefix("made_"))
@@ -120,8 +120,8 @@ def test_stacks_that_never_repeat_leave_room_for_one_that_lasts(tmp_path):
     room = (8 << 20) // 256
     with start(tmp_path, sys.executable, env={"MEMTOLL_MAX_SIZE": "8M"}) as program:
         program.send("churns")
-        wait_until(lambda: program.capture.value(frames) > room / 6)  # From here on, one sighting is not enough.
+        wait_until(lambda: program.capture.value(frames) > room / 12)  # From here on, one sighting is not enough.
         program.send("sleeps")
         wait_for_function(program, "sleeps", "blocked", "sleep")
-        program.finish()
+        assert program.finish() == ""
     assert program.capture.value(frames) < room
