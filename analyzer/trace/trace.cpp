@@ -72,7 +72,6 @@ void Trace::seal() {
   um.seal();
   ranges.seal();
   host.seal();
-  host_code.seal();
 }
 
 }  // namespace memtoll

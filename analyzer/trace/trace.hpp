@@ -105,8 +105,6 @@ class Trace {
   Sorter<UmEvent, By<&UmEvent::start>> um;
   Sorter<Range, By<&Range::start>> ranges;
   Sorter<HostStretch, By<&HostStretch::start>> host;  // Filters leave these alone.
-  // The functions and operators that ran between CUDA calls, where a capture times them. Filters leave these alone.
-  Sorter<Range, By<&Range::start>> host_code;
 
  private:
   struct ShapeHash {

@@ -5,7 +5,8 @@ import lzma
 
 import pytest
 
-from support.product import SHARED, report
+from support.cluster import read_summary
+from support.product import SHARED, memtoll, report
 from support.tables import all_tables, pick, stats
 
 CAPTURES = SHARED / "captures"
@@ -41,3 +42,19 @@ def test_tables_agree_with_the_publishers_own_summary(tmp_path):
 def test_a_call_with_a_stack_counts_once(tmp_path):
     capture = unpack("nsys/mpi-saxpy-callchains.sqlite.xz", tmp_path)
     assert ("cudaMemcpy", 15) in pick("cuda_api_sum", "Name,Num Calls", capture)
+
+
+@pytest.mark.parametrize(
+    ("name", "count"),
+    [
+        ("nsys/um-ping-pong.sqlite.xz", 82),
+        ("nsys/pageable-async-openmp-old.sqlite.xz", 80),
+        ("nvprof/pageable-old.nvvp.xz", 14),
+        ("pytorch/alexnet-2023.json.gz", 108),
+    ],
+)
+def test_the_gpus_multiprocessors(tmp_path, name, count):
+    memtoll("summarize", unpack(name, tmp_path), "-o", tmp_path / "small")
+    (summary,) = (tmp_path / "small").iterdir()
+    _, facts = read_summary(summary)["processes"][0]["devices"][0]
+    assert dict(facts)["multiprocessors"] == str(count)

@@ -351,16 +351,16 @@ def test_no_stretch_is_called_idle_where_kernels_could_not_be_seen(show, tmp_pat
     assert "GPU idle" not in page.text("#paints li")
 
 
-def test_an_idle_stretch_names_the_python_function(show, tmp_path):
+def test_an_idle_stretch_names_the_operator_and_the_users_frame(show, tmp_path):
     page = show(preprocessing(tmp_path / "trace.json"))
-    assert page.text("#idle li")[0] == "20.0 ms in preprocess (feed.py:12)"
+    assert page.text("#idle li")[0] == "20.0 ms in aten::resize at feed.py:12"
 
 
 def test_a_real_step_shows_the_time_before_its_first_call(show, tmp_path):
     page = show(real(tmp_path, "pytorch/timesformer-stacks.json.gz"))
     assert page.view() == pytest.approx([0, 383e6], abs=1e6)
     assert page.text("#parts tbody td:nth-child(2)") == ["155 ms", "3.46 ms", "5.98 ms", "218 ms"]
-    assert page.text("#idle li")[0] == "218 ms in preprocess (video_classification.py:129)"
+    assert page.text("#idle li")[0] == "218 ms in preprocess (image_processing_videomae.py:235) at model.py:40"
 
 
 def test_a_copy_call_that_mostly_waits_is_a_wait_everywhere(show, tmp_path):

@@ -106,10 +106,15 @@ def test_a_line_with_findings_in_two_phases_gives_each_its_own_events(tmp_path, 
         assert copies == {"start-up": {True}, "loop": {False}}
 
 
-def test_the_host_code_is_the_outermost_that_makes_no_call(tmp_path):
-    (process,) = data_of(page_of(tmp_path, preprocessing(tmp_path / "trace.json")))
-    code = [(event["name"], event["start"]) for event in events_of(process) if event["lane"] == "Host Own code"]
-    assert code == [("preprocess (feed.py:12)", step * 30_000_000 + 2000) for step in range(5)]
+def own_code(page):
+    (process,) = data_of(page)
+    return [(event["name"], event["place"]) for event in events_of(process) if event["lane"].startswith("Host Own")]
+
+
+def test_a_gap_is_named_after_the_innermost_function_that_takes_most_of_it(tmp_path):
+    names = own_code(page_of(tmp_path, preprocessing(tmp_path / "trace.json")))
+    assert names.count(("aten::resize", "feed.py:12")) == 5
+    assert {name for name, _ in names} == {"step (train.py:3)", "preprocess (feed.py:12)", "aten::resize"}
 
 
 def test_the_host_code_is_redacted(tmp_path):

@@ -17,8 +17,8 @@ constexpr std::size_t kGpuLanes = 8;
 constexpr std::size_t kRangeLanes = 6;
 constexpr std::uint32_t kMostTracks = 512;  // Beyond these, new tracks belong to no finding.
 
-// Labels are numbered: unified-memory events by their kind, then two for each group, then ranges and host code by
-// their name.
+// Labels are numbered: unified-memory events by their kind, then two for each group, then those of the
+// host's own code, then ranges by their name.
 constexpr std::array kUmNames{
     "",          "Migration to the GPU", "Migration to the host", "CPU page fault",        "GPU page faults",
     "Thrashing", "Throttling",           "Remote mapping",        "Migration between GPUs"};
@@ -64,7 +64,7 @@ std::string Lane::group() const {
 
 std::string Lane::label() const {
   if (kind == LaneKind::range) return fmt::format("Level {}", number + 1);
-  if (kind == LaneKind::code) return "Own code";
+  if (kind == LaneKind::code) return number == 0 ? "Own code" : fmt::format("Own code {}", number + 1);
   if (kind == LaneKind::thread) return number == kRest ? "Other threads" : fmt::format("Thread {}", number + 1);
   constexpr std::array kLabels{"Kernels", "To GPU", "To host", "On device", "To GPU", "To host", "Faults"};
   return kLabels[static_cast<std::size_t>(kind) - static_cast<std::size_t>(LaneKind::kernels)];
@@ -98,7 +98,11 @@ bool is_filtered_out(const Trace& trace, const Timeline& timeline, const Timelin
 
 Marks::Marks(const Trace& trace, const Timeline& timeline, std::vector<const Finding*> findings,
              const Evidence& evidence)
-    : trace_(trace), timeline_(timeline), findings_(std::move(findings)), by_group_(timeline.groups.size()) {
+    : trace_(trace),
+      timeline_(timeline),
+      findings_(std::move(findings)),
+      by_group_(timeline.groups.size()),
+      own_code_(own_code_of(trace)) {
   for (std::size_t at = 0; at < findings_.size(); ++at) {
     const auto groups = evidence[at].empty() ? groups_at_site(trace, timeline, *findings_[at]) : evidence[at];
     for (const GroupId group : groups) by_group_[group] |= FindingBits{1} << at;
@@ -220,7 +224,7 @@ void Marks::walk_ranges(const Emit& emit) {
       emit({.start = range.start,
             .end = range.end,
             .track = track_of({{LaneKind::range, static_cast<std::int32_t>(level - busy_until.begin())}, Paint::range}),
-            .label = label_of_name(range.name)});
+            .label = first_name_label() + range.name});
     }
     together.clear();
   };
@@ -232,17 +236,18 @@ void Marks::walk_ranges(const Emit& emit) {
   place();
 }
 
-void Marks::walk_host_code(const Emit& emit) {
-  trace_.host_code.for_each([&](const Range& code) {
-    if (overlap({code.start, code.end}, span_) <= 0 || timeline_.recorded_length({code.start, code.end}) == 0) return;
+void Marks::walk_own_code(const Emit& emit) {
+  own_code_.spans.for_each([&](const OwnCode::Span& code) {
+    const Interval span{code.start, code.end};
+    if (code.thread >= kThreadLanes || overlap(span, span_) <= 0 || timeline_.recorded_length(span) == 0) return;
     emit({.start = code.start,
           .end = code.end,
-          .track = track_of({{LaneKind::code}, Paint::code}),
-          .label = label_of_name(code.name)});
+          .track = track_of({{LaneKind::code, static_cast<std::int32_t>(code.thread)}, Paint::code}),
+          .label = first_code_label() + code.label});
   });
 }
 
-std::uint32_t Marks::label_of_name(NameId name) const { return kFirstGroupLabel + 2 * timeline_.groups.size() + name; }
+std::uint32_t Marks::first_code_label() const { return kFirstGroupLabel + 2 * timeline_.groups.size(); }
 
 void Marks::for_each(const std::function<void(const Mark&)>& visit) {
   std::uint64_t serial = 0;
@@ -256,13 +261,14 @@ void Marks::for_each(const std::function<void(const Mark&)>& visit) {
   walk_nodes(emit);
   walk_unified(emit);
   walk_ranges(emit);
-  walk_host_code(emit);
+  walk_own_code(emit);
 }
 
 Label Marks::label(std::uint32_t id) const {
   if (id < kFirstGroupLabel) return {kUmNames[id]};
+  if (id >= first_name_label()) return {trace_.name(id - first_name_label())};
+  if (id >= first_code_label()) return own_code_.labels[id - first_code_label()];
   id -= kFirstGroupLabel;
-  if (id >= 2 * timeline_.groups.size()) return {trace_.name(id - 2 * timeline_.groups.size())};
   const Group& group = timeline_.groups[id / 2];
   const Site& site = timeline_.location(group).site;
   const bool placed = !site.file.empty() || (!site.function.empty() && site.function != trace_.name(group.api));

@@ -7,6 +7,7 @@
 #include <tuple>
 
 #include "analyzer/model/timeline/timeline.hpp"
+#include "analyzer/output/html/own_code.hpp"
 #include "analyzer/pipeline/analyze/analyze.hpp"
 
 namespace memtoll::html {
@@ -75,11 +76,6 @@ struct Mark {
   std::uint32_t label = 0;
 };
 
-struct Label {
-  std::string name;
-  std::string place;
-};
-
 struct AddressRange {
   std::uint64_t begin = 0;
   std::uint64_t end = 0;
@@ -111,8 +107,9 @@ class Marks {
   void walk_nodes(const Emit& emit);
   void walk_unified(const Emit& emit);
   void walk_ranges(const Emit& emit);
-  void walk_host_code(const Emit& emit);
-  std::uint32_t label_of_name(NameId name) const;
+  void walk_own_code(const Emit& emit);
+  std::uint32_t first_name_label() const { return first_code_label() + own_code_.labels.size(); }
+  std::uint32_t first_code_label() const;
   std::uint32_t track_of(const Track& track);
   Track call_track(const TimelineNode& node) const;
   Track op_track(const TimelineNode& node);
@@ -121,6 +118,7 @@ class Marks {
   const Timeline& timeline_;
   std::vector<const Finding*> findings_;
   std::vector<FindingBits> by_group_;
+  OwnCode own_code_;
   std::vector<std::int32_t> gpus_;  // Those that have lanes of their own.
   std::vector<Track> tracks_;
   std::map<Track, std::uint32_t> track_ids_;

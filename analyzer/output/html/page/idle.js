@@ -25,7 +25,7 @@ function gapsBetween(process, work) {
 
 /**
  * The range, function or call that fits the gap best, among those that cover half of it. One that is as long as a step
- * says nothing about a part of the step.
+ * says nothing about a part of the step. A thread whose code runs on after the gap is not the one that the GPU waited for.
  * @param {Mark[]} marks @param {Span} gap @param {number} step
  */
 function bestFit(marks, [from, to], step) {
@@ -35,7 +35,8 @@ function bestFit(marks, [from, to], step) {
     const shared = Math.min(to, mark.end) - Math.max(from, mark.start);
     const fit = shared / (Math.max(to, mark.end) - Math.min(from, mark.start));
     const isWholeStep = mark.track.paint === "range" && mark.end - mark.start > 0.9 * step && fit < 0.9;
-    if (shared >= (to - from) / 2 && fit >= closest && !isWholeStep) [best, closest] = [mark, fit];
+    const runsOn = mark.track.paint === "code" && mark.end - to > (to - from) / 10;
+    if (shared >= (to - from) / 2 && fit >= closest && !isWholeStep && !runsOn) [best, closest] = [mark, fit];
   }
   return best;
 }

@@ -82,7 +82,7 @@ class Import::Delivery {
         details_(import.details_),
         ops_(import.ops_),
         ranges_(import.ranges_),
-        host_code_(import.host_code_),
+        host_(import.host_),
         um_(import.um_),
         allocations_(import.allocations_) {}
 
@@ -166,10 +166,10 @@ class Import::Delivery {
       if (range.end == kNoTime) range.end = std::max(range.start, origin_ + last_event);
       return shift(range.start, range.end) && add_if_valid(trace, range);
     });
-    drain(host_code_, [&](Range code) {
-      code.start = shifted(std::max(code.start, origin_));
-      code.end = shifted(code.end);
-      if (is_valid(code.start, code.end)) trace.host_code.push(code);
+    drain(host_, [&](HostStretch stretch) {
+      stretch.start = shifted(std::max(stretch.start, origin_));
+      stretch.end = shifted(stretch.end);
+      if (is_valid(stretch.start, stretch.end) && stretch.end > stretch.start) trace.host.push(stretch);
       return true;  // What ended before the capture began is no loss.
     });
   }
@@ -182,7 +182,7 @@ class Import::Delivery {
   decltype(Import::details_)::Cursor details_;
   decltype(Import::ops_)::Cursor ops_;
   decltype(Import::ranges_)::Cursor ranges_;
-  decltype(Import::host_code_)::Cursor host_code_;
+  decltype(Import::host_)::Cursor host_;
   decltype(Import::um_)::Cursor um_;
   decltype(Import::allocations_)::Cursor allocations_;
 };
@@ -192,7 +192,7 @@ void Import::deliver(const TraceSink& sink) {
   details_.seal();
   ops_.seal();
   ranges_.seal();
-  host_code_.seal();
+  host_.seal();
   um_.seal();
   allocations_.seal();
   Delivery delivery(*this);

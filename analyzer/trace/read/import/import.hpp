@@ -55,7 +55,7 @@ class Import {
   void add(ProcessKey process, const Allocation& allocation);
   void add(ProcessKey process, const CallDetail& detail) { details_.push({process, detail}); }
   // It moves neither the capture's start nor its end.
-  void add_host_code(ProcessKey process, const Range& code) { host_code_.push({process, code}); }
+  void add(ProcessKey process, const HostStretch& stretch) { host_.push({process, stretch}); }
 
   // When the tool's clock read zero, in nanoseconds since 1970.
   void set_epoch(Ns epoch) { epoch_ = epoch; }
@@ -93,7 +93,7 @@ class Import {
   Sorter<Owned<CallDetail>, ByCall> details_;
   Sorter<Owned<GpuOp>, ByCall> ops_;
   Sorter<Owned<Range>, ByProcess> ranges_;
-  Sorter<Owned<Range>, ByProcess> host_code_;
+  Sorter<Owned<HostStretch>, ByProcess> host_;
   Sorter<Owned<UmEvent>, ByProcess> um_;
   Sorter<Owned<Allocation>, ByProcess> allocations_;
 };

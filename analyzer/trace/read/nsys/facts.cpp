@@ -50,12 +50,12 @@ std::string launched_command(Tables& tables) {
   return command;
 }
 
-// The columns are the name, PCI address, copy engines, memory size, memory bandwidth and UUID.
+// The columns are the name, PCI address, copy engines, memory size, memory bandwidth, UUID and multiprocessors.
 Facts gpu_facts(Row& row) {
   Facts facts;
   int column = 0;
-  for (const std::string_view key :
-       {fact::name, fact::pci_address, fact::copy_engines, fact::memory_bytes, fact::memory_bandwidth, fact::uuid}) {
+  for (const std::string_view key : {fact::name, fact::pci_address, fact::copy_engines, fact::memory_bytes,
+                                     fact::memory_bandwidth, fact::uuid, fact::multiprocessors}) {
     if (const std::string_view value = row.text(column++); !value.empty() && value != "0") facts.set(key, value);
   }
   return facts;
@@ -67,21 +67,22 @@ void read_gpus(Tables& tables, Import& import) {
   std::map<std::int32_t, Facts> by_id;
   std::map<std::int32_t, Facts> by_cuda_id;
   tables.scan("TARGET_INFO_GPU",
-              "name? busLocation? asyncEngines? totalMemory? memoryBandwidth? uuid? id? cuDevice? isDiscrete?",
+              "name? busLocation? asyncEngines? totalMemory? memoryBandwidth? uuid? smCount? id? cuDevice? isDiscrete?",
               [&](Row& row) {
                 if (by_id.size() == kMostGpus) return true;
-                Facts& facts = by_id[row.i32(6)] = gpu_facts(row);
+                Facts& facts = by_id[row.i32(7)] = gpu_facts(row);
                 const bool cuda = !row.text(1).empty();  // Windows lists display adapters too, without an address.
-                if (cuda && row.integer(8, 1) == 0) facts.set(fact::link, "integrated");
-                if (cuda && !row.is_null(7) && is_valid_device(row.i32(7))) by_cuda_id.try_emplace(row.i32(7), facts);
+                if (cuda && row.integer(9, 1) == 0) facts.set(fact::link, "integrated");
+                if (cuda && !row.is_null(8) && is_valid_device(row.i32(8))) by_cuda_id.try_emplace(row.i32(8), facts);
                 return true;
               });
   // The oldest files give memory in other units, so those two columns are not read.
-  tables.scan("TARGET_INFO_CUDA_GPU", "name? pciBusId? numMemcpyEngines? none? none? uuid? deviceId?", [&](Row& row) {
-    if (is_valid_device(row.i32(6)) && by_cuda_id.size() < kMostGpus)
-      by_cuda_id.try_emplace(row.i32(6), gpu_facts(row));
-    return true;
-  });
+  tables.scan("TARGET_INFO_CUDA_GPU",
+              "name? pciBusId? numMemcpyEngines? none? none? uuid? numMultiprocessors? deviceId?", [&](Row& row) {
+                if (is_valid_device(row.i32(7)) && by_cuda_id.size() < kMostGpus)
+                  by_cuda_id.try_emplace(row.i32(7), gpu_facts(row));
+                return true;
+              });
   std::map<std::uint32_t, std::map<std::int32_t, std::int32_t>> numbering;
   tables.scan("TARGET_INFO_CUDA_DEVICE", "pid? cudaId? gpuId?", [&](Row& row) {
     if (row.u64(1) < kMostGpus && by_id.contains(row.i32(2))) numbering[row.u32(0)][row.i32(1)] = row.i32(2);

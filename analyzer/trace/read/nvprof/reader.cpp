@@ -114,7 +114,8 @@ class NvprofReader {
   }
 
   void read_devices() {
-    constexpr std::string_view kColumns = "id name? globalMemorySize? globalMemoryBandwidth? numMemcpyEngines?";
+    constexpr std::string_view kColumns =
+        "id name? globalMemorySize? globalMemoryBandwidth? numMemcpyEngines? numMultiprocessors?";
     tables_.scan("CUPTI_ACTIVITY_KIND_DEVICE", kColumns, [&](Row& row) {
       if (!is_valid_device(row.integer(0)) || !row.valid()) return false;
       Facts& facts = trace_.devices[row.i32(0)];
@@ -122,6 +123,7 @@ class NvprofReader {
       facts.set(fact::memory_bytes, row.integer(2));
       facts.set(fact::memory_bandwidth, std::int64_t{row.u32(3)} * 1000);  // It is in kilobytes a second.
       facts.set(fact::copy_engines, row.integer(4));
+      if (row.integer(5) > 0) facts.set(fact::multiprocessors, row.integer(5));
       return true;
     });
     tables_.scan("CUPTI_ACTIVITY_KIND_DEVICE_ATTRIBUTE", "flags deviceId attribute value", [&](Row& row) {

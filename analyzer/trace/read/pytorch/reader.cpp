@@ -118,6 +118,7 @@ class PytorchReader {
       if (key == "id") id = scaled_integer(value).value_or(-1);
       if (key == "name") facts.set(fact::name, value);
       if (key == "totalGlobalMem") facts.set(fact::memory_bytes, scaled_integer(value).value_or(0));
+      if (key == "numSms" && scaled_integer(value) > 0) facts.set(fact::multiprocessors, value);
     });
     if (is_valid_device(id)) records_.trace().devices[static_cast<std::int32_t>(id)] = facts;
   }

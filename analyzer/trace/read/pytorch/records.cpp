@@ -66,7 +66,7 @@ void Records::add(const TraceEvent& event) {
   if (event.phase != "X" || event.category == Category::other) return;
   if (event.category == Category::session && event.name != "PyTorch Profiler (0)") return;
   recognised_ = true;
-  if (event.category == Category::python && !is_python_frame(event.name)) return;
+  if (event.category == Category::python && !is_python_frame(event.name) && event.name != kCollector) return;
   const std::optional<Ns> start = number(event.start, kMicrosecondDigits);
   // The profiler gives a negative duration to a span that had not ended when it stopped. It writes one that is shorter
   // than 1 us like "0.-01".
@@ -138,13 +138,21 @@ bool Records::add_host_span(const TraceEvent& event, Ns start, Ns end) {
   const std::uint32_t thread = id_of(event.tid);
   if (event.category == Category::call) {
     add_call(event, pid, Call{.id = u32(event.args.correlation), .start = start, .end = end, .thread = thread});
-  } else if (is_annotation(event)) {
-    ranges_.push({pid, {start, end, thread, intern(event.name)}});
+    return true;
+  }
+  Scope scope{start, end, pid, thread, intern(event.name), intern(event.args.call_stack)};
+  if (is_annotation(event)) {
+    ranges_.push({pid, {start, end, thread, scope.name}});
+    // The range of a step says nothing of what the host does, and would give each step stacks of its own.
+    if (event.name.starts_with("ProfilerStep#")) return true;
+    scope.kind = ScopeKind::annotation;
+  } else if (event.name == kCollector) {
+    scope.kind = ScopeKind::annotation;
   } else {
-    const Language language = event.category == Category::python ? Language::python : Language::native;
-    scopes_.add(Scope{start, end, pid, thread, intern(event.name), intern(event.args.call_stack), language});
+    scope.kind = event.category == Category::python ? ScopeKind::python : ScopeKind::op;
     saw_scopes_ = true;
   }
+  scopes_.add(scope);
   return true;
 }
 

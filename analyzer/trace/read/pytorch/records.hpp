@@ -38,7 +38,7 @@ class Records {
     CorrelatedCall correlated;
   };
   struct Seen {
-    bool calls = false, gpu = false;
+    bool calls = false, gpu = false, host = false;
   };
 
   bool add_span(const TraceEvent& event, Ns start, Ns end);

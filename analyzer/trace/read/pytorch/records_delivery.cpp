@@ -50,8 +50,9 @@ void Records::finish() {
     event.category == Category::wait ? deliver_wait(process, event) : deliver_op(process, event, call);
   });
   deliver_calls();
-  scopes_.for_each_host_code(processes_, traces_, [&](ProcessIndex process, const Range& code) {
-    import_.add_host_code(key_of(process), code);
+  scopes_.for_each_stretch(processes_, traces_, [&](ProcessIndex process, const HostStretch& stretch) {
+    import_.add(key_of(process), stretch);
+    seen_[process].host = true;
   });
   ranges_.for_each([&](PidRange entry) {
     const ProcessIndex process = processes_.of_host(entry.pid);
@@ -135,6 +136,7 @@ void Records::describe(ProcessIndex process) {
   set_collected(trace, Source::kernels, seen_[process].gpu);
   set_collected(trace, Source::api_calls, seen_[process].calls);
   set_collected(trace, Source::stacks, saw_scopes_);
+  set_collected(trace, Source::host_threads, saw_scopes_ || seen_[process].host);
   set_collected(trace, Source::nvtx, true);
 }
 

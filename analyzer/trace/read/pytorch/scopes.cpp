@@ -1,11 +1,8 @@
 #include "analyzer/trace/read/pytorch/scopes.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <limits>
 
-#include "analyzer/base/text.hpp"
 #include "analyzer/trace/read/json/values.hpp"
 #include "memtoll/api.hpp"
 
@@ -14,7 +11,8 @@ namespace {
 
 constexpr std::string_view kAfterLine = "): ";
 constexpr std::size_t kMostOpenScopes = 4096;
-constexpr Ns kBriefestHostCode = 100 * kMicrosecond;
+constexpr Ns kBriefestGap = 200 * kMicrosecond;
+constexpr Ns kBriefestScope = 50 * kMicrosecond;
 
 void append_python_frame(Stack& stack, std::string_view text) {
   if (!is_python_frame(text)) return;
@@ -26,17 +24,6 @@ void append_python_frame(Stack& stack, std::string_view text) {
        .function = std::string(text.substr(close + kAfterLine.size())),
        .file = std::string(text.substr(0, open)),
        .line = static_cast<std::uint32_t>(scaled_integer(text.substr(open + 1, close - open - 1)).value_or(0))});
-}
-
-// "preprocess (video.py:129)" for a Python frame. An operator keeps its name.
-std::string name_of_code(std::string_view scope) {
-  Stack frames;
-  append_python_frame(frames, scope);
-  if (frames.empty()) return std::string(scope);
-  const Frame& frame = frames.front();
-  // The last part of a URL can be a secret, which redaction finds only in the whole URL.
-  const bool is_url = contains(frame.file, "://") || frame.file.find_first_of("?#") != std::string::npos;
-  return fmt::format("{} ({}:{})", frame.function, is_url ? frame.file : base_name(frame.file), frame.line);
 }
 
 }  // namespace
@@ -53,63 +40,117 @@ void Scopes::finish(const Processes& processes, std::span<Trace* const> traces,
     Call call = entry.call;
     for (; !next.done() && next.peek().start <= call.start; next.advance()) {
       const Scope& scope = next.peek();
-      if (scope.end < call.start) continue;
+      if (scope.end < call.start || scope.kind == ScopeKind::annotation) continue;
       std::vector<Open>& open = by_thread[within(processes.of_host(scope.pid), scope.thread)];
       while (!open.empty() && open.back().scope.end <= scope.start) open.pop_back();
       if (open.size() < kMostOpenScopes) open.push_back({scope});
     }
     const ProcessIndex process = processes.of_host(entry.pid);
     if (api_traits(names_.name(call.api)).role != ApiRole::other) {
-      call.stack = stack_of(by_thread[within(process, call.thread)], call, process, *traces[process]);
+      std::vector<Open>& open = by_thread[within(process, call.thread)];
+      // Times may be whole microseconds, so a scope can seem to end a little before a call inside it does.
+      while (!open.empty() && open.back().scope.end <= call.start && open.back().scope.end < call.end) open.pop_back();
+      call.stack = stack_of(open, process, *traces[process]);
     }
     visit(process, call);
   });
 }
 
-void Scopes::for_each_host_code(const Processes& processes, std::span<Trace* const> traces,
-                                const std::function<void(ProcessIndex, const Range&)>& visit) const {
-  struct Thread {
-    std::vector<Scope> begun;  // Since its last call.
-    bool calls = false;
+// Cuts one thread's time into stretches. It must be given the thread's scopes and calls by their start.
+class Scopes::ThreadWalk {
+ public:
+  ThreadWalk(Scopes& scopes, ProcessIndex process, Trace& trace, const StretchVisitor& visit)
+      : scopes_(scopes), process_(process), trace_(trace), visit_(visit) {}
+
+  void add(const Scope& scope) {
+    if (begun_.size() < kMostOpenScopes) begun_.push_back(scope);
+    if (gap_is_long(scope.start)) reach(scope.start);
+  }
+
+  void add(const Call& call) {
+    reach(call.start);
+    gap_start_ = now_ = std::max(now_, call.end);
+  }
+
+  void reach(Ns time) {
+    const bool wanted = gap_is_long(time);
+    for (const Scope& scope : begun_) {
+      advance(scope.start, wanted);
+      if (open_.size() < limit::kStackDepth) open_.push_back({scope});
+      first_end_ = std::min(first_end_, scope.end);
+    }
+    begun_.clear();
+    advance(time, wanted);
+  }
+
+ private:
+  static constexpr Ns kNever = std::numeric_limits<Ns>::max();
+
+  bool gap_is_long(Ns time) const { return time - kBriefestGap >= gap_start_; }
+
+  void advance(Ns time, bool wanted) {
+    while (!open_.empty() && first_end_ <= time) {
+      pass(first_end_, wanted);
+      close_first();
+    }
+    pass(time, wanted);
+  }
+
+  void pass(Ns until, bool wanted) {
+    if (until <= now_) return;
+    if (wanted && !open_.empty()) {
+      const auto collects = [&](const Open& entry) { return scopes_.names_.name(entry.scope.name) == kCollector; };
+      visit_(process_, {.start = now_,
+                        .end = until,
+                        .thread = open_.front().scope.thread,
+                        .stack = scopes_.stack_of(open_, process_, trace_),
+                        .cause = std::ranges::any_of(open_, collects) ? HostCause::garbage : HostCause::unknown});
+    }
+    now_ = until;
+  }
+
+  // Scopes need not nest: an annotation begins inside the frame of its __enter__, and outlasts it.
+  void close_first() {
+    const auto ended = [&](const Open& entry) { return entry.scope.end <= first_end_; };
+    for (auto inner = std::ranges::find_if(open_, ended); inner != open_.end(); ++inner) inner->path = 0;
+    std::erase_if(open_, ended);
+    first_end_ = kNever;
+    for (const Open& entry : open_) first_end_ = std::min(first_end_, entry.scope.end);
+  }
+
+  Scopes& scopes_;
+  ProcessIndex process_;
+  Trace& trace_;
+  const StretchVisitor& visit_;
+  std::vector<Scope> begun_;  // These wait until it is known whether the gap that they begin in is long.
+  std::vector<Open> open_;
+  Ns first_end_ = kNever;  // Of the open scopes.
+  Ns gap_start_ = -kBriefestGap;
+  Ns now_ = 0;
+};
+
+void Scopes::for_each_stretch(const Processes& processes, std::span<Trace* const> traces, const StretchVisitor& visit) {
+  std::map<std::uint64_t, ThreadWalk> walks;
+  const auto add_to_thread = [&](PidIndex pid, const auto& event) {
+    const ProcessIndex process = processes.of_host(pid);
+    if (process == kNoProcess) return;
+    walks.try_emplace(within(process, event.thread), *this, process, *traces[process], visit).first->second.add(event);
   };
-  std::map<std::uint64_t, Thread> threads;
   decltype(scopes_)::Cursor next(scopes_);
-  const auto begin_until = [&](Ns time) {
+  const auto add_scopes_until = [&](Ns time) {
     for (; !next.done() && next.peek().start <= time; next.advance()) {
-      const Scope& scope = next.peek();
-      if (static_cast<double>(scope.end) - static_cast<double>(scope.start) < kBriefestHostCode) continue;
-      std::vector<Scope>& begun = threads[within(processes.of_host(scope.pid), scope.thread)].begun;
-      if (begun.size() < kMostOpenScopes) begun.push_back(scope);
+      if (next.peek().end - next.peek().start >= kBriefestScope) add_to_thread(next.peek().pid, next.peek());
     }
-  };
-  const auto visit_ended = [&](Thread& thread, Ns time) {
-    Ns covered = std::numeric_limits<Ns>::min();
-    for (const Scope& scope : thread.begun) {
-      if (scope.end > time || scope.end <= covered) continue;
-      covered = scope.end;
-      const ProcessIndex process = processes.of_host(scope.pid);
-      const NameId name = traces[process]->intern(name_of_code(names_.name(scope.name)));
-      visit(process, {scope.start, scope.end, scope.thread, name});
-    }
-    thread.begun.clear();
   };
   calls_.for_each([&](const PidCall& entry) {
-    begin_until(entry.call.start);
-    Thread& thread = threads[within(processes.of_host(entry.pid), entry.call.thread)];
-    thread.calls = true;
-    if (!thread.begun.empty() && api_traits(names_.name(entry.call.api)).role != ApiRole::other)
-      visit_ended(thread, entry.call.start);
+    add_scopes_until(entry.call.start);
+    add_to_thread(entry.pid, entry.call);
   });
-  begin_until(std::numeric_limits<Ns>::max());
-  for (auto& [id, thread] : threads) {
-    if (thread.calls) visit_ended(thread, std::numeric_limits<Ns>::max());
-  }
+  add_scopes_until(std::numeric_limits<Ns>::max());
+  for (auto& [thread, walk] : walks) walk.reach(std::numeric_limits<Ns>::max());
 }
 
-StackId Scopes::stack_of(std::vector<Open>& open, const Call& call, ProcessIndex process, Trace& trace) {
-  // Times may be whole microseconds, so a scope can seem to end a little before a call inside it does.
-  const auto over = [&](const Open& entry) { return entry.scope.end <= call.start && entry.scope.end < call.end; };
-  while (!open.empty() && over(open.back())) open.pop_back();
+StackId Scopes::stack_of(std::vector<Open>& open, ProcessIndex process, Trace& trace) {
   if (open.empty() || budget_.spent()) return open.empty() ? 0 : budget_.add(trace, {});
   std::size_t known = open.size();
   while (known > 0 && open[known - 1].path == 0) --known;
@@ -129,7 +170,7 @@ Stack Scopes::build(const std::vector<Open>& open) const {
   std::string_view listed;
   for (auto entry = open.rbegin(); entry != open.rend() && stack.size() + python.size() < limit::kStackDepth; ++entry) {
     const Scope& scope = entry->scope;
-    if (scope.language == Language::python) {
+    if (scope.kind == ScopeKind::python) {
       append_python_frame(python, names_.name(scope.name));
     } else {
       stack.push_back({.function = names_.name(scope.name)});

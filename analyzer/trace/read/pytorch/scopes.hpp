@@ -1,5 +1,5 @@
 // Rebuilds call stacks. A PyTorch trace has none, but its operators and Python functions enclose the calls of their
-// thread in time.
+// thread in time. They also tell what a thread did between its calls.
 #pragma once
 #include <functional>
 #include <map>
@@ -12,6 +12,12 @@
 
 namespace memtoll::read {
 
+// The profiler's name for a run of Python's garbage collector, which it records on request.
+inline constexpr std::string_view kCollector = "Python GC";
+
+// An annotation is a frame only between calls. In a call's stack, it would take the place of the call site.
+enum class ScopeKind : std::uint8_t { op, python, annotation };
+
 struct Scope {
   Ns start = 0;
   Ns end = 0;
@@ -19,7 +25,7 @@ struct Scope {
   std::uint32_t thread = 0;
   NameId name = 0;        // An operator, or a Python frame as "file(line): function".
   NameId call_stack = 0;  // In older traces: the Python frames around an operator, innermost first, joined by ';'.
-  Language language = Language::native;
+  ScopeKind kind = ScopeKind::op;
 };
 
 // Whether a name has the form of a Python frame. Those of built-in functions and of modules do not.
@@ -37,17 +43,17 @@ class Scopes {
   void finish(const Processes& processes, std::span<Trace* const> traces,
               const std::function<void(ProcessIndex, const Call&)>& visit);
 
-  // After finish(), visits the outermost scopes that hold no CUDA call, on threads that make such calls. No stack
-  // shows these, and they tell what the host did while the GPU idled. Brief ones are left out.
-  void for_each_host_code(const Processes& processes, std::span<Trace* const> traces,
-                          const std::function<void(ProcessIndex, const Range&)>& visit) const;
+  // After finish(), visits what each thread did outside its calls, wherever a scope was open. Brief gaps between calls
+  // are left out, and a brief scope counts as part of the one around it.
+  using StretchVisitor = std::function<void(ProcessIndex, const HostStretch&)>;
+  void for_each_stretch(const Processes& processes, std::span<Trace* const> traces, const StretchVisitor& visit);
 
  private:
   // Paths from the outermost scope form a tree, so that a stack is built only once.
   using Path = std::uint32_t;
   struct Open {
     Scope scope;
-    Path path = 0;  // 0 until a call needs it.
+    Path path = 0;  // 0 until a stack needs it.
   };
   struct OutermostFirst {
     auto operator()(const Scope& scope) const { return std::pair(scope.start, ~scope.end); }
@@ -60,7 +66,9 @@ class Scopes {
     Ns operator()(const PidCall& entry) const { return entry.call.start; }
   };
 
-  StackId stack_of(std::vector<Open>& open, const Call& call, ProcessIndex process, Trace& trace);
+  class ThreadWalk;
+
+  StackId stack_of(std::vector<Open>& open, ProcessIndex process, Trace& trace);
   Stack build(const std::vector<Open>& open) const;
 
   const Trace& names_;
