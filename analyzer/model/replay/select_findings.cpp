@@ -117,6 +117,7 @@ class FindingSelector {
                    to_ns(kLongWait * timeline_.timed_length(loop != nullptr ? loop->span() : timeline_.active)));
       if ((proposals_[at].at_stake < long_wait && !proposals_[at].always_list) || conflicts(named, at)) continue;
       selected.not_worth_fixing.push_back(priced(made, {at}));
+      selected.head_starts.push_back(head_starts(made, {at}));
       selected.evidence.push_back(groups_of({at}));
       named.push_back(at);
     }

@@ -14,7 +14,7 @@ struct SelectedFindings {
   Saving saving;  // The total, without the suspected findings.
   // The groups behind each entry of `findings`, and then of `not_worth_fixing`.
   std::vector<std::vector<GroupId>> evidence;
-  // For each entry of `findings`, SavingCalculator::head_starts() on top of the entries before it.
+  // For the same entries, SavingCalculator::head_starts() on top of the findings before it.
   std::vector<Estimate<std::vector<Ns>>> head_starts;
   std::optional<NotSeen> unpriced;  // The proposals that were too many to replay, if together they could matter.
 };
