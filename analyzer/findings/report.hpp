@@ -7,6 +7,7 @@
 #include "analyzer/base/facts.hpp"
 #include "analyzer/base/file_format.hpp"
 #include "analyzer/findings/finding.hpp"
+#include "analyzer/findings/meetings.hpp"
 #include "analyzer/findings/not_seen.hpp"
 #include "analyzer/findings/time_use.hpp"
 #include "analyzer/findings/totals.hpp"
@@ -114,6 +115,7 @@ struct Report {
   std::vector<NotSeen> not_seen;
   std::vector<FailedCalls> failed_calls;
   std::vector<std::string> notes;
+  std::optional<Meetings> meetings;  // In the report on one process, if it ran kernels of NCCL.
 
   Visibility visibility(Source source) const { return sources[static_cast<std::size_t>(source)]; }
   const NotSeen* gap(std::string_view code) const;  // The entry of `not_seen` with this code, or null.

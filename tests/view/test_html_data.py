@@ -10,7 +10,7 @@ import pytest
 
 from support.pages import LONG_STEP, data_of, events_of, long_steps, made, page_of, preprocessing, repeated, training
 from support.product import ROOT, memtoll, report
-from support.timeline import MIB, Capture
+from support.timeline import MIB, Capture, nanoseconds
 from support.unified import BASE, CHUNK, Unified
 
 LEVELS = string.ascii_uppercase + string.ascii_lowercase
@@ -115,6 +115,22 @@ def test_a_gap_is_named_after_the_innermost_function_that_takes_most_of_it(tmp_p
     names = own_code(page_of(tmp_path, preprocessing(tmp_path / "trace.json")))
     assert names.count(("aten::resize", "feed.py:12")) == 5
     assert {name for name, _ in names} == {"step (train.py:3)", "preprocess (feed.py:12)", "aten::resize"}
+
+
+def test_a_sampled_gap_names_the_users_line_and_the_state(tmp_path):
+    def program(c):
+        loader = [("python", "wait", "/usr/lib/python3.12/threading.py"), ("python", "get", "/site-packages/feed.py")]
+        for _ in range(5):
+            c.kernel(1000, line=6)
+            times = {"start": nanoseconds(c.now), "duration": 9_000_000}
+            c.insert("host", **times, thread=1, state="blocked", cause="lock", stack=c.stack(5, loader))
+            c.insert("host", **times, thread=2, state="blocked", cause="sleep", stack=c.stack(30, []))
+            c.work(9000)
+        c.device_sync(line=9)
+        c.source("host_threads")
+
+    page = page_of(tmp_path, made(tmp_path / "capture", program))
+    assert own_code(page) == [("get (feed.py:1), blocked on a lock", "train.py:5")] * 5
 
 
 def test_the_host_code_is_redacted(tmp_path):

@@ -9,6 +9,7 @@
 #include "analyzer/model/unified_memory/activity.hpp"
 #include "analyzer/model/unified_memory/totals.hpp"
 #include "analyzer/pipeline/analyze/costs.hpp"
+#include "analyzer/pipeline/analyze/meetings.hpp"
 #include "analyzer/pipeline/analyze/run_rules.hpp"
 #include "analyzer/pipeline/analyze/time_use.hpp"
 #include "analyzer/pipeline/coverage/coverage.hpp"
@@ -51,6 +52,7 @@ Report analyze(Trace& trace, const AnalysisObserver& observer) {
   costs.get();
 
   report.time = time_use_of(trace, timeline, selected);
+  if (report.processes.front().collective > 0) report.meetings = meetings_of(trace, timeline, selected);
   report.saving = selected.saving;
   report.findings = std::move(selected.findings);
   report.not_worth_fixing = std::move(selected.not_worth_fixing);

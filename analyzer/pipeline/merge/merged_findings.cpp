@@ -6,6 +6,7 @@
 
 #include "analyzer/base/arithmetic.hpp"
 #include "analyzer/model/sites/locate.hpp"
+#include "analyzer/pipeline/analyze/meetings.hpp"
 #include "reports/rule.hpp"
 
 namespace memtoll {
@@ -19,15 +20,6 @@ std::string merge_key_of(const Finding& finding) {
   if (direction == finding.details.end()) return key;
   const auto* text = std::get_if<std::string>(&direction->second);
   return text == nullptr ? key : key + *text;
-}
-
-bool is_staged_by_mpi(const Finding& finding) {
-  return traits_of_rule(finding.rule).links_ranks && finding.site.via.starts_with("MPI_");
-}
-
-std::string process_prefix(const JobProcess& process) {
-  if (process.ranked()) return "In rank " + std::to_string(process.rank) + ": ";
-  return process.pid == kNone ? "In one process: " : "In process " + std::to_string(process.pid) + ": ";
 }
 
 struct SpreadValue {
@@ -47,29 +39,42 @@ struct ByFindingThenTime {
 
 void MergedFindings::add(Report& one, const JobProcess& process) {
   parts_.push({.process = process, .saving = one.saving});
-  std::vector<std::pair<Finding*, Level>> all;
+  struct Own {
+    Finding* finding;
+    Level level;
+    std::size_t index;
+  };
+  std::vector<Own> all;
   all.reserve(one.findings.size() + one.not_worth_fixing.size());
   for (Finding& finding : one.findings)
-    all.emplace_back(&finding, finding.suspected ? Level::suspected : Level::proven);
-  for (Finding& finding : one.not_worth_fixing) all.emplace_back(&finding, Level::not_worth_fixing);
+    all.push_back({&finding, finding.suspected ? Level::suspected : Level::proven, all.size()});
+  for (Finding& finding : one.not_worth_fixing) all.push_back({&finding, Level::not_worth_fixing, all.size()});
   // One line can have a finding for each phase and operation. Sort them, so that they pair up across processes.
-  std::ranges::stable_sort(all, {}, [](const auto& entry) {
-    return std::pair(entry.first->phase != Phase::loop, std::string_view(entry.first->site.via));
+  std::ranges::stable_sort(all, {}, [](const Own& own) {
+    return std::pair(own.finding->phase != Phase::loop, std::string_view(own.finding->site.via));
   });
   std::map<std::string, int> seen;
-  for (const auto& [finding, level] : all) {
+  std::vector<FindingShare> shares;
+  for (const auto& [finding, level, index] : all) {
     const std::string key = merge_key_of(*finding);
-    merge(key + '\n' + std::to_string(seen[key]++), std::move(*finding), level, process);
+    shares.push_back({.index = index,
+                      .suspected = finding->suspected,
+                      .in_loop = finding->phase == Phase::loop,
+                      .gross = gross_saving(*finding),
+                      .net = finding->saving});
+    shares.back().finding_id = merge(key + '\n' + std::to_string(seen[key]++), std::move(*finding), level, process);
   }
+  if (process.collective > 0) collectives_.add(process, one.meetings, shares);
 }
 
-void MergedFindings::merge(const std::string& key, Finding finding, Level level, const JobProcess& process) {
+std::uint32_t MergedFindings::merge(const std::string& key, Finding finding, Level level, const JobProcess& process) {
   const auto [entry, added] = by_key_.try_emplace(key);
   Merged& merged = entry->second;
   if (added) {
     merged.finding_id = by_finding_id_.size();
     by_finding_id_.push_back(&merged);
   }
+  merged.in_nccl = merged.in_nccl || process.collective > 0;
   parts_.push({merged.finding_id, level, process, finding.blocked, finding.held(), finding.saving});
 
   const auto precedence = [](Level own_level, const Finding& words, Ns held, const JobProcess& by) {
@@ -84,52 +89,13 @@ void MergedFindings::merge(const std::string& key, Finding finding, Level level,
     merged.text_from = process;
     merged.text_from_time = held;
   }
-  if (added) return;
+  if (added) return merged.finding_id;
   merged.finding.count += finding.count;
   merged.finding.bytes += finding.bytes;
   merged.finding.processes += finding.processes;
   accumulate(merged.finding.blocked, finding.blocked);
   accumulate(merged.finding.waited, finding.waited);
-}
-
-// Returns the saving of all findings together.
-Saving MergedFindings::price(const Ranks& ranks, const Clocks& clocks) {
-  WallSavings wall;
-  parts_.for_each([&](const Part& part) {
-    if (part.finding_id != 0 && part.level != by_finding_id_[part.finding_id]->level) return;
-    const JobProcess& process = part.process;
-    const Interval active = clocks.shared(process.clock, process.active);
-    // Ranks count as concurrent even if they used the GPU at different moments.
-    wall.add({part.finding_id, process.ranked() ? clocks.shared(process.clock, process.lifetime) : active, active.end,
-              ranks.own_end(process), part.saving});
-  });
-  const std::vector<Saving> savings = wall.finish(by_finding_id_.size());
-  for (auto& [key, merged] : by_key_) {
-    Finding& finding = merged.finding;
-    const Saving own = std::exchange(finding.saving, savings[merged.finding_id]);
-    // A step of the job gains less than a step of one process if others keep it waiting.
-    if (finding.step_saving && finding.saving.expected < own.expected) {
-      const Saving less = finding.step_saving->scaled(share(finding.saving.expected, own.expected));
-      finding.step_saving = {less.low, less.expected, finding.step_saving->high};
-    }
-  }
-  // A receiving rank waits for the sender inside MPI, where memtoll cannot see it. So if every rank stages MPI data
-  // through the host, the job saves as much as the rank that saves most.
-  std::uint64_t staging_ranks = 0;
-  std::int64_t last = kNone;  // The parts of one process are adjacent.
-  parts_.for_each([&](const Part& part) {
-    if (part.finding_id == 0 || !part.process.ranked() || part.process.rank == last) return;
-    if (!is_staged_by_mpi(by_finding_id_[part.finding_id]->finding)) return;
-    last = part.process.rank;
-    ++staging_ranks;
-  });
-  Saving all = savings.front();
-  if (!ranks.compared() || staging_ranks < ranks.count()) return all;
-  for (const auto& [key, merged] : by_key_) {
-    if (merged.level != Level::proven || !is_staged_by_mpi(merged.finding)) continue;
-    all.expected = std::max(all.expected, merged.finding.saving.expected);
-  }
-  return all;
+  return merged.finding_id;
 }
 
 void MergedFindings::spread(Spread FindingSpread::*which, Ns (*time_of)(const Part&), const Report& report) {
@@ -172,8 +138,9 @@ void MergedFindings::list_ranks(const Report& report) {
   }
 }
 
-void MergedFindings::finish(Report& report, const Ranks& ranks, const Clocks& clocks) {
-  report.saving = price(ranks, clocks);
+void MergedFindings::finish(Report& report, const Ranks& ranks, const Clocks& clocks, Ns own_saving,
+                            std::int64_t job_size) {
+  price_job(report, ranks, clocks, own_saving, job_size);
   if (report.processes.size() > 1) {
     list_ranks(report);
     spread(
@@ -202,7 +169,7 @@ void MergedFindings::finish(Report& report, const Ranks& ranks, const Clocks& cl
       explained = merged->stragglers_part;
       report.straggler->finding = report.findings.size();
     }
-    if (merged->finding.processes > 1) merged->finding.what.insert(0, process_prefix(merged->text_from));
+    if (merged->finding.processes > 1) merged->finding.what.insert(0, "In " + name_of(merged->text_from.who()) + ": ");
     (worth_fixing ? report.findings : report.not_worth_fixing).push_back(std::move(merged->finding));
   }
 }

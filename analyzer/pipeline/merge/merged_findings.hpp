@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "analyzer/pipeline/merge/job_savings.hpp"
 #include "analyzer/pipeline/merge/ranks.hpp"
 
 namespace memtoll {
@@ -13,8 +14,9 @@ class MergedFindings {
   // Takes the findings out of the report on one process.
   void add(Report& one, const JobProcess& process);
 
-  // Fills in the findings and the saving of a report that has its processes, ranks and straggler.
-  void finish(Report& report, const Ranks& ranks, const Clocks& clocks);
+  // Fills in the findings and the savings of a report that has its processes, ranks, straggler and time. `own_saving`
+  // is that of the process whose time it shows, and `job_size` the number of ranks that the job had, or 0.
+  void finish(Report& report, const Ranks& ranks, const Clocks& clocks, Ns own_saving, std::int64_t job_size);
 
  private:
   // A merged finding gets the highest level that it has in any process.
@@ -27,6 +29,7 @@ class MergedFindings {
     Ns text_from_time = 0;  // That process's blocked and waited time.
     std::uint32_t finding_id = 0;
     Ns stragglers_part = 0;  // How much more it costs the straggler than the median rank.
+    bool in_nccl = false;    // A process that has it runs collectives.
   };
 
   struct Part {
@@ -38,14 +41,21 @@ class MergedFindings {
     Saving saving;
   };
 
-  void merge(const std::string& key, Finding finding, Level level, const JobProcess& process);
-  Saving price(const Ranks& ranks, const Clocks& clocks);
+  using JobSavings = std::map<std::uint32_t, JobSaving>;
+
+  std::uint32_t merge(const std::string& key, Finding finding, Level level, const JobProcess& process);
+  FindingIds ids() const;
+  Saving price(const Ranks& ranks, const Clocks& clocks, const JobSavings& job);
+  void price_job(Report& report, const Ranks& ranks, const Clocks& clocks, Ns own_saving, std::int64_t job_size);
+  void apply(const JobSavings& job, TimeUse& time);
+  void widen_ranges(Report& report, bool ranks_missing);
   void spread(Spread FindingSpread::*which, Ns (*time_of)(const Part&), const Report& report);
   void list_ranks(const Report& report);
 
   std::map<std::string, Merged> by_key_;
   std::vector<Merged*> by_finding_id_{nullptr};
   Spool<Part> parts_{kPendingItems};
+  Collectives collectives_;
 };
 
 }  // namespace memtoll

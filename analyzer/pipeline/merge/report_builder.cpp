@@ -79,7 +79,10 @@ void ReportBuilder::add(Report one) {
   for (FailedCalls& calls : one.failed_calls) merge_into(report_.failed_calls, std::move(calls));
   const ProcessSummary process = one.processes.front();
   report_.processes.push_back(process);
-  job_size_ = std::max(job_size_, process.facts.number(fact::ranks).value_or(0));
+  const std::int64_t size = process.facts.number(fact::ranks).value_or(0);
+  job_size_ = std::max(job_size_, size);
+  // People profile a few ranks on purpose, but `memtoll run` records all.
+  if (process.format == Format::memtoll) recorded_job_size_ = std::max(recorded_job_size_, size);
   const JobProcess job_process = clocks_.add_process(process);
   processes_.push(job_process);
   findings_.add(one, job_process);
@@ -103,20 +106,16 @@ Report ReportBuilder::finish() {
   report_.straggler = ranks.straggler();
   if (report_.straggler) report_.straggler->host = host_of(report_.straggler->who, report_.processes);
   report_.wall = covered_time(processes_, clocks_, &JobProcess::lifetime);
-  findings_.finish(report_, ranks, clocks_);
+  findings_.finish(report_, ranks, clocks_, own_saving_, job_size_);
 
   Coverage coverage = coverage_.finish();
   report_.sources = coverage.sources;
   report_.not_seen = std::move(coverage.not_seen);
-  if (const RankList missing = ranks.missing(job_size_); ranks.count() > 0 && missing.count() > 0)
+  if (const RankList missing = ranks.missing(recorded_job_size_); ranks.count() > 0 && missing.count() > 0)
     report_.not_seen.insert(report_.not_seen.begin(), without_capture(missing, job_size_));
   if (!unreadable_.empty()) report_.not_seen.insert(report_.not_seen.begin(), unreadable_captures(unreadable_));
 
   cap_savings(report_);
-  if (Saving& each = report_.time.step_saving; report_.saving.expected < own_saving_) {  // Others keep it waiting.
-    const Saving less = each.scaled(share(report_.saving.expected, own_saving_));
-    each = {less.low, less.expected, each.high};
-  }
   Ns listed = 0;
   for (const Finding& finding : report_.findings) listed += finding.suspected ? 0 : finding.saving.expected;
   if (listed - listed / 10 > report_.saving.expected) {

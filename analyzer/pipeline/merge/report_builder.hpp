@@ -9,7 +9,8 @@
 
 namespace memtoll {
 
-// The result does not depend on the order of the processes. Memory use grows only with the distinct findings and hosts.
+// The result does not depend on the order of the processes. Memory use grows only with the distinct findings and hosts,
+// and by a few hundred bytes for each process that runs collectives.
 class ReportBuilder {
  public:
   void add(Trace& trace);
@@ -30,6 +31,7 @@ class ReportBuilder {
   Clocks clocks_;
   Spool<JobProcess> processes_{kPendingItems};
   std::int64_t job_size_ = 0;
+  std::int64_t recorded_job_size_ = 0;  // By the agent's captures alone.
   std::vector<std::string> unreadable_;
 };
 

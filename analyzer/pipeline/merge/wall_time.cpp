@@ -16,6 +16,11 @@ ProcessId JobProcess::who() const {
   return {known(rank), known(pid)};
 }
 
+std::string name_of(const ProcessId& who) {
+  if (who.rank) return "rank " + std::to_string(*who.rank);
+  return who.pid ? "process " + std::to_string(*who.pid) : "one process";
+}
+
 JobProcess Clocks::add_process(const ProcessSummary& process) {
   const Facts& facts = process.facts;
   const Ns origin = origin_of(facts);

@@ -36,6 +36,9 @@ struct JobProcess {
   ProcessId who() const;
 };
 
+// "rank 3", "process 4711" or "one process".
+std::string name_of(const ProcessId& who);
+
 // Maps each host's times to a shared clock. The hosts of a job are assumed to start together, whatever their clocks
 // say, so only times from one host are compared directly.
 class Clocks {

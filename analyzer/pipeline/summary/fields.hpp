@@ -105,6 +105,21 @@ void fields(auto& field, TimeUse& use) {
   field("large_costs", use.large_costs);
 }
 
+void fields(auto& field, Meetings::Gains& gains) {
+  field("us", gains.us);
+  field("whole_ns", gains.whole);
+}
+
+void fields(auto& field, Meetings& meetings) {
+  field("kernels", meetings.kernels);
+  field("inside_us", meetings.inside_us);
+  field("spacing_us", meetings.spacing_us);
+  field("after_ns", meetings.after);
+  field("cut", meetings.cut);
+  field("sends", meetings.sends);
+  field("gains", meetings.gains);
+}
+
 // Summaries of earlier releases have no saving for one step. Their reports divided the saving by the steps.
 inline void fill_in_step_savings(std::vector<Finding>& findings) {
   for (Finding& finding : findings) {
@@ -131,6 +146,7 @@ void fields(auto& field, Report& report) {
   field("not_seen", report.not_seen);
   field.added_later("failed_calls", report.failed_calls);
   field.added_later("time", report.time);
+  field.added_later("meetings", report.meetings);
   fill_in_step_savings(report.findings);
   fill_in_step_savings(report.not_worth_fixing);
 }

@@ -103,6 +103,11 @@ bool is_valid(const Loop& loop) {
          loop.steps_in_each > 0 && std::ranges::all_of(loop.step_times, [](Ns time) { return time >= 0; });
 }
 bool is_valid(const TimeUse& use) { return std::ranges::min(use.parts.times) >= 0; }
+bool is_valid(const Meetings& meetings) {
+  const std::size_t count = meetings.kernels.size();
+  return meetings.inside_us.size() == count && meetings.spacing_us.size() == count &&
+         std::ranges::all_of(meetings.gains, [&](const Meetings::Gains& gains) { return gains.us.size() == count; });
+}
 bool is_valid(const Summary& summary) { return !summary.processes.empty(); }
 bool is_valid(const auto& /*anything_else*/) { return true; }
 

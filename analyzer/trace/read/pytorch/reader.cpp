@@ -124,7 +124,10 @@ class PytorchReader {
   }
 
   void read_rank() {
-    json_.members([&](std::string_view key) { key == "rank" ? read_fact(fact::rank) : json_.skip(); });
+    json_.members([&](std::string_view key) {
+      if (key == "world_size") return read_fact(fact::ranks);
+      key == "rank" ? read_fact(fact::rank) : json_.skip();
+    });
   }
 
   void read_fact(std::string_view key) {
