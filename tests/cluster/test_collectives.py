@@ -31,7 +31,7 @@ def meet(ranks, name=ALL_REDUCE):
 
 
 def job(folder, work, fixed=False, size=2, steps=STEPS, exchange=meet, **facts):
-    """In each step, every rank does `work(capture, rank, step, fixed)` before the exchange. Returns the job's length."""
+    """In each step, every rank does `work(capture, rank, step, fixed)` before the exchange. Returns the length."""
     ranks = [rank_capture(folder, rank, skew_s=1000 * rank, **{"ranks": size, **facts}) for rank in range(size)]
     for step in range(steps):
         for rank, c in enumerate(ranks):

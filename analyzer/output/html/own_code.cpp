@@ -126,7 +126,7 @@ class GapNamer {
     if (!state.empty()) label.name += fmt::format(", {}", state);
     const auto users = std::find_if(path.rbegin(), path.rend(), [](const Level& level) { return level.users; });
     if (users != path.rbegin() && users != path.rend()) label.place = line_of(*users->frame);
-    const auto [known, added] = labels_.try_emplace(label, labels_.size());
+    const auto [known, added] = labels_.try_emplace({label.name, label.place}, labels_.size());
     if (added) code_.labels.push_back(std::move(label));
     code_.spans.push({run.front().start, run.back().end, thread, known->second});
   }
@@ -135,7 +135,7 @@ class GapNamer {
   OwnCode& code_;
   std::vector<std::vector<Level>> paths_;  // By stack.
   std::map<std::pair<std::string_view, std::string_view>, std::uint32_t> functions_;
-  std::map<Label, std::uint32_t> labels_;
+  std::map<std::pair<std::string, std::string>, std::uint32_t> labels_;
 };
 
 }  // namespace

@@ -11,8 +11,6 @@ namespace memtoll::html {
 struct Label {
   std::string name;
   std::string place;
-
-  auto operator<=>(const Label&) const = default;
 };
 
 struct OwnCode {

@@ -93,9 +93,10 @@ class JobPricer {
   // Leaves out each finding without which the rest gain as much, starting with the one that gains least alone.
   IdSet needed_findings() {
     IdSet needed(proven_.begin(), proven_.end());
-    for (auto id = proven_.rbegin(); id != proven_.rend(); ++id) {
-      needed.erase(*id);
-      if (!is_nothing(added(needed, {*id}), *id)) needed.insert(*id);
+    for (std::size_t at = proven_.size(); at-- > 0;) {
+      const std::uint32_t id = proven_[at];
+      needed.erase(id);
+      if (!is_nothing(added(needed, {id}), id)) needed.insert(id);
     }
     return needed;
   }
