@@ -12,6 +12,8 @@ namespace {
 
 // A framework takes up to this long to issue one operation.
 constexpr Ns kDispatch = 300 * kMicrosecond;
+// The agent's sampler can miss a gap up to this long.
+constexpr Ns kBrief = 2 * kMillisecond;
 
 Interval working_span(const Timeline& timeline) {
   if (const Loop* loop = timeline.loop()) return loop->issued;
@@ -36,6 +38,7 @@ std::vector<IdleGaps> idle_gaps(const Timeline& timeline) {
       own.time += gap;
       own.longest = std::max(own.longest, gap);
       if (gap <= kDispatch) own.dispatching += gap;
+      if (gap > kDispatch && gap <= kBrief) own.brief += gap;
       ++own.count;
     }
     if (node.queues_untimed) until = std::max(until, node.end);
@@ -94,8 +97,9 @@ IdleTime find_idle_time(const RuleInput& input) {
       left -= time;
       if (!inputs.contains(place)) causes.add({timeline.host.places[place].activity, false, time, id, place});
     }
-    causes.add({.time = left, .next = id});
-    causes.add({.launching = true, .time = gaps.dispatching + gaps.launching, .next = id});
+    const Ns brief = std::min(left, gaps.brief);
+    causes.add({.time = left - brief, .next = id});
+    causes.add({.launching = true, .time = gaps.dispatching + gaps.launching + brief, .next = id});
   }
   idle.causes = causes.longest_first();
   return idle;

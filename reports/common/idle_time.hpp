@@ -12,6 +12,7 @@ struct IdleGaps {
   Ns time = 0;
   Ns longest = 0;
   Ns dispatching = 0;  // The part of `time` in gaps so short that they are a framework's own time for one operation.
+  Ns brief = 0;        // The part in longer gaps that are still too short to be sampled.
   Ns launching = 0;    // More idle time, inside these calls if they are launches.
   std::uint64_t count = 0;
 };

@@ -10,8 +10,6 @@ constexpr double kShareOfWaiting = 0.05;
 constexpr double kShareOfBuilding = 0.1;
 constexpr std::uint64_t kLargestScalar = 16;
 
-bool in_main_loop(const Group& group) { return group.phase.value_or(Phase::loop) == Phase::loop; }
-
 bool sets_the_pace(const Timeline& timeline, HostPlaceId place) {
   return std::ranges::any_of(timeline.host.paces, [&](const Pace& pace) {
     return pace.place == place && !pace.beside && pace.holds.expected;
@@ -26,24 +24,34 @@ bool downloads_data(const Timeline& timeline) {
   });
 }
 
-bool is_input(const Timeline& timeline, HostPlaceId id, const HostSums& total) {
+// The kind of input that this place serves, if any.
+std::optional<HostActivity> input_at(const Timeline& timeline, HostPlaceId id, const HostSums& total) {
   const HostPlace& place = timeline.host.places[id];
+  const auto as = [](HostActivity activity, bool does) { return does ? std::optional(activity) : std::nullopt; };
+  const bool leads_to_upload = place.located && !place.in_package && 2 * place.before_upload > total.time;
   switch (place.activity) {
     case HostActivity::loader:
     case HostActivity::queue:
-      return sets_the_pace(timeline, id);
+      return as(place.activity, sets_the_pace(timeline, id));
     case HostActivity::socket:
     case HostActivity::file:
     case HostActivity::loading:
-      return true;
+    case HostActivity::receiving:
+      return place.activity;
     case HostActivity::code:
-      return place.located && !place.in_package && 2 * total.before_upload > total.time;
+      return as(HostActivity::code, leads_to_upload);
+    case HostActivity::threads:  // JAX stages an upload on a thread of its own, and the caller waits for that.
+      return as(HostActivity::code, leads_to_upload && is_jax(timeline));
     default:
-      return false;
+      return std::nullopt;
   }
 }
 
 }  // namespace
+
+bool is_jax(const Timeline& timeline) {
+  return std::ranges::any_of(timeline.locations, [](const Location& at) { return at.framework == Framework::jax; });
+}
 
 Interval judged_span(const Timeline& timeline) {
   return timeline.loop() != nullptr ? timeline.loop()->span() : timeline.active;
@@ -65,8 +73,11 @@ Inputs find_inputs(const Timeline& timeline) {
   }
   Inputs inputs;
   for (auto& [id, place] : places) {
-    if (is_input(timeline, id, place.total)) inputs[timeline.host.places[id].activity][id] = std::move(place);
+    if (const auto kind = input_at(timeline, id, place.total)) inputs[*kind][id] = std::move(place);
   }
+  // Workers that keep up are idle, and hand a batch over at once.
+  if (auto receiving = inputs.extract(HostActivity::receiving); receiving && inputs.contains(HostActivity::loader))
+    inputs[HostActivity::loader].merge(receiving.mapped());
   if (downloads_data(timeline)) inputs.erase(HostActivity::code);
   const Ns whole = timeline.timed_length(judged_span(timeline));
   std::erase_if(inputs, [&](const auto& entry) {

@@ -40,6 +40,8 @@ Wording wording_of(HostActivity activity) {
               "The GPU has run out of work while this code runs on the host.",
               {.fix = "Make this code faster, or run it less often. If the next kernels do not need its result, launch "
                       "them first."}};
+    case HostActivity::receiving:
+      return {"receiving a batch", "The loop takes each batch over from a DataLoader's worker here.", {}};
     case HostActivity::compiling:
       return {"compiling",
               "The program compiles code here while the GPU waits.",
@@ -99,7 +101,7 @@ const Group* explain_launches(const Timeline& timeline, Ns idle, Finding& findin
   std::map<std::string, std::uint64_t> by_function;
   std::map<std::string, std::pair<std::uint64_t, const Group*>> by_line;
   for (const Group& group : timeline.groups) {
-    if (group.traits.role != ApiRole::launch || group.phase.value_or(Phase::loop) != Phase::loop) continue;
+    if (group.traits.role != ApiRole::launch || !in_main_loop(group)) continue;
     all += group.sums;
     const Site& site = timeline.location(group).site;
     auto& [count, first] = by_line[describe(site)];
@@ -161,12 +163,13 @@ void propose(const RuleInput& input, Proposals& proposals) {
     const IdleGaps& gaps = idle.by_group[id];
     if (gaps.count < kLoop && gaps.longest < kLongGap) continue;
     proposal.edits.high.gaps[id].saved = gaps.longest;
-    all = {all.time + gaps.time, std::max(all.longest, gaps.longest), 0, all.launching + gaps.launching,
-           all.count + gaps.count};
+    accumulate(all.time, gaps.time + gaps.launching);
+    all.longest = std::max(all.longest, gaps.longest);
+    all.count += gaps.count;
   }
   Ns explained = 0;
   for (const IdleCause& cause : idle.causes) accumulate(explained, cause.time);
-  const Ns time = std::min(explained, all.time + all.launching);
+  const Ns time = std::min(explained, all.time);
   const Interval span = judged_span(timeline);
   if (share(time, timeline.timed_length(span)) < kShareOfTheRun) return;
 

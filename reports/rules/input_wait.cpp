@@ -52,22 +52,22 @@ Wording wording_of(HostActivity activity) {
   }
 }
 
-void edit_gaps(const Timeline& timeline, HostActivity activity, const InputPlace& place, Proposal& proposal) {
+void edit_gaps(HostActivity activity, const InputPlace& place, TimelineEdits& edits, Bound bound) {
+  const bool is_handed_over = activity == HostActivity::loading || activity == HostActivity::receiving;
   for (const auto& [group, sums] : place.before) {
-    for (const Bound bound : kBounds) {
-      GapEdit& gap = proposal.edits[bound].gaps[group];
-      if (!is_work(activity)) gap.no_wait = true;
-      if (!is_work(activity) || sums.gaps == 0) continue;
-      const Ns each = sums.time / static_cast<Ns>(sums.gaps);
-      // Code that holds the GIL gains nothing from a thread, and a capture does not show whether it does.
-      if (activity == HostActivity::code && bound == Bound::low) continue;
-      gap.saved += std::max<Ns>(0, each - (activity == HostActivity::loading ? kHandOver[bound] : 0));
+    GapEdit& gap = edits.gaps[group];
+    if (!is_work(activity) && activity != HostActivity::threads) {
+      gap.no_wait = true;
+    } else if (sums.gaps > 0) {
+      gap.saved += std::max<Ns>(0, sums.time / static_cast<Ns>(sums.gaps) - (is_handed_over ? kHandOver[bound] : 0));
     }
   }
-  if (activity != HostActivity::queue) return;
-  for (const auto& [key, sums] : timeline.host.sums) {  // The threads that fill the queue keep up from now on.
-    if (!sums.beside) continue;
-    for (const Bound bound : kBounds) proposal.edits[bound].gaps[key.first].saved += sums.longest;
+}
+
+// The threads that fill the queue, or that stage JAX's uploads, no longer hold the loop back.
+void let_helpers_keep_up(const Timeline& timeline, TimelineEdits& edits) {
+  for (const auto& [key, sums] : timeline.host.sums) {
+    if (sums.beside && in_main_loop(timeline.groups[key.first])) edits.gaps[key.first].saved += sums.longest;
   }
 }
 
@@ -76,22 +76,32 @@ void propose_for(const RuleInput& input, HostActivity activity, const std::map<H
   const Timeline& timeline = input.timeline;
   const Interval span = judged_span(timeline);
   const Ns whole = timeline.timed_length(span);
-  const auto& [id, lead] = *std::ranges::max_element(places, {}, [](const auto& at) { return at.second.total.time; });
+  const auto& [id, lead] = *std::ranges::max_element(places, {}, [&](const auto& at) {
+    return std::pair(timeline.host.places[at.first].activity == activity, at.second.total.time);
+  });
   const GroupId next = std::ranges::max_element(lead.before, {}, [](const auto& at) { return at.second.time; })->first;
   const Location& location = location_of(timeline, id, next);
 
   Proposal proposal{.finding = {.span = span, .site = location.site}};
   Finding& finding = proposal.finding;
   HostSums all;
+  Ns work = 0;
   std::set<std::string> named{site_key(finding.site)};
   for (const auto& [other, place] : places) {
     all += place.total;
-    edit_gaps(timeline, activity, place, proposal);
+    const HostActivity doing = timeline.host.places[other].activity;
+    if (is_work(doing)) accumulate(work, place.total.time);
+    for (const Bound bound : kBounds) edit_gaps(doing, place, proposal.edits[bound], bound);
     const Site& site = location_of(timeline, other, place.before.begin()->first).site;
     if (10 * place.total.time > lead.total.time && named.size() <= kMostOtherLines &&
         named.insert(site_key(site)).second)
       finding.other_sites.push_back(site);
   }
+  if (activity == HostActivity::queue || (activity == HostActivity::code && is_jax(timeline))) {
+    for (const Bound bound : kBounds) let_helpers_keep_up(timeline, proposal.edits[bound]);
+  }
+  // Code that holds the GIL gains nothing from a thread, and a capture does not show whether it does.
+  if (activity == HostActivity::code) proposal.edits.low = {};
   const Ns time = std::min(all.time, whole);
   const Wording wording = wording_of(activity);
   proposal.at_stake = time;
@@ -100,7 +110,7 @@ void propose_for(const RuleInput& input, HostActivity activity, const std::map<H
                              timeline.host.places[id].located ? "here " : "before this line ", format_duration(time),
                              format_percent(share(time, whole)), format_duration(all.idle));
   finding.why = wording.why;
-  finding.details = {{"input_ns", time}, {"idle_ns", all.idle}};
+  finding.details = {{"input_ns", time}, {"idle_for_input_ns", all.idle}};
   const Group& group = timeline.groups[next];
   place_in_run(timeline, group.phase, group.loop, true, finding);
   advise(input, {.lead = &group}, wording.advice, finding);
@@ -109,8 +119,8 @@ void propose_for(const RuleInput& input, HostActivity activity, const std::map<H
   finding.suspected =
       activity == HostActivity::socket || (activity == HostActivity::queue && 2 * timeline.host.feeding < time);
   if (activity == HostActivity::code || activity == HostActivity::file) {
-    proposal.ceiling = whole - time;
-    if (time > proposal.ceiling) finding.why += " On a thread of its own, this work then sets the pace.";
+    proposal.ceiling = std::max<Ns>(0, whole - work);
+    if (work > proposal.ceiling) finding.why += " On a thread of its own, this work then sets the pace.";
   }
   proposals.push_back(std::move(proposal));
 }

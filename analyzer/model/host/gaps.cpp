@@ -7,6 +7,7 @@ namespace {
 
 // The agent samples only longer gaps, and a shorter one is no wait that could set a loop's pace.
 constexpr Ns kShortestSampledGap = kMillisecond;
+constexpr Ns kLatestFirstSample = 3 * kMillisecond;
 constexpr std::size_t kMostGapsBeforeAnUpload = 64;
 
 void keep_longer(PlaceTime& longest, const PlaceTime& other) {
@@ -29,7 +30,8 @@ void HostGaps::explain(TimelineNode& node, const Call& call) {
   if (since_kernel_.empty()) return;
   const Group& group = timeline_.groups[node.group];
   const bool is_batch = group.direction == Direction::htod && !group.small;
-  for (const auto& [sums, time] : since_kernel_) accumulate(sums->before_upload, is_batch ? time : 0);
+  for (const PlaceTime& each : since_kernel_)
+    accumulate(timeline_.host.places[each.place].before_upload, is_batch && in_main_loop(group) ? each.time : 0);
   if (is_batch || (group.has_op && group.kind == OpKind::kernel) || since_kernel_.size() > kMostGapsBeforeAnUpload)
     since_kernel_.clear();
 }
@@ -68,8 +70,10 @@ void HostGaps::explain_seen(TimelineNode& node, const Call& call, SampledTime& s
   const std::uint32_t user = samples.user_thread().value_or(call.thread);
   const bool was_woken = !launches || own.work + own.outside <= own.threads;
   const std::uint32_t answering = was_woken ? user : call.thread;
-  PlaceTimes users;
-  if (answering != call.thread) users = samples.within(user, {last_return_, node.start});
+  const PlaceTimes quiet = samples.within(answering, {last_return_, node.start});
+  since_kernel_.insert(since_kernel_.end(), quiet.begin(), quiet.end());
+  // A thread that calls CUDA has its own gaps. The time of one that never does must count for the calls that it causes.
+  const PlaceTimes users = samples.calls_cuda(answering) ? PlaceTimes() : quiet;
   add_time(node, times, !launches && call.thread != user);
   add_time(node, users, false);
   if (launches || answering == user) {
@@ -80,7 +84,7 @@ void HostGaps::explain_seen(TimelineNode& node, const Call& call, SampledTime& s
   const Ns seen = own.work + own.threads + own.outside;
   if (seen == 0 && users.empty()) return explain_unseen(node);
   const bool waits_for_queue = timeline_.host.places[own.main_wait.place].activity == HostActivity::queue;
-  if (waits_for_queue && timeline_.groups[node.group].phase.value_or(Phase::loop) == Phase::loop) has_queue_ = true;
+  if (waits_for_queue && in_main_loop(timeline_.groups[node.group])) has_queue_ = true;
   if (waits_for_queue && launches) note_feeding(node, call.thread, samples);
   if (own.threads > 0 || waits_for_queue) {
     node.waited_for_threads = threads_.others_called();
@@ -106,7 +110,22 @@ void HostGaps::pace_other_thread(TimelineNode& node, const Split& own) {
   if (own.passive > 0 && !has_queue_) node.waited_for_threads = threads_.others_called();
   const Ns work = own.work + (has_queue_ ? own.passive : 0);
   const PlaceTime& main = has_queue_ && own.passive > own.work ? own.main_passive : own.main_work;
-  if (work > 0) paces_.note(node, main.place, std::min(work, node.gap), true);
+  if (work > 0) paces_.note(node, main.place, std::min(without_missed_wait(node, own, work), node.gap), true);
+}
+
+// The first sample of a gap stands for all the time before it, so a short wait at its start is often missed. A thread
+// that was seen to wait before is taken to have worked as long as it did then, and waited for the rest.
+Ns HostGaps::without_missed_wait(TimelineNode& node, const Split& own, Ns work) {
+  auto& [gaps, total] = work_after_waits_[node.group];
+  if (own.outside > own.passive || own.threads > 0) {
+    ++gaps;
+    accumulate(total, work);
+    return work;
+  }
+  const Ns usual = gaps == 0 ? work : total / gaps;
+  if (work <= usual || work > usual + kLatestFirstSample) return work;
+  node.waited_for_threads = threads_.others_called();
+  return usual;
 }
 
 void HostGaps::add_time(const TimelineNode& node, const PlaceTimes& times, bool beside) {
@@ -114,7 +133,6 @@ void HostGaps::add_time(const TimelineNode& node, const PlaceTimes& times, bool 
     HostSums& sums = timeline_.host.sums[{node.group, each.place}];
     sums += {.time = each.time, .longest = each.time, .gaps = 1};
     sums.beside = beside;
-    if (!beside) since_kernel_.emplace_back(&sums, each.time);
   }
 }
 

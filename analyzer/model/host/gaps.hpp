@@ -1,9 +1,9 @@
 // Divides the gap before each call into work and waiting, from what was seen of the host.
 #pragma once
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <utility>
-#include <vector>
 
 #include "analyzer/model/host/borrowed_lines.hpp"
 #include "analyzer/model/host/paces.hpp"
@@ -36,6 +36,7 @@ class HostGaps {
   void explain_unseen(TimelineNode& node);
   void pace_loop_thread(TimelineNode& node, const Split& own, const Split& users);
   void pace_other_thread(TimelineNode& node, const Split& own);
+  Ns without_missed_wait(TimelineNode& node, const Split& own, Ns work);
   void add_time(const TimelineNode& node, const PlaceTimes& times, bool beside);
   void note_feeding(const TimelineNode& node, std::uint32_t thread, const SampledTime& samples);
 
@@ -44,8 +45,9 @@ class HostGaps {
   std::optional<SampledTime> samples_;  // Empty if the capture has none.
   Paces paces_;
   BorrowedLines lines_;
-  std::vector<std::pair<HostSums*, Ns>> since_kernel_;
-  Ns last_return_ = -kMaxTime;  // Of all calls so far.
+  PlaceTimes since_kernel_;
+  std::map<GroupId, std::pair<Ns, Ns>> work_after_waits_;  // The number of such gaps, and their work.
+  Ns last_return_ = -kMaxTime;                             // Of all calls so far.
   Ns gpu_until_ = -kMaxTime;
   bool has_queue_ = false;  // A thread has waited for a queue in the loop, so the threads depend on each other.
 };

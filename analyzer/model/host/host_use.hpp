@@ -17,7 +17,8 @@ enum class HostActivity : std::uint8_t {
   unseen,
   // The thread's own work, which takes as long whenever it begins.
   code,
-  loading,  // A DataLoader without workers builds a batch.
+  loading,    // A DataLoader without workers builds a batch.
+  receiving,  // It takes a finished batch over from a worker, which can be slow to answer while it is busy.
   compiling,
   garbage,
   no_core,
@@ -40,6 +41,7 @@ struct HostPlace {
   HostActivity activity = HostActivity::unseen;
   bool located = false;     // It has a stack. Without one, only the CUDA call that comes next says where it is.
   bool in_package = false;  // The code that ran is a library's, other than NumPy or one of PyTorch's operators.
+  Ns before_upload = 0;     // The loop's time here after which a large upload came before any kernel.
   Location location;
   std::string function;  // What ran there, such as "aten::randn" or "collate (collate.py)".
 };
@@ -49,8 +51,7 @@ using HostPlaceId = std::uint32_t;  // 0 is the place of all that was not seen.
 // The time at one place before the calls of one group.
 struct HostSums {
   Ns time = 0;
-  Ns idle = 0;           // How long the GPU had nothing to do meanwhile.
-  Ns before_upload = 0;  // The part of `time` after which a large upload came before any kernel.
+  Ns idle = 0;  // How long the GPU had nothing to do meanwhile.
   Ns longest = 0;
   std::uint64_t gaps = 0;
   bool beside = false;  // It is on a thread that launches no kernels.
@@ -58,7 +59,6 @@ struct HostSums {
   HostSums& operator+=(const HostSums& other) {
     accumulate(time, other.time);
     accumulate(idle, other.idle);
-    accumulate(before_upload, other.before_upload);
     longest = std::max(longest, other.longest);
     gaps += other.gaps;
     return *this;

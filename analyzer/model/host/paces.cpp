@@ -21,8 +21,7 @@ constexpr double kLongUnseenGap = 1.0 / 3;
 void Paces::note(TimelineNode& node, HostPlaceId place, Ns time, bool beside) {
   std::vector<Pace>& paces = timeline_.host.paces;
   const Group& group = timeline_.groups[node.group];
-  if (group.phase.value_or(Phase::loop) != Phase::loop || paces.size() > std::numeric_limits<std::uint16_t>::max())
-    return;
+  if (!in_main_loop(group) || paces.size() > std::numeric_limits<std::uint16_t>::max()) return;
   const std::uint32_t where = timeline_.host.places[place].located ? 0 : group.location;
   const auto [entry, added] = ids_.try_emplace({place, where, beside}, static_cast<std::uint16_t>(paces.size()));
   if (added) {

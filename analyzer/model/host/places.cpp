@@ -26,9 +26,7 @@ bool is_compiling(const Stack& stack) {
          in_function(stack, {"compile_fx_inner", "(dynamo_timed)", "trace_to_jaxpr", "lower_jaxpr_to_module"});
 }
 
-// Taking a finished batch over from a worker blocks as well, but for the same short time whenever it begins.
 bool waits_for_loader(const Stack& stack, HostState state) {
-  if (in_file(stack, {"multiprocessing/reduction", "multiprocessing/resource_sharer"})) return false;
   if (state == HostState::unknown && in_function(stack, {"_MultiProcessingDataLoaderIter.__next__"})) return true;
   return (state == HostState::blocked || state == HostState::unknown) &&
          std::ranges::any_of(stack, [](const Frame& frame) {
@@ -49,7 +47,6 @@ bool waits_for_queue(const Stack& stack) {
 
 HostActivity activity_when_blocked(const Stack& stack, HostCause cause) {
   if (waits_for_queue(stack)) return HostActivity::queue;
-  if (in_file(stack, {"multiprocessing/reduction", "multiprocessing/resource_sharer"})) return HostActivity::code;
   if (cause == HostCause::child || in_file(stack, {"/subprocess.py", "multiprocessing/popen_"}))
     return HostActivity::child;
   switch (cause) {
@@ -80,6 +77,7 @@ HostActivity activity_of(const Stack& stack, HostState state, HostCause cause) {
   if (cause == HostCause::garbage) return HostActivity::garbage;
   if (state == HostState::no_core) return HostActivity::no_core;
   if (is_compiling(stack)) return HostActivity::compiling;
+  if (in_function(stack, {"rebuild_storage_"})) return HostActivity::receiving;
   if (waits_for_loader(stack, state)) return HostActivity::loader;
   if (in_file(stack, {"data/_utils/fetch.py"}) || in_function(stack, {"_SingleProcessDataLoaderIter.__next__"}))
     return HostActivity::loading;

@@ -30,6 +30,7 @@ class SampledTime {
 
   // What the thread did since the last call of this function for it. The first call returns nothing.
   PlaceTimes take_gap(std::uint32_t thread);
+  bool calls_cuda(std::uint32_t thread) const { return gaps_.contains(thread); }
 
   // The stretches since the time before the last advance(), and what one thread did in a part of that time.
   std::span<const Stretch> recent() const { return recent_; }

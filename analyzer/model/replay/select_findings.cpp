@@ -255,7 +255,9 @@ class FindingSelector {
     const double on_host = std::min(1.0, share(result.blocked, expected));
     const Ns spread = to_ns(std::lerp(kSpreadOfGpuTime, kSpreadOfHostTime, on_host) * expected);
     result.saving = {std::min(low, expected - spread), expected, std::min(most, std::max(high, expected + spread))};
-    result.needs_earlier = expected >= kSmallestSaving && expected > 2 * calculator_.gain({}, bundle);
+    const Ns alone = std::max<Ns>(0, calculator_.gain({}, bundle));
+    result.needs_earlier = expected >= kSmallestSaving && expected > 2 * alone;
+    result.saving.low = std::min(result.saving.low, alone);  // The user may make only this fix.
     explain_limits(timeline_, calculator_, made, bundle, result);
     set_step_saving(result);
     for (const std::size_t at : bundle) deduct(result.saving, proposals_[at].setup);

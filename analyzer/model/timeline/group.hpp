@@ -92,4 +92,7 @@ struct Group : GroupKey {
   Footprint footprint;            // The host memory of a copy.
 };
 
+// Where a program has no loop, all of it counts.
+inline bool in_main_loop(const Group& group) { return group.phase.value_or(Phase::loop) == Phase::loop; }
+
 }  // namespace memtoll

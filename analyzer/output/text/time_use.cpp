@@ -14,11 +14,24 @@ namespace {
 // A GPU that runs kernels for this share of the time leaves little to win elsewhere.
 constexpr double kGpuBound = 0.8;
 constexpr double kMostUntimed = 0.1;
+constexpr double kStarved = 0.4;
 
 Ns counted_time(const TimeParts& parts) {
   Ns total = 0;
   for (const Ns time : parts.times) accumulate(total, time);
   return total - parts[TimePart::not_recorded];
+}
+
+// Findings of several processes are left out, because the parts of a step are those of one.
+Ns idle_for_input(const Report& report) {
+  Ns idle = 0;
+  for (const Finding& finding : report.findings) {
+    const auto found = finding.details.find("idle_for_input_ns");
+    if (found == finding.details.end() || finding.processes > 1) continue;
+    if (const auto* time = std::get_if<std::int64_t>(&found->second))
+      accumulate(idle, std::clamp<Ns>(*time, 0, kLongest));
+  }
+  return idle;
 }
 
 // A cost in the loop is given for one step. `whole` is the time of which it is a share, or 0.
@@ -130,8 +143,15 @@ std::string limit_sentence(const Report& report) {
     text = fmt::format("memtoll could not see kernels, so it cannot tell what limits {}.", what);
   } else if (of(TimePart::untimed) > kMostUntimed) {
     text = fmt::format("Too much GPU work has no times to tell what limits {}.", what);
+  } else if (const double starved = share(idle_for_input(report), counted_time(use.parts)); starved > kStarved) {
+    text = fmt::format("The input limits {}: the GPU idles for {} of {} while it comes.", what,
+                       format_percent(std::min(1.0, starved)), whole);
   } else if (kernels >= kGpuBound * (1 - of(TimePart::not_recorded))) {
-    text = fmt::format("The GPU limits {}: kernels run for {} of {}.", what, format_percent(kernels), whole);
+    // Kernels that take turns needlessly keep the GPU busy without limiting the loop.
+    const bool can_overlap = use.loop && share(use.step_saving.expected, use.loop->mean_step()) > 2 * (1 - kGpuBound);
+    text = can_overlap ? "Kernels run" : fmt::format("The GPU limits {}: kernels run", what);
+    text += fmt::format(" for {} of {}{}.", format_percent(kernels), whole,
+                        can_overlap ? ", but need not take that long" : "");
   } else if (kernels > 0.5) {
     text = fmt::format("Kernels fill {} of {}. {} the rest: {} for {}.", format_percent(kernels), whole, subject,
                        effect, format_percent(most));
