@@ -30,6 +30,7 @@ REASONS = {
     "virtual_gpu": "virtual GPU",
     "confidential_computing": "confidential-computing",
     "faults_not_counted": "does not count page faults",
+    "sampling_refused": "between CUDA calls",
     "nvtx_not_injected": "NVTX did not load",
     "no_subscription": "no callbacks",
     "turned_off": "setting",

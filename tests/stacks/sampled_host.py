@@ -57,15 +57,17 @@ def spins_without_gil():
     driver.fake_cuda_run(b"stay busy")
 
 
-def descend(depth):
+def descend(depth, lingers):
     if depth:
-        return [descend(depth - 1) for _ in range(1)]
+        return [descend(depth - 1, lingers) for _ in range(1)]
+    if lingers:  # Even a slow sampler sees some of these.
+        time.sleep(0.01)
     return sum(number for number in range(300))
 
 
 def runs_new_code(number):
     """Its name, file and line all follow from the number, so a stack that mixes up two code objects shows."""
-    source = "\n" * (number % 50) + f"def made_{number}(): return descend({number % 70})\n"
+    source = "\n" * (number % 50) + f"def made_{number}(): return descend({number % 70}, {number % 4 == 0})\n"
     names = {"descend": descend}
     exec(compile(source, f"<made {number}>", "exec"), names)
     for _ in range(number % 7):
