@@ -3,7 +3,7 @@
 namespace memtoll::host {
 namespace {
 
-constexpr std::size_t kDoublings = 12;                      // Of the sightings that a stack needs, as the room fills.
+constexpr std::size_t kDoublings = 12;                     // Of the sightings that a stack needs, as the room fills.
 constexpr std::size_t kMaxCounted = std::size_t{1} << 16;  // 2 MiB.
 // What a new stack or line uses of the room, beside the stack's depth. So the catalog's limits on their numbers leave
 // enough for the stacks of calls.
