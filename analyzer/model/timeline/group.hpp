@@ -81,6 +81,7 @@ struct Group : GroupKey {
   ApiTraits traits;
   Sums sums;
   std::uint32_t stream = 0;  // Of its first operation.
+  StackId stack = 0;         // Of its first call.
   NameId range = 0;          // The NVTX range that most of its calls lie in.
   GroupId owner = kNoGroup;  // For a wait that only serves a copy before or after it: the group of that copy.
   // Its calls come again in later steps. If not, they happen once, however many they are, as when a model is loaded.

@@ -47,6 +47,7 @@ void Grouper::place(TimelineNode& node, const Event& event, ApiTraits api, const
     static_cast<GroupKey&>(group) = key;
     group.traits = api;
     group.stream = trace_.shape(node.shape).stream;
+    group.stack = event.call.stack;
     group.owner = key.follows;
     group.collective = is_collective(trace_.name(trace_.shape(node.shape).name));
     votes_.emplace_back();
