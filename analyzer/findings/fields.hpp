@@ -53,8 +53,16 @@ void fields(auto& field, MaybeConst<Frame> auto& frame) {
   field("address", address);
 }
 
+void fields(auto& field, MaybeConst<LibraryLine> auto& library) {
+  auto& [package, file, line, function] = library;
+  field("package", package);
+  field.path("file", file);
+  field("line", line);
+  field("function", function);
+}
+
 void fields(auto& field, MaybeConst<Site> auto& site) {
-  auto& [file, line, function, module, via, note, stack] = site;
+  auto& [file, line, function, module, via, note, stack, library, pooled] = site;
   field.path("file", file);
   field.nullable("line", line);
   field.nullable("function", function);
@@ -62,6 +70,8 @@ void fields(auto& field, MaybeConst<Site> auto& site) {
   field.nullable("via", via);
   field.nullable("note", note);
   field("stack", stack);
+  field.added_later("library", library);
+  field.added_later("pooled_ns", pooled);
 }
 
 void fields(auto& field, MaybeConst<Table> auto& table) {

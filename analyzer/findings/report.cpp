@@ -10,12 +10,6 @@
 
 namespace memtoll {
 
-std::string describe(const Site& site) {
-  if (!site.file.empty()) return fmt::format("{}:{}", base_name(site.file), site.line);
-  if (!site.function.empty()) return site.function;
-  return site.module.empty() ? "an unknown place" : std::string(base_name(site.module));
-}
-
 std::string describe(const FailedCalls& calls) {
   const bool has_place = !calls.site.file.empty() || (!calls.site.function.empty() && calls.site.function != calls.api);
   return fmt::format(

@@ -19,6 +19,10 @@ class Example:
     trap: str
     see_also: tuple[str, ...]  # Other examples of this library whose code the advice quotes.
     needs: str  # What it takes to run this, beyond one GPU.
+    checked: str  # For a switch: the package and version whose source it was checked against.
+    frame: tuple[str, ...]  # For a switch: the file that identifies its stall, and the functions in it.
+    copies: tuple[str, ...]  # For a switch: words that describe the stall's copies, starting with their direction.
+    operation: str  # For a switch: the operation that makes them, if that matters.
     slow: str
     fixed: str
 
@@ -42,6 +46,10 @@ def parse(path: Path, text: str) -> Example:
         trap=fields.get("Trap", ""),
         see_also=tuple(fields.get("See also", "").replace(",", " ").split()),
         needs=fields.get("Needs", ""),
+        checked=fields.get("Checked", ""),
+        frame=tuple(fields.get("Frame", fields.get("Line", "")).split()),
+        copies=tuple(fields.get("Copies", "").split()),
+        operation=fields.get("Operation", ""),
         slow=textwrap.dedent(versions[2]).rstrip(),
         fixed=textwrap.dedent(versions[3]).rstrip(),
     )

@@ -41,7 +41,7 @@ def obstacle(example: Example) -> str | None:
         return f"it needs {example.needs}"
     if example.path.suffix == ".cu":
         return None if COMPILED.exists() else "libadvice.so was not built: it needs CUDA 13's toolkit"
-    package = PACKAGES.get(example.library, example.library)
+    package = example.path.stem if example.library == "switches" else PACKAGES.get(example.library, example.library)
     return None if importlib.util.find_spec(package) else f"{package} is not installed"
 
 

@@ -9,12 +9,14 @@
 namespace memtoll {
 
 struct Advice {
-  std::string_view example;  // The name of this fix's examples in examples/advice.
-  std::string_view fix;      // For a library that has no such example.
-  std::string_view trap;     // For a library that has no such example, or whose example names no trap.
+  std::string_view example;     // The name of this fix's examples in examples/advice.
+  std::string_view fix;         // For a library that has no such example.
+  std::string_view trap;        // For a library that has no such example, or whose example names no trap.
+  bool edits_the_call = false;  // It rewrites the line that calls CUDA, which the user cannot do in a library.
 };
 
-// Sets the finding's fix and trap, for the library that makes these calls.
+// Sets the finding's fix and trap, for the library that makes these calls. If that library has a switch for them, the
+// switch is the fix, and a price that was set before is dropped.
 void advise(const RuleInput& input, const SiteCalls& site_calls, const Advice& advice, Finding& finding);
 
 // The fix alone, as a sentence to append to others: it starts with a space, unless it is empty.

@@ -1,8 +1,10 @@
 #include "reports/common/examples.hpp"
 
 #include <algorithm>
+#include <iterator>
 #include <map>
 #include <optional>
+#include <sstream>
 
 #include "embedded/advice_examples.hpp"
 
@@ -66,6 +68,24 @@ void take_versions(std::string_view& text, Example& example) {
   }
 }
 
+std::vector<std::string> words_in(const std::string& text) {
+  std::istringstream words(text);
+  return {std::istream_iterator<std::string>(words), {}};
+}
+
+// "Frame" and "Line" hold a file and its functions, and "Range" a range and a kernel.
+Stall stall_in(std::map<std::string_view, std::string>& fields) {
+  Stall stall{
+      .innermost = fields.contains("Line"), .copies = words_in(fields["Copies"]), .operation = fields["Operation"]};
+  stall.functions = words_in(fields[stall.innermost ? "Line" : "Frame"]);
+  if (!stall.functions.empty()) {
+    stall.file = stall.functions.front();
+    stall.functions.erase(stall.functions.begin());
+  }
+  std::istringstream(fields["Range"]) >> stall.range >> stall.kernel;
+  return stall;
+}
+
 std::vector<Example> read_examples() {
   std::vector<Example> examples;
   for (const auto& [path, contents] : embedded::advice_examples) {
@@ -77,7 +97,9 @@ std::vector<Example> read_examples() {
                           .name = fields["Example"],
                           .fix = fields["Fix"],
                           .trap = fields["Trap"],
-                          .needs = fields["Needs"]});
+                          .needs = fields["Needs"],
+                          .checked = fields["Checked"],
+                          .stall = stall_in(fields)});
       take_versions(text, examples.back());
     }
   }

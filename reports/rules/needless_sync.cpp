@@ -17,20 +17,25 @@ constexpr Advice kDropWait{.example = "wait_once",
                            .fix =
                                "Wait once, after the loop. Work in one stream is in order already. Between streams, "
                                "let one wait for an event of the other.",
-                           .trap = kNeededWaits};
+                           .trap = kNeededWaits,
+                           .edits_the_call = true};
 constexpr Advice kSetAsync{.example = "set_async",
                            .fix = "Set the memory with the async call, on the stream that does the work.",
-                           .trap = kNeededWaits};
+                           .trap = kNeededWaits,
+                           .edits_the_call = true};
 constexpr Advice kFreeLater{.example = "keep_memory",
                             .fix = "Free the memory after the loop, or take it from a memory pool.",
-                            .trap = kNeededWaits};
+                            .trap = kNeededWaits,
+                            .edits_the_call = true};
 constexpr Advice kFillOnGpu{.example = "fill_on_gpu",
                             .fix = "Send the data once, before the loop, or pass it as a kernel argument.",
-                            .trap = "Pinning does not help: the wait costs the time, not the transfer."};
+                            .trap = "Pinning does not help: the wait costs the time, not the transfer.",
+                            .edits_the_call = true};
 constexpr Advice kSendAsync{
     .example = "send_async",
     .fix = "Send it with an async copy in the kernels' stream, and do not wait after it: they wait by themselves.",
-    .trap = "Do not refill a pinned buffer while its copy is in flight."};
+    .trap = "Do not refill a pinned buffer while its copy is in flight.",
+    .edits_the_call = true};
 
 // Up to this size an upload is most likely a constant. A larger one is most likely a step's own data.
 constexpr std::uint64_t kConstant = 64;
@@ -51,8 +56,8 @@ void propose_for_wait(const RuleInput& input, const SiteCalls& site_calls, Propo
                              is_wait(role) ? "" : ": it waits for the GPU, though its name does not say so");
   finding.why = why_it_costs(input, site_calls);
   if (site_calls.repeats) {
-    advise(input, site_calls, is_wait(role) ? kDropWait : role == ApiRole::memset ? kSetAsync : kFreeLater, finding);
     finding.price = role == ApiRole::free ? "The memory stays allocated for longer." : "";
+    advise(input, site_calls, is_wait(role) ? kDropWait : role == ApiRole::memset ? kSetAsync : kFreeLater, finding);
     const Cost call = role == ApiRole::memset ? Cost{.scale = 0, .fixed = 3 * kMicrosecond} : Cost{};
     edit(proposal, site_calls.groups, {.call = call, .waiting = Waiting::skip, .removed = is_wait(role)});
   }

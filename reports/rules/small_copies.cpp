@@ -14,7 +14,8 @@ constexpr double kSlowestDeviceMemory = 200e9;
 constexpr Advice kJoinCopies{
     .example = "join_copies",
     .fix = "Lay the pieces side by side in one buffer, and copy that in one call.",
-    .trap = "Join only pieces of one data type: an array library converts mixed ones, which can change values."};
+    .trap = "Join only pieces of one data type: an array library converts mixed ones, which can change values.",
+    .edits_the_call = true};
 
 void merge_bursts(const RuleInput& input, const SiteCalls& site_calls, const Rate& link, Proposal& proposal) {
   const Timeline& timeline = input.timeline;
@@ -55,9 +56,9 @@ void propose(const RuleInput& input, Proposals& proposals) {
                     format_duration(site_calls.blocked()), format_duration(site_calls.blocked() / count));
     finding.why =
         "Every copy has a fixed cost on the host and on the GPU. At this size, that cost is most of the time.";
-    advise(input, site_calls, kJoinCopies, finding);
     finding.price = fmt::format("If the pieces are not side by side already, a buffer of about {} to gather them in.",
                                 format_bytes(site_calls.sums.bytes / std::max<std::uint64_t>(finding.steps, 1)));
+    advise(input, site_calls, kJoinCopies, finding);
     if (site_calls.lead->crosses_link()) finding.basis = describe_pinned_rate(link);
     proposals.push_back(std::move(proposal));
   }

@@ -15,7 +15,8 @@ constexpr Advice kReadOnce{
         "memory without blocking, and read it a step later, behind an event.",
     .trap =
         "If the value decides whether the loop goes on, you can test it only every few steps, which runs extra ones. A "
-        "copy back that does not block needs a wait before its result is read."};
+        "copy back that does not block needs a wait before its result is read.",
+    .edits_the_call = true};
 
 void read_once(const RuleInput& input, const SiteCalls& site_calls, Proposal& proposal) {
   edit(proposal, site_calls.waits, {.waiting = Waiting::skip, .removed = true});
@@ -41,8 +42,8 @@ void propose(const RuleInput& input, Proposals& proposals) {
       finding.why = "Each read waits for all the work queued before it, and leaves the GPU's queue empty. " +
                     describe_gpu_work(input.timeline, site_calls.sums.span);
       read_once(input, site_calls, proposal);
-      advise(input, site_calls, kReadOnce, finding);
       finding.price = "The values stay on the GPU until they are read.";
+      advise(input, site_calls, kReadOnce, finding);
     }
     proposals.push_back(std::move(proposal));
   }

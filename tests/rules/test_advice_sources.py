@@ -9,7 +9,7 @@ from advice.catalog import FOLDER, examples
 from support.product import ROOT, memtoll
 
 EXAMPLES = {str(example): example for example in examples()}
-LIBRARIES = sorted({example.library for example in EXAMPLES.values()} - {"bindings"})
+LIBRARIES = sorted({example.library for example in EXAMPLES.values()} - {"bindings", "switches"})
 PAGES = sorted(ROOT.glob("reports/rules/*.md"))
 SOURCES = sorted([*ROOT.glob("reports/rules/*.?pp"), *ROOT.glob("reports/common/*.?pp")])
 
@@ -18,6 +18,7 @@ LINK = re.compile(r"^Example: \[(\w+)\]\((.*)\)$", re.MULTILINE)
 BLOCK = re.compile(r"^    .*\n(?:\n*    .*\n)*", re.MULTILINE)
 # A word with an underscore, a dot or a capital inside, a call, a keyword argument, or a macro.
 CODE = re.compile(r"\w*[A-Za-z]_\w*|[A-Za-z]\w*\.[A-Za-z]\w*|\w*[a-z][A-Z]\w*|\w+!?\(|\w+=|@\w+")
+KEYS = "Example|Fix|Trap|Needs|See also|Frame|Line|Range|Copies|Operation|Checked"
 NAMES = {"PyTorch", "CuPy", "NumPy", "KiB", "MiB", "PtoP"}
 # These concern the machine, and are no part of a program.
 COMMANDS = re.compile(r"memtoll doctor|nvidia-smi topo .*|numactl --cpunodebind=\S+ --membind=\S+|CUDA_VISIBLE_DEVICES")
@@ -80,7 +81,7 @@ def test_no_line_of_an_examples_header_is_lost():
     for path in {example.path for example in EXAMPLES.values()}:
         for header in re.findall(r"^(?:#|//) Example: .*\n(?:(?:#|//).*\n)*", path.read_text(), re.MULTILINE):
             for line in header.splitlines():
-                assert re.match(r"(#|//) (  |(Example|Fix|Trap|Needs|See also): )\S", line), path
+                assert re.match(rf"(#|//) (  |({KEYS}): )\S", line), path
 
 
 def test_the_rules_own_words_hold_no_code():
@@ -99,7 +100,7 @@ def test_the_list_of_rules_names_only_calls_from_examples():
 def test_every_example_is_used_and_every_one_that_is_named_exists():
     in_rules = {name for source in SOURCES for name in re.findall(r'\.example = "(\w+)"', source.read_text())}
     in_pages = {name for page in PAGES for name, _ in LINK.findall(page.read_text())}
-    assert in_rules | in_pages == {example.name for example in EXAMPLES.values()}
+    assert in_rules | in_pages == {example.name for example in EXAMPLES.values() if example.library != "switches"}
     assert [name for name, example in EXAMPLES.items() if example.name in in_rules and not example.fix] == []
 
 

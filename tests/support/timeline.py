@@ -90,8 +90,10 @@ class Capture:
         if key not in known:
             known[key] = len(known) + 1
             frames = [
-                self.native_frame(function, where) if language == "native" else self.python_frame(function, where, 1)
-                for language, function, where in under
+                self.native_frame(function, where)
+                if language == "native"
+                else self.python_frame(function, where, *(number or [1]))
+                for language, function, where, *number in under
             ]
             path = f"/home/user/{self.file}"
             if self.file.endswith(".py"):

@@ -56,7 +56,7 @@ TEST_F(Sites, PyTorchGivesTheUsersLineAndTheOperationWritten) {
           python("_wrapped_call_impl", kPackages + "torch/nn/modules/module.py", 2),
           python("<module>", "/home/me/train.py", 30), python("_run_code", "<frozen runpy>", 88)});
   EXPECT_EQ(where(location), "/home/me/model.py:7 cpu");
-  EXPECT_EQ(shown(location), "forward _wrapped_call_impl <module> ");
+  EXPECT_EQ(shown(location), "forward <module> ");
   EXPECT_EQ(location.framework, Framework::pytorch);
   EXPECT_EQ(location.site.note, "");
 }
@@ -97,6 +97,19 @@ TEST_F(Sites, ThePackageLineBeneathTheUsersIsKept) {
           python("train", kPackages + "transformers/trainer.py", 20), python("main", "/a.py", 5)});
   EXPECT_EQ(where(location), "/a.py:5 train");
   EXPECT_EQ(shown(location), "_prepare_input main ");
+}
+
+TEST_F(Sites, APythonLineCallsNoCythonOrCppSymbol) {
+  const std::string cupy = kPackages + "cupy/_core/core.cpython-312-x86_64-linux-gnu.so";
+  for (const auto& [symbol, written] :
+       {std::pair{"__pyx_pw_4cupy_5_core_4core_13_ndarray_base_161get(_object*, _object*)", "get"},
+        {"__pyx_pw_4cupy_5_core_4core_7copy_to_2d", "copy_to_2d"},
+        {"__pyx_pw_4cupy_5_core_4core_13_ndarray_base_99__setitem__", ""},
+        {"__pyx_f_4cupy_4cuda_6memory_alloc", ""},
+        {"__pyx_pw_99999999999999999999999_", ""},
+        {"pybind11::cpp_function::dispatcher(_object*, _object*)", ""}}) {
+    EXPECT_EQ(at({native(cupy, symbol), python("f", "/a.py", 1)}).site.via, written);
+  }
 }
 
 TEST_F(Sites, AWrapperIsNotTheOperation) {

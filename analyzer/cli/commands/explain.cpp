@@ -24,6 +24,7 @@ std::vector<std::string> libraries() {
   std::vector<std::string> names;
   for (const Example& example : all_examples()) {
     if (example.library == "bindings") continue;  // The Python libraries fall back on these.
+    if (example.library == kSwitches) continue;
     if (std::ranges::count(names, example.library) == 0) names.push_back(example.library);
   }
   return names;

@@ -89,13 +89,14 @@ void write_plain_report(const Options& options, Output& output) {
   Report report = read_report(options.inputs);
   if (redactor) redactor->redact(report);
   if (options.format == "json") return write_json(report, [&](std::string_view piece) { output.write(piece); });
-  output.write(options.format == "markdown" ? render_markdown(report)
-                                            : render_text(report, style_for(output.descriptor())));
+  const SourceLines source(sources_for(options), report, !options.source_roots.empty());
+  output.write(options.format == "markdown" ? render_markdown(report, source)
+                                            : render_text(report, style_for(output.descriptor()), source));
 }
 
 int run(const Options& options) {
-  if (!options.source_roots.empty() && (options.format != "html" || options.redact || options.no_source))
-    throw UserError("--source-root needs --format html, and goes with neither --redact nor --no-source.");
+  if (!options.source_roots.empty() && (options.format == "json" || options.redact || options.no_source))
+    throw UserError("--source-root goes with none of --format json, --redact and --no-source, which quote no source.");
   Output output(options.output, options.inputs.paths);
   if (options.format == "html" && isatty(output.descriptor()) != 0)
     throw UserError("--format html writes a page for a browser. Add -o report.html.");
@@ -116,8 +117,8 @@ Command make() {
                                 output_argument(&options->output),
                                 {"--redact", &options->redact, "Hide host names, users, paths and arguments"},
                                 {"--source-root", &options->source_roots,
-                                 "For html: quote source lines from below this folder, not the current one", "DIR"},
-                                {"--no-source", &options->no_source, "For html: quote no source lines"}},
+                                 "Quote source lines from below this folder, not the current one", "DIR"},
+                                {"--no-source", &options->no_source, "Quote no source lines"}},
                   .run = [options] { return run(*options); }};
   add_input_arguments(command.arguments, options->inputs);
   return command;

@@ -63,7 +63,10 @@ void print_report(const RunFolder& folder) {
     }
   }
   progress.hide();
-  if (any) std::fputs(("\n" + render_text(builder.finish(), style_for(STDERR_FILENO)) + "\n").c_str(), stderr);
+  if (!any) return;
+  const Report report = builder.finish();
+  const SourceLines source(html::Sources::below_working_folder(), report, false);
+  std::fputs(("\n" + render_text(report, style_for(STDERR_FILENO), source) + "\n").c_str(), stderr);
 }
 
 void wrap_up(const RunFolder& folder, const ProcessWatcher& watcher, std::size_t still_running,

@@ -40,7 +40,8 @@ bool can_be_pooled(const Proposal& proposal) {
 Proposal pooled(std::span<Proposal> members) {
   Proposal pool = std::move(members.front());
   Ns elsewhere = 0;
-  for (const Proposal& member : members.subspan(1)) {
+  for (Proposal& member : members.subspan(1)) {
+    member.finding.site.pooled = member.at_stake;
     add_figures(pool.finding, member.finding);
     pool.finding.span = hull(pool.finding.span, member.finding.span);
     accumulate(elsewhere, member.at_stake);
@@ -50,8 +51,10 @@ Proposal pooled(std::span<Proposal> members) {
       accumulate(pool.edits[bound].cost, member.edits[bound].cost);
     }
   }
-  accumulate(pool.at_stake, elsewhere);
   if (members.size() == 1) return pool;
+  pool.finding.site.pooled = pool.at_stake;
+  accumulate(pool.at_stake, elsewhere);
+  pool.finding.details["pooled_ns"] = pool.at_stake;
   pool.finding.what += fmt::format(" The same takes {} at {}, and the saving is that of fixing them all.",
                                    format_duration(elsewhere), counted(members.size() - 1, "more place"));
   if (!pool.finding.price.empty()) pool.finding.price.insert(0, "For this place alone: ");
@@ -83,8 +86,10 @@ std::vector<Proposal> pool_minor_sites(std::vector<Proposal> proposals, Ns activ
 }
 
 void add_partner(Finding& lead, const Finding& partner) {
+  const std::size_t own_sites = lead.other_sites.size();
   add_figures(lead, partner);
-  const std::string place = describe(partner.site);
+  for (Site& site : std::span(lead.other_sites).subspan(own_sites)) site.pooled = 0;  // They are of another pool.
+  const std::string place = describe_both_lines(partner.site);
   lead.what += fmt::format(" It pays only together with {} at {}: {}", partner.rule, place, partner.what);
   if (lead.fix.find(partner.fix) == std::string::npos) lead.fix += fmt::format(" At {}: {}", place, partner.fix);
 }

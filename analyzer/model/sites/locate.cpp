@@ -10,6 +10,7 @@
 #include "analyzer/base/text.hpp"
 #include "analyzer/model/sites/notes.hpp"
 #include "analyzer/model/sites/owner.hpp"
+#include "analyzer/model/sites/packages.hpp"
 #include "analyzer/model/sites/via.hpp"
 #include "memtoll/api.hpp"
 #include "memtoll/facts.hpp"
@@ -81,8 +82,8 @@ Frame shortened(Frame frame) {
 }
 
 // Shortens a stack for display. Of the frames that the site calls, only the line of the package that made the call is
-// kept. Among the site's callers, each run of library frames is folded into its outermost one. System frames are
-// dropped.
+// kept. Among the site's callers, each run of library frames is folded into its outermost one. System frames and
+// plumbing are dropped.
 Stack folded(const Stack& stack, std::span<const Owner> owners, std::size_t site) {
   Stack kept;
   for (std::size_t index = 0; index < site && kept.empty(); ++index) {
@@ -92,7 +93,7 @@ Stack folded(const Stack& stack, std::span<const Owner> owners, std::size_t site
   Rank run = Rank::user_line;
   for (std::size_t index = site + 1; index < stack.size(); ++index) {
     const Rank rank = rank_of(stack[index], owners[index]);
-    if (rank == Rank::none) continue;
+    if (rank == Rank::none || sites::is_plumbing(stack[index])) continue;
     const bool in_run = run != Rank::user_line;
     if (owners[index] == Owner::user || !in_run) {
       kept.push_back(shortened(stack[index]));
@@ -131,6 +132,21 @@ std::optional<Framework> framework_in(std::span<const Frame> frames) {
   return std::nullopt;
 }
 
+// The innermost line of a package that does more than pass the call on. `beneath` holds the frames that the site calls.
+std::optional<LibraryLine> library_line(std::span<const Frame> beneath) {
+  for (auto frame = beneath.begin(); frame != beneath.end(); ++frame) {
+    if (frame->language != Language::python || sites::is_plumbing(*frame)) continue;
+    const std::string file = sites::with_slashes(frame->file);
+    std::string_view package = sites::package_path(file);
+    if (package.empty()) continue;
+    package = package.substr(0, package.find_first_of("/."));
+    auto named = frame;  // A lambda or a comprehension goes by the function around it.
+    while (named->function.starts_with('<') && named + 1 != beneath.end() && named[1].file == frame->file) ++named;
+    return LibraryLine{std::string(package), frame->file, frame->line, named->function};
+  }
+  return std::nullopt;
+}
+
 Site site_at(const Stack& stack, std::span<const Owner> owners, std::size_t index, Framework framework) {
   const Frame frame = shortened(stack[index]);
   Site site{.file = frame.file, .line = frame.line, .function = frame.function, .module = frame.module};
@@ -138,7 +154,8 @@ Site site_at(const Stack& stack, std::span<const Owner> owners, std::size_t inde
     site.module += fmt::format("{}{:#x}", frame.module.empty() ? "" : "+", frame.address);
   }
   const bool own_operation = owners[index] != Owner::user && sites::is_operation(frame);
-  site.via = sites::operation_of(std::span(stack).first(own_operation ? index + 1 : index), owners);
+  site.via = sites::operation_of(std::span(stack).first(own_operation ? index + 1 : index), owners, frame.language);
+  site.library = library_line(std::span(stack).first(index));
   site.note = sites::note_on(stack, frame, owners[index], framework);
   site.stack = folded(stack, owners, index);
   return site;
@@ -169,6 +186,7 @@ Location locate(const Trace& trace, StackId stack, NameId api) {
 }
 
 std::string site_key(const Site& site) {
+  if (site.library) return fmt::format("{}:{}\n{}:{}", site.file, site.line, site.library->file, site.library->line);
   if (site.line != 0) return fmt::format("{}:{}", site.file, site.line);
   // The address of generated code differs from one process to the next.
   return fmt::format("{}\n{}", site.module.starts_with("0x") ? "" : site.module, site.function);

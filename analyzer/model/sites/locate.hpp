@@ -24,7 +24,7 @@ struct Location {
 // Where a call of `api` with this stack comes from. With no stack, the site's note says why there is none.
 Location locate(const Trace& trace, StackId stack, NameId api);
 
-// Equal for two sites exactly when they are one place in the user's program.
+// Equal for two sites exactly when they are one place in the user's program, and call CUDA from one library line.
 std::string site_key(const Site& site);
 
 }  // namespace memtoll

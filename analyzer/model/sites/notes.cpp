@@ -8,12 +8,6 @@
 namespace memtoll::sites {
 namespace {
 
-bool in_backward(const Frame& frame) {
-  const bool is_operator = frame.module.empty();
-  return contains_any(frame.function, {"autograd::Engine::", "autograd::engine::", "autograd::AccumulateGrad"}) ||
-         (is_operator && contains(frame.function, "Backward"));
-}
-
 std::string on_own_code(const Frame& frame) {
   if (frame.line != 0 || frame.language == Language::python) return "";
   const std::string_view binary = base_name(frame.module);

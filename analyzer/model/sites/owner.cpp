@@ -5,36 +5,17 @@
 
 #include "analyzer/base/function_names.hpp"
 #include "analyzer/base/text.hpp"
+#include "analyzer/model/sites/packages.hpp"
 #include "memtoll/api.hpp"
 
 namespace memtoll::sites {
 namespace {
 
-// The path below the folder of installed Python packages, or empty. PyTorch's traces give such paths as they are.
-std::string_view package_path(std::string_view path) {
-  for (const std::string_view folder : {"site-packages/", "dist-packages/"}) {
-    if (const std::size_t at = path.rfind(folder); at != std::string_view::npos) return path.substr(at + folder.size());
-  }
-  if (const std::size_t at = path.rfind("/pytorch/torch/"); at != std::string_view::npos) {  // Built from source.
-    return path.substr(path.find('/', at + 1) + 1);
-  }
-  return starts_with_any(path, {"torch/", "torchvision/", "triton/", "numpy/", "transformers/"}) ? path : "";
-}
-
-bool in_standard_library(std::string_view file) {
-  return contains_any(file, {"/lib/python3", "/lib64/python3"}) ||
-         starts_with_any(file, {"threading.py", "runpy.py", "contextlib.py", "multiprocessing/", "concurrent/"});
-}
-
-// Python names code that has no file in angle brackets. Such code is the user's only if it was typed in.
-bool is_made_up(std::string_view file) {
-  return file.starts_with('<') && !starts_with_any(file, {"<string>", "<stdin", "<ipython-", "<python-input-"});
-}
-
-// A trace from Windows has backslashes in its paths.
-std::string with_slashes(std::string path) {
-  std::ranges::replace(path, '\\', '/');
-  return path;
+// Python names code that has no file in angle brackets. Such code is the user's only if it was typed in, which the
+// methods that dataclasses generate were not.
+bool is_made_up(const Frame& frame) {
+  if (frame.file == "<string>") return frame.function.starts_with("__");
+  return frame.file.starts_with('<') && !starts_with_any(frame.file, {"<stdin", "<ipython-", "<python-input-"});
 }
 
 Owner python_owner(const Frame& frame) {
@@ -45,7 +26,7 @@ Owner python_owner(const Frame& frame) {
   if (!package.empty()) return Owner::package;
   const bool entry_script = file.ends_with("/bin/" + std::string(base_name(file))) && frame.function == "<module>" &&
                             !contains(base_name(file), ".");
-  return file.empty() || is_made_up(file) || in_standard_library(file) || entry_script ? Owner::system : Owner::user;
+  return file.empty() || is_made_up(frame) || in_standard_library(file) || entry_script ? Owner::system : Owner::user;
 }
 
 bool is_system_module(std::string_view path) {
@@ -161,6 +142,13 @@ std::vector<Owner> owners_of(const Stack& stack, bool runtime_api) {
   return owners;
 }
 
+std::span<const Frame> library_frames(const Stack& stack) {
+  const std::vector<Owner> owners = owners_of(stack, false);
+  std::size_t count = 0;
+  while (count < stack.size() && (owners[count] != Owner::user || stack[count].line == 0)) ++count;
+  return std::span(stack).first(count);
+}
+
 std::optional<Framework> framework_of(const Frame& frame) {
   const bool python = frame.language == Language::python;
   const std::string path = with_slashes(python ? frame.file : frame.module);
@@ -179,6 +167,12 @@ std::optional<Framework> framework_of(const Frame& frame) {
     return Framework::julia;
   }
   return std::nullopt;
+}
+
+bool in_backward(const Frame& frame) {
+  const bool is_operator = frame.language == Language::native && frame.module.empty();
+  return contains_any(frame.function, {"autograd::Engine::", "autograd::engine::", "autograd::AccumulateGrad"}) ||
+         (is_operator && contains(frame.function, "Backward"));
 }
 
 bool is_mpi(const Frame& frame) {

@@ -2,6 +2,7 @@
 #pragma once
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "analyzer/model/sites/locate.hpp"
@@ -19,7 +20,11 @@ enum class Owner : std::uint8_t {
 // Returns the owner of each frame. `runtime_api` says that the call went through the CUDA runtime.
 std::vector<Owner> owners_of(const Stack& stack, bool runtime_api);
 
+// The frames from CUDA up to the first line of the user's own, without that line.
+std::span<const Frame> library_frames(const Stack& stack);
+
 std::optional<Framework> framework_of(const Frame& frame);
+bool in_backward(const Frame& frame);  // A native frame of PyTorch's backward pass.
 bool is_mpi(const Frame& frame);
 bool is_nccl(const Frame& frame);
 

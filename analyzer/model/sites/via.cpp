@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <charconv>
 
 #include "analyzer/base/function_names.hpp"
 
@@ -51,7 +52,32 @@ std::string_view message_operation(const Frame& frame) {
 
 bool is_wrapper(std::string_view function) {
   return starts_with_any(function, {"_", "<", "decorate", "reraise_", "cache_miss"}) || contains(function, "wrap") ||
-         function == "inner";
+         function == "inner" || function == "call";
+}
+
+// Cython puts the length before each part of a name. The last part of its wrapper for a Python function is that
+// function's name: __pyx_pw_4cupy_5_core_4core_13_ndarray_base_161get. There the number is only a counter.
+std::string_view cython_function(std::string_view symbol) {
+  if (!starts_with_any(symbol, {"__pyx_pw_", "__pyx_pf_"})) return {};
+  symbol = identifier_after(symbol, "");
+  symbol.remove_prefix(std::string_view("__pyx_pw_").size());
+  for (;;) {
+    std::size_t length = 0;
+    const auto digits = std::from_chars(symbol.data(), symbol.data() + symbol.size(), length).ptr - symbol.data();
+    symbol.remove_prefix(digits);
+    const bool more = digits > 0 && length < symbol.size() && symbol[length] == '_' && length + 1 < symbol.size() &&
+                      symbol[length + 1] >= '0' && symbol[length + 1] <= '9';
+    if (!more) return is_wrapper(symbol) ? "" : symbol;
+    symbol.remove_prefix(length + 1);
+  }
+}
+
+// What the caller's language calls a native function. Empty if its author never sees that function.
+std::string name_for(Language caller, const Frame& frame, Owner owner) {
+  const std::string name = short_name(frame.function);
+  if (name.starts_with("__pyx_") || name.starts_with("__Pyx_")) return std::string(cython_function(name));
+  const bool is_internal = contains(name, "::") || owner == Owner::framework;
+  return caller == Language::python && is_internal ? "" : name;
 }
 
 }  // namespace
@@ -60,7 +86,7 @@ bool is_operation(const Frame& frame) {
   return !torch_operation(frame.function).empty() || !message_operation(frame).empty();
 }
 
-std::string operation_of(std::span<const Frame> beneath, std::span<const Owner> owners) {
+std::string operation_of(std::span<const Frame> beneath, std::span<const Owner> owners, Language caller) {
   std::string known;    // An operation of PyTorch, MPI or NCCL.
   std::string python;   // A library's Python function.
   std::string library;  // A library's native function.
@@ -74,11 +100,11 @@ std::string operation_of(std::span<const Frame> beneath, std::span<const Owner> 
       known = operation;
     } else if (const std::string_view message = message_operation(frame); !message.empty()) {
       known = message;
-    } else {
-      library = frame.function;
+    } else if (std::string name = name_for(caller, frame, owners[index]); !name.empty()) {
+      library = std::move(name);
     }
   }
-  return !known.empty() ? known : !python.empty() ? python : short_name(library);
+  return !known.empty() ? known : !python.empty() ? python : library;
 }
 
 }  // namespace memtoll::sites

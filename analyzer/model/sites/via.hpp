@@ -11,7 +11,8 @@ namespace memtoll::sites {
 bool is_operation(const Frame& frame);
 
 // The library operation that a site called, as a user would name it, such as "clone" or "MPI_Send". `beneath` holds the
-// frames from CUDA up to the site. Returns an empty string if the site called CUDA directly.
-std::string operation_of(std::span<const Frame> beneath, std::span<const Owner> owners);
+// frames from CUDA up to the site. Returns an empty string if the site called CUDA directly, or through nothing that
+// has a name in the site's language.
+std::string operation_of(std::span<const Frame> beneath, std::span<const Owner> owners, Language caller);
 
 }  // namespace memtoll::sites

@@ -92,6 +92,7 @@ class Collector {
       const Site place = locate(trace_, stack, api).site;
       JsonMembers members;
       members.add("site", describe(place)).add("function", place.function).add("file", place.file);
+      if (place.library) members.add("library", describe(*place.library));
       return slices_.intern(members.add("via", place.via).take());
     });
   }

@@ -14,6 +14,7 @@ Json json_of(const BudgetResult& checked) {
     sites.push_back({{"file", or_null(site.file)},
                      {"line", or_null(site.line)},
                      {"function", or_null(site.function)},
+                     {"library", json_of(site.library)},
                      {"value", amount}});
   }
   return {{"budget", word(checked.budget)},

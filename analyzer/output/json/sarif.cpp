@@ -9,6 +9,7 @@
 #include "analyzer/output/json/checkout.hpp"
 #include "analyzer/output/json/values.hpp"
 #include "analyzer/output/text/phrases.hpp"
+#include "analyzer/output/text/source_lines.hpp"
 #include "reports/rule.hpp"
 
 namespace memtoll::check {
@@ -52,7 +53,11 @@ class SarifLog {
       : result_(result),
         checkout_(root),
         anchor_(path_of(std::filesystem::absolute(anchor).lexically_normal())),
-        has_baseline_states_(has_baseline_states(result)) {}
+        has_baseline_states_(has_baseline_states(result)) {
+    std::error_code ignored;
+    if (result.run != nullptr && std::filesystem::is_directory(root, ignored))
+      source_ = SourceLines(html::Sources::below({root}), result.run->report, true);
+  }
 
   Json write() {
     std::map<std::string, int> seen;
@@ -93,6 +98,9 @@ class SarifLog {
     Json location{{"physicalLocation",
                    {{"artifactLocation", {{"uri", percent_encoded(path)}, {"uriBaseId", "%SRCROOT%"}}},
                     {"region", {{"startLine", std::clamp<std::uint32_t>(line, 1, INT32_MAX)}}}}}};
+    if (const std::string text = checkout_.find(site.file) ? source_.of({.file = path, .line = line}) : "";
+        !text.empty())
+      location["physicalLocation"]["region"]["snippet"] = {{"text", printable(text)}};
     if (!site.function.empty()) {
       location["logicalLocations"] = Json::array({{{"name", printable(site.function)}, {"kind", "function"}}});
     }
@@ -107,7 +115,7 @@ class SarifLog {
     std::ranges::stable_sort(ordered, {}, [](const FindingResult* each) {
       const Site& site = each->finding->site;
       return std::tuple(std::string_view(site.file), site.line, site.module.size(), std::string_view(site.module),
-                        !diff::is_in_steps(*each->finding));
+                        !diff::is_in_steps(*each->finding), site.library ? describe(*site.library) : "");
     });
     return ordered;
   }
@@ -140,10 +148,13 @@ class SarifLog {
     // GitHub ignores the list of suppressions and shows the alert, so the message says it too.
     const std::string excuse =
         each.suppression == nullptr ? "" : fmt::format("Suppressed ({}). ", each.suppression->reason);
-    Json json = result_of(printable(finding.rule), summary, help.empty() ? summary : help,
-                          fmt::format("{}{} At {}: {}. Fix: {}", excuse, finding.what, where_phrase(finding),
-                                      saving_phrase(finding), finding.fix),
-                          finding.site);
+    // The library's file is not in the checkout, so a viewer could not show its line as a location.
+    const std::string library_source = source_.of_library(finding.site);
+    Json json = result_of(
+        printable(finding.rule), summary, help.empty() ? summary : help,
+        fmt::format("{}{} At {}{}: {}. Fix: {}", excuse, finding.what, where_phrase(finding),
+                    library_source.empty() ? "" : " (" + library_source + ")", saving_phrase(finding), finding.fix),
+        finding.site);
     json["level"] = each.fails ? "error" : each.counts() ? "warning" : "note";
     std::string identity =
         fmt::format("{}\n{}\n{}\n{}\n{}", finding.rule, finding.site.file.empty() ? "" : place_of(finding.site).first,
@@ -158,7 +169,8 @@ class SarifLog {
     for (const Site& site : finding.other_sites) {
       Json related = location_of(site);
       related["id"] = json["relatedLocations"].size() + 1;
-      related["message"] = message("This must change too.");
+      related["message"] = message(site.library ? fmt::format("This must change too, for {}.", describe(*site.library))
+                                                : "This must change too.");
       json["relatedLocations"].push_back(related);
     }
     if (has_baseline_states_) json["baselineState"] = each.baseline_state == BaselineState::known ? "unchanged" : "new";
@@ -166,6 +178,7 @@ class SarifLog {
       json["suppressions"].push_back({{"kind", "external"}, {"justification", printable(each.suppression->reason)}});
     }
     json["properties"] = {{"savingNs", finding.saving.expected}, {"count", finding.count}, {"bytes", finding.bytes}};
+    if (finding.site.library) json["properties"]["library"] = json_of(finding.site.library);
     if (each.baseline_state != BaselineState::no_baseline) json["properties"]["baseline"] = word(each.baseline_state);
     results_.push_back(json);
   }
@@ -208,6 +221,7 @@ class SarifLog {
   Checkout checkout_;
   std::string anchor_;
   bool has_baseline_states_;
+  SourceLines source_;
   Json rules_ = Json::array();
   Json results_ = Json::array();
   std::map<std::string, std::size_t> rule_indexes_;

@@ -87,6 +87,7 @@ Json or_null(const std::string& text) { return text.empty() ? Json() : Json(text
 Json or_null(std::uint64_t number) { return number == 0 ? Json() : Json(number); }
 
 Json json_of(const Saving& saving) { return value_of(saving); }
+Json json_of(const std::optional<LibraryLine>& library) { return value_of(library); }
 Json json_of(const Finding& finding) { return value_of(finding); }
 Json json_of(const std::vector<Finding>& findings) { return value_of(findings); }
 Json json_of(const std::vector<NotSeen>& entries) { return value_of(entries); }

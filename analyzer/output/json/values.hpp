@@ -22,6 +22,7 @@ Json json_of(const std::vector<LargeCost>& costs);
 Json json_of(const std::optional<Loop>& loop);
 Json json_of(const TimeParts& parts);
 Json json_of(const Totals& totals);
+Json json_of(const std::optional<LibraryLine>& library);
 Json json_of(const Finding& finding);
 Json json_of(const std::vector<Finding>& findings);
 Json json_of(const std::vector<NotSeen>& entries);

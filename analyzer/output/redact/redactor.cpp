@@ -193,6 +193,11 @@ void Redactor::learn(const Site& site) {
     }
   };
   keep(site);
+  if (site.library) {
+    learn_folders(site.library->file);
+    keep(*site.library);
+    values_.add(site.library->package, site.library->package);
+  }
   for (const Frame& frame : site.stack) keep(frame);
 }
 

@@ -85,8 +85,8 @@ std::string figures_of(const std::vector<const Finding*>& findings, bool priced 
   if (sum.saving.expected > 0) text += (each_step.expected > 0 ? " and " : ", worth ") + range_of(sum.saving);
   std::string others;
   for (const Finding* finding : findings) {
-    const std::string place = describe(finding->site);
-    if (place != describe(findings.front()->site)) others += (others.empty() ? ", with " : ", ") + place;
+    const std::string place = describe_both_lines(finding->site);
+    if (place != describe_both_lines(findings.front()->site)) others += (others.empty() ? ", with " : ", ") + place;
   }
   return text + others;
 }

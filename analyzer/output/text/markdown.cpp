@@ -79,11 +79,21 @@ std::string table(const Table& table) {
   return text + '\n';
 }
 
-std::string section_of(std::size_t number, const Finding& finding) {
+// A fenced block inside a list item. No line of text can close a fence that is longer than the text's runs of
+// backticks.
+std::string code_block(std::string_view line) {
+  if (line.empty()) return {};
+  const std::string fence(std::max<std::size_t>(3, std::ranges::count(line, '`') + 1), '`');
+  return fmt::format("  {0}\n  {1}\n  {0}\n", fence, printable(line));
+}
+
+std::string section_of(std::size_t number, const Finding& finding, const SourceLines& source) {
   std::string text = fmt::format("\n#### {}. {}: {}\n\n", number, inert_markdown(finding.rule),
                                  inert_markdown(saving_phrase(finding)));
   for (const auto& [label, words] : outline_of(finding)) {
     text += fmt::format("- **{}:** {}\n", label, inert_markdown(words));
+    if (label == kWhere) text += code_block(source.of(finding.site));
+    if (label == kInside) text += code_block(source.of_library(finding.site));
     if (label == kWhat && !finding.table.rows.empty()) text += table(finding.table);
   }
   return text;
@@ -129,14 +139,16 @@ std::string inert_markdown(std::string_view text) {
   return result;
 }
 
-std::string render_markdown(const Report& report) {
+std::string render_markdown(const Report& report, const SourceLines& source) {
   std::string text = fmt::format("### memtoll: {}\n", inert_markdown(verdict_sentence(report)));
   if (const std::string limit = limit_sentence(report); !limit.empty())
     text += '\n' + inert_markdown(limit) + '\n' + table(time_table(report.time));
   text += as_many_as_fit(opening_of(report), kRoomForAList, [](std::size_t, const std::string& sentence) {
     return '\n' + inert_markdown(sentence) + '\n';
   });
-  text += as_many_as_fit(report.findings, kRoomForFindings, section_of);
+  text += as_many_as_fit(report.findings, kRoomForFindings, [&](std::size_t number, const Finding& finding) {
+    return section_of(number, finding, source);
+  });
   text += list("Not worth fixing", report.not_worth_fixing, not_worth_fixing_sentence);
   text += list("Not seen", not_seen_sentences(report), std::identity());
   if (report.processes.empty()) return text;

@@ -4,10 +4,11 @@
 #include <string_view>
 
 #include "analyzer/findings/report.hpp"
+#include "analyzer/output/text/source_lines.hpp"
 
 namespace memtoll {
 
-std::string render_markdown(const Report& report);
+std::string render_markdown(const Report& report, const SourceLines& source = {});
 
 // Returns one line that displays as `text`, and makes no markup, link, mention or emoji. It is safe in a table cell.
 std::string inert_markdown(std::string_view text);

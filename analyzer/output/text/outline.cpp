@@ -68,10 +68,15 @@ std::vector<std::string> opening_of(const Report& report) {
 
 std::vector<LabelledText> outline_of(const Finding& finding) {
   const std::string places =
-      joined("; ", {where_phrase(finding), callers_phrase(finding.site), other_sites_phrase(finding)});
+      joined("; ", {own_line_phrase(finding), callers_phrase(finding.site), other_sites_phrase(finding)});
+  std::string pooled;
+  for (const std::string& place : pooled_places_phrases(finding))
+    pooled = joined("; ", {pooled, place.substr(place.find_first_not_of(' '))});
   return without_empty(
       {{std::string(kWhere), places},
        {"Note", finding.site.note},
+       {std::string(kInside), library_line_phrase(finding.site)},
+       {"Places", pooled},
        {std::string(kWhat), finding.what},
        {"Spread", spread_sentence(finding)},
        {"Why", finding.why},

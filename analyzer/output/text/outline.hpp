@@ -14,6 +14,7 @@ struct LabelledText {
 };
 
 inline constexpr std::string_view kWhere = "Where";
+inline constexpr std::string_view kInside = "Inside";
 inline constexpr std::string_view kWhat = "What";
 
 // None of these holds an empty text.

@@ -61,6 +61,25 @@ std::string affected_processes_phrase(const Finding& finding) {
                      spread.rank_list);
 }
 
+std::string name_of(const Site& site) {
+  if (site.function.empty() || is_named_by_operation(site)) return describe(site);
+  if (!site.file.empty()) return describe(site) + " in " + site.function;
+  return site.module.empty() ? describe(site) : fmt::format("{} in {}", describe(site), base_name(site.module));
+}
+
+std::string operation_phrase(const Site& site) {
+  if (site.via.empty() || is_named_by_operation(site) || (site.library && site.library->function == site.via))
+    return {};
+  // PyTorch's `to` and `item` would read as words of the sentence.
+  const bool is_a_word = std::ranges::all_of(site.via, [](char c) { return c >= 'a' && c <= 'z'; });
+  return fmt::format(", through {}{}", site.via, is_a_word ? "()" : "");
+}
+
+std::string with_range_and_processes(const Finding& finding, std::string place) {
+  if (!finding.range.empty()) place += fmt::format(", in range \"{}\"", finding.range);
+  return place + affected_processes_phrase(finding);
+}
+
 std::string point_phrase(const Spread::Point& point) {
   const std::string time = time_or_zero(point.time), who = process_phrase(point.who);
   return who.empty() ? time : fmt::format("{} ({})", time, who);
@@ -185,17 +204,20 @@ std::string when_phrase(const Finding& finding) {
   return finding.once ? "once" : "";
 }
 
+std::string own_line_phrase(const Finding& finding) {
+  const Site& site = finding.site;
+  return with_range_and_processes(finding, name_of(site) + (site.library ? "" : operation_phrase(site)));
+}
+
+std::string library_line_phrase(const Site& site) {
+  if (!site.library) return {};
+  return fmt::format("{} in {}{}", describe(*site.library), site.library->function, operation_phrase(site));
+}
+
 std::string where_phrase(const Finding& finding) {
   const Site& site = finding.site;
-  std::string text = describe(site);
-  if (!site.file.empty() && !site.function.empty()) text += " in " + site.function;
-  if (site.file.empty() && !site.function.empty() && !site.module.empty())
-    text += fmt::format(" in {}", base_name(site.module));
-  // PyTorch's `to` and `item` would read as words of the sentence.
-  const bool is_a_word = std::ranges::all_of(site.via, [](char c) { return c >= 'a' && c <= 'z'; });
-  if (!site.via.empty()) text += fmt::format(", through {}{}", site.via, is_a_word ? "()" : "");
-  if (!finding.range.empty()) text += fmt::format(", in range \"{}\"", finding.range);
-  return text + affected_processes_phrase(finding);
+  if (!site.library) return own_line_phrase(finding);
+  return with_range_and_processes(finding, fmt::format("{}, inside {}", name_of(site), library_line_phrase(site)));
 }
 
 std::string callers_phrase(const Site& site) {
@@ -214,12 +236,30 @@ std::string callers_phrase(const Site& site) {
 std::string other_sites_phrase(const Finding& finding) {
   std::vector<std::string> places;
   for (const Site& site : finding.other_sites) {
-    const std::string place = describe(site);
-    if (place != describe(finding.site) && std::ranges::count(places, place) == 0) places.push_back(place);
+    const std::string place = describe_both_lines(site);
+    if (site.pooled == 0 && place != describe_both_lines(finding.site) && std::ranges::count(places, place) == 0)
+      places.push_back(place);
   }
   std::string text;
   for (const std::string& place : places) text += (text.empty() ? "also " : ", ") + place;
   return text;
+}
+
+std::vector<std::string> pooled_places_phrases(const Finding& finding) {
+  const auto detail = finding.details.find("pooled_ns");
+  const Ns* all = detail == finding.details.end() ? nullptr : std::get_if<std::int64_t>(&detail->second);
+  if (all == nullptr) return {};
+  std::vector<std::string> phrases;
+  Ns listed = 0;
+  const auto list = [&](Ns time, const std::string& place) {
+    if (time <= 0) return;
+    accumulate(listed, time);
+    phrases.push_back(fmt::format("{:>3} at {}", format_percent(share(time, *all)), place));
+  };
+  list(finding.site.pooled, describe_both_lines(finding.site) + operation_phrase(finding.site));
+  for (const Site& site : finding.other_sites) list(site.pooled, describe_both_lines(site) + operation_phrase(site));
+  if (listed < *all) list(*all - listed, "other places");
+  return phrases;
 }
 
 std::string not_seen_sentence(const NotSeen& entry) {
@@ -254,7 +294,8 @@ std::string straggler_sentence(const Report& report) {
                                  format_duration(straggler.delay), cause_sentence(straggler));
   if (straggler.finding && *straggler.finding < report.findings.size()) {
     const Finding& finding = report.findings[*straggler.finding];
-    text += fmt::format(" See finding {}, {} at {}.", *straggler.finding + 1, finding.rule, describe(finding.site));
+    text += fmt::format(" See finding {}, {} at {}.", *straggler.finding + 1, finding.rule,
+                        describe_both_lines(finding.site));
   }
   if (straggler.also_slow > 0)
     text += fmt::format(" {} at least half as far behind.",

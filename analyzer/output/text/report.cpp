@@ -27,13 +27,19 @@ void draw_time(TextLayout& layout, const TimeUse& use) {
   layout.blank_line();
 }
 
-void draw_finding(TextLayout& layout, std::size_t number, const Finding& finding) {
+void draw_finding(TextLayout& layout, std::size_t number, const Finding& finding, const SourceLines& source) {
   layout.blank_line();
   layout.heading(fmt::format("{}. ", number), fmt::format("{}   {}", finding.rule, saving_phrase(finding)));
-  layout.paragraph("   Where  ", where_phrase(finding));
+  layout.paragraph("   Where  ", own_line_phrase(finding));
+  layout.paragraph("            ", source.of(finding.site));
   layout.paragraph("          ", callers_phrase(finding.site));
   layout.paragraph("          ", other_sites_phrase(finding));
   layout.paragraph("          ", finding.site.note);
+  layout.paragraph("   Inside ", library_line_phrase(finding.site));
+  layout.paragraph("            ", source.of_library(finding.site));
+  const std::vector<std::string> places = pooled_places_phrases(finding);
+  for (const std::string& place : places)
+    layout.paragraph(&place == places.data() ? "   Places " : "          ", place);
   layout.paragraph("   What   ", finding.what);
   layout.table(10, finding.table);
   layout.paragraph("   Spread ", spread_sentence(finding));
@@ -47,13 +53,13 @@ void draw_finding(TextLayout& layout, std::size_t number, const Finding& finding
 
 }  // namespace
 
-std::string render_text(const Report& report, const TextStyle& style) {
+std::string render_text(const Report& report, const TextStyle& style, const SourceLines& source) {
   TextLayout layout(style);
   layout.heading("", verdict_sentence(report));
   layout.paragraph("", limit_sentence(report));
   draw_time(layout, report.time);
   for (const std::string& sentence : opening_of(report)) layout.paragraph("", sentence);
-  for (std::size_t at = 0; at < report.findings.size(); ++at) draw_finding(layout, at + 1, report.findings[at]);
+  for (std::size_t at = 0; at < report.findings.size(); ++at) draw_finding(layout, at + 1, report.findings[at], source);
 
   if (!report.not_worth_fixing.empty()) {
     layout.blank_line();

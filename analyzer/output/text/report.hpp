@@ -4,9 +4,10 @@
 
 #include "analyzer/base/text_layout.hpp"
 #include "analyzer/findings/report.hpp"
+#include "analyzer/output/text/source_lines.hpp"
 
 namespace memtoll {
 
-std::string render_text(const Report& report, const TextStyle& style = {});
+std::string render_text(const Report& report, const TextStyle& style = {}, const SourceLines& source = {});
 
 }  // namespace memtoll

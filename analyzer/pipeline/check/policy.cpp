@@ -132,7 +132,17 @@ bool Suppression::covers(std::string_view rule_id) const {
 
 bool Suppression::covers(const Site& site) const {
   const std::string path = site.file.empty() ? site.module.substr(0, site.module.rfind("+0x")) : site.file;
-  return (file.empty() || fits_path(file, path)) && (function.empty() || fits(function, site.function.c_str()));
+  const auto fits_place = [&](const std::string& in_file, const std::string& in_function) {
+    return (file.empty() || fits_path(file, in_file)) && (function.empty() || fits(function, in_function.c_str()));
+  };
+  if (fits_place(path, site.function)) return true;
+  if (!site.library) return false;
+  // "utils.py" means the user's own, so a pattern must name the package. But where a PyTorch trace has stripped the
+  // path, the library's line was the site in earlier releases, and what suppressed it then still does.
+  const LibraryLine& library = *site.library;
+  const bool is_meant =
+      file.find(library.package + '/') != std::string::npos || library.file.starts_with(library.package);
+  return is_meant && fits_place(library.file, library.function);
 }
 
 std::string Suppression::describe() const {

@@ -8,6 +8,7 @@
 #include <tuple>
 #include <utility>
 
+#include "analyzer/base/text.hpp"
 #include "analyzer/pipeline/diff/rule_matches.hpp"
 
 namespace memtoll::diff {
@@ -16,6 +17,15 @@ namespace {
 bool same_way(const RuleMatch& a, const RuleMatch& b) {
   return a.direction() == b.direction() || a.direction().empty() || b.direction().empty();
 }
+
+// A library's lines move from one version to the next, so only its files and functions are compared. A site without a
+// library line may be from a release that did not record one, and so fits any.
+bool same_library(const Site& a, const Site& b) {
+  return !a.library || !b.library ||
+         (base_name(a.library->file) == base_name(b.library->file) && a.library->function == b.library->function);
+}
+
+std::uint32_t library_line_of(const Site& site) { return site.library ? site.library->line : 0; }
 
 // It comes from a run without a loop or from an older release, and so may stand for calls of any phase.
 bool spans_phases(const RuleMatch& rule_match) { return !rule_match.source().phase && !rule_match.source().once; }
@@ -33,13 +43,14 @@ bool same_recurrence(const RuleMatch& before, const RuleMatch& after) {
 
 bool look_alike(const RuleMatch& a, const RuleMatch& b) {
   return same_recurrence(a, b) && same_size(a.size(), b.size()) && a.rule == b.rule && a.direction() == b.direction() &&
-         a.site->via == b.site->via && (a.size() > 0 || a.api() == b.api());
+         a.site->via == b.site->via && same_library(*a.site, *b.site) && (a.size() > 0 || a.api() == b.api());
 }
 
 int closeness(const RuleMatch& a, const RuleMatch& b) {
   const auto points = [](bool holds, int worth) { return holds ? worth : 0; };
-  return points(a.direction() == b.direction(), 64) + points(a.site->via == b.site->via, 32) +
-         points(a.source().phase == b.source().phase, 16) + points(same_size(a.size(), b.size()), 8) +
+  return points(a.direction() == b.direction(), 128) + points(a.site->via == b.site->via, 64) +
+         points(a.source().phase == b.source().phase, 32) +
+         points(library_line_of(*a.site) == library_line_of(*b.site), 16) + points(same_size(a.size(), b.size()), 8) +
          points(a.count() == b.count(), 4) + points(a.site->function == b.site->function, 2) +
          points(a.finding != nullptr && b.finding != nullptr, 1);
 }
@@ -54,6 +65,7 @@ class Matcher {
     for (const RuleMatch& rule_match : after_) after_by_line_[Lines::line_of(*rule_match.site)].push_back(&rule_match);
     link_same_lines();
     link_split_by_phase();
+    link_split_by_library();
     link_moved();
     link_without_lines();
     link_other_rules();
@@ -111,7 +123,9 @@ class Matcher {
     const std::optional<Lines::Line> line = lines_.line_in_after(*before.site);
     const auto found = line ? after_by_line_.find(*line) : after_by_line_.end();
     RuleMatches rule_matches = found == after_by_line_.end() ? RuleMatches() : found->second;
-    std::erase_if(rule_matches, [&](const RuleMatch* after) { return !same_way(before, *after); });
+    std::erase_if(rule_matches, [&](const RuleMatch* after) {
+      return !same_way(before, *after) || !same_library(*before.site, *after->site);
+    });
     return rule_matches;
   }
 
@@ -121,7 +135,8 @@ class Matcher {
   }
 
   void link(const RuleMatch& a, const RuleMatch& b, bool certain) {
-    const bool resized = a.has_own_size() && b.has_own_size() && !same_size(a.size(), b.size());
+    const bool comparable = a.site->library.has_value() == b.site->library.has_value();  // Else one may be a mean.
+    const bool resized = comparable && a.has_own_size() && b.has_own_size() && !same_size(a.size(), b.size());
     const bool replaced = certain && resized && a.site->line != 0 && !lines_.moved_with_neighbours(*a.site);
     links_.push_back({&a, &b, certain && !replaced, replaced});
     linked_.insert({&a, &b});
@@ -147,6 +162,18 @@ class Matcher {
         const bool is_split = (spans_phases(a) && b->source().phase) || (spans_phases(*b) && a.source().phase);
         const RuleMatch* part = spans_phases(a) ? b : &a;
         if (is_split && a.rule == b->rule && a.site->via == b->site->via && !linked_.contains(part)) link(a, *b, true);
+      }
+    }
+  }
+
+  // A release that did not record library lines has one match for all that a line does through one operation.
+  void link_split_by_library() {
+    for (const RuleMatch& a : before_) {
+      for (const RuleMatch* b : on_its_line(a)) {
+        const bool is_split = !complete_ && a.site->library.has_value() != b->site->library.has_value();
+        const RuleMatch* part = a.site->library ? &a : b;
+        const bool alike = a.rule == b->rule && a.site->via == b->site->via && same_recurrence(a, *b);
+        if (is_split && alike && !linked_.contains(part)) link(a, *b, true);
       }
     }
   }

@@ -35,6 +35,11 @@ class Work(BaseWork):
     def pinned_batches(self) -> list[Array]:
         return self.for_each_step(lambda batch: self.wrap(batch).pin_memory())
 
+    def features(self, step: int, columns: int) -> Array:
+        """Queues a step that writes rows of the numbers 1 to 7 in float32, whatever the data's type."""
+        values = self.compute(step).view(torch.uint8) % 7 + 1
+        return values.float().view(-1, columns)
+
     def wrap(self, batch: Array) -> Array:
         return torch.from_numpy(batch)
 
