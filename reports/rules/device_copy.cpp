@@ -11,7 +11,8 @@ namespace {
 constexpr Advice kDropCopy{
     .example = "drop_copy",
     .fix = "If the source is only read, use it where it lies. If the copy only swaps two buffers, swap the pointers.",
-    .trap = "The saving holds only if the copy can go. It cannot if either side is written while the other is in use."};
+    .trap = "The saving holds only if the copy can go. It cannot if either side is written while the other is in use.",
+    .edits_the_call = true};
 
 // True of clone() and contiguous(). An assignment differs, because it may fill a buffer that other code reads.
 bool makes_a_duplicate(const RuleInput& input, const Group& group) {
@@ -43,8 +44,8 @@ void propose(const RuleInput& input, Proposals& proposals) {
         "These are no peer copies, which go between two GPUs: {} duplicates data in one GPU's own memory, and the "
         "kernels after it wait.",
         finding.site.via.empty() ? "this call" : finding.site.via);
-    advise(input, site_calls, kDropCopy, finding);
     finding.price = "None: it frees the memory of the duplicate.";
+    advise(input, site_calls, kDropCopy, finding);
     for (const Bound bound : kBounds)
       edit(proposal.edits[bound], site_calls.groups, {.removed = true, .gap_saved = dispatch[bound]});
     if (!makes_a_duplicate(input, *site_calls.lead)) proposal.edits.low = {};
