@@ -257,4 +257,6 @@ def test_a_source_root_that_cannot_serve_is_refused(tmp_path):
     capture = made(tmp_path / "capture")
     absent = memtoll("report", capture, "--format", "html", "--source-root", tmp_path / "absent", status=2)
     assert "absent is none" in absent.stderr
-    assert "needs --format html" in memtoll("report", capture, "--source-root", tmp_path, status=2).stderr
+    assert (
+        "quote no source" in memtoll("report", capture, "--format", "json", "--source-root", tmp_path, status=2).stderr
+    )
