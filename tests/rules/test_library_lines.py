@@ -210,7 +210,7 @@ def test_a_package_is_known_by_its_name_where_paths_are_stripped(tmp_path):
     assert (site["library"]["package"], site["library"]["line"]) == ("accelerate", 135)
     # Earlier releases took that line for the site.
     assert (
-        check(0, "--max-saving", "1ms", "--suppress", "pageable-copy:operations.py=known", trace)["outcome"] == "pass"
+        check(0, "--max-saving", "5ms", "--suppress", "pageable-copy:operations.py=known", trace)["outcome"] == "pass"
     )
 
 

@@ -61,26 +61,11 @@ bool is_plumbing(const Frame& frame) {
   path.remove_prefix(path.find('/') + 1);
   // Most layers only call an operation. These few also read values back themselves.
   if (path.starts_with("nn/modules/")) return !contains_any(path, {"adaptive", "batchnorm", "rnn", "transformer"});
-  return starts_with_any(path, {"__init__.py",
-                                "_compile.py",
-                                "_dynamo/eval_frame.py",
-                                "_jit_internal.py",
-                                "_library/",
-                                "_ops.py",
-                                "_tensor.py",
-                                "_tensor_str.py",
-                                "_utils.py",
-                                "amp/autocast_mode.py",
-                                "autograd/",
-                                "cuda/",
-                                "accelerator/",
-                                "functional.py",
-                                "nn/functional.py",
-                                "overrides.py",
-                                "storage.py",
-                                "utils/_contextlib.py",
-                                "utils/_device.py",
-                                "utils/_pytree.py"});
+  return starts_with_any(
+      path, {"__init__.py",  "_compile.py", "_dynamo/eval_frame.py", "_jit_internal.py", "_library/",
+             "_ops.py",      "_tensor.py",  "_tensor_str.py",        "_utils.py",        "amp/autocast_mode.py",
+             "autograd/",    "cuda/",       "accelerator/",          "functional.py",    "nn/functional.py",
+             "overrides.py", "storage.py",  "utils/_contextlib.py",  "utils/_device.py", "utils/_pytree.py"});
 }
 
 }  // namespace memtoll::sites
