@@ -18,6 +18,7 @@ constexpr double kTransferStart = 1.5 * kMicrosecond;
 
 constexpr std::uint64_t kBatchesInFlight = 4;  // With two workers and PyTorch's default prefetch.
 constexpr std::int64_t kStagingThreads = 4;
+constexpr std::uint64_t kBuffersInTurn = 2;
 constexpr std::uint64_t kStagingPiece = 16 << 20;  // Larger copies are staged in pieces.
 // Staging threads share the memory's bandwidth and wait for their own copies, so N threads are less than N times as
 // fast.
@@ -31,6 +32,14 @@ constexpr Advice kPinOneBuffer{
         "Each copy overwrites the one before. After an async copy, wait for its stream before you touch the buffer."};
 constexpr Advice kPinInLoader{.example = "pin_in_loader",
                               .fix = "Let the data loader pin each batch, on a thread of its own."};
+constexpr Advice kReadIntoBuffers{
+    .fix =
+        "Do not copy straight from the mapped file. Read it in pieces into two pinned buffers in turn, and send each "
+        "while you fill the other. Users of DGX Spark report that this is much faster, but NVIDIA has confirmed no "
+        "cause.",
+    .trap =
+        "Do not pin the whole file, for that takes the GPU's own memory. Wait for a copy before you refill its "
+        "buffer."};
 constexpr Advice kStageUploads{.example = "stage_uploads"};
 constexpr Advice kStageDownloads{.example = "stage_downloads"};
 
@@ -75,6 +84,7 @@ void copy_through_staging(const RuleInput& input, const SiteCalls& site_calls, d
 std::uint64_t locked_bytes(const RuleInput& input, const SiteCalls& site_calls, Pinning how,
                            const Footprint& footprint) {
   if (how == Pinning::in_place) return footprint.bytes();
+  if (how == Pinning::read_into_buffers) return std::min(site_calls.sums.largest, kStagingPiece) * kBuffersInTurn;
   if (how == Pinning::staged)
     return std::min(site_calls.sums.largest, kStagingPiece) * static_cast<std::uint64_t>(staging_threads(input));
   return site_calls.sums.largest * (how == Pinning::by_loader ? kBatchesInFlight : 1);
@@ -82,6 +92,7 @@ std::uint64_t locked_bytes(const RuleInput& input, const SiteCalls& site_calls, 
 
 void advise_pinning(const RuleInput& input, const SiteCalls& site_calls, Pinning how, Finding& finding) {
   const bool upload = site_calls.lead->direction == Direction::htod;
+  if (how == Pinning::read_into_buffers) return advise(input, site_calls, kReadIntoBuffers, finding);
   if (how != Pinning::staged && !site_calls.repeats) return advise(input, site_calls, kPinOneBuffer, finding);
   if (how != Pinning::staged) {
     advise(input, site_calls, how == Pinning::by_loader ? kPinInLoader : upload ? kPinUploads : kPinDownloads, finding);
@@ -99,6 +110,23 @@ void advise_pinning(const RuleInput& input, const SiteCalls& site_calls, Pinning
   finding.trap =
       "On one thread, staging wins nothing: the driver already does just that. A new thread starts on GPU 0, so select "
       "the right one in each.";
+}
+
+// What pinning wins was measured over PCIe only. On another link it takes a measured rate, and a fix that does not rest
+// on how the driver stages pageable memory, to promise anything.
+void doubt_on_other_links(const RuleInput& input, const SiteCalls& site_calls, Pinning how, const Rate& pinned,
+                          Proposal& proposal) {
+  const LinkKind link = link_of(input, site_calls);
+  if (link == LinkKind::pcie) return;
+  Finding& finding = proposal.finding;
+  if (link == LinkKind::integrated && !finding.price.empty())
+    finding.price += " The GPU cannot use that memory for anything else.";
+  if (pinned.measured && how != Pinning::staged && how != Pinning::read_into_buffers) return;
+  finding.suspected = true;
+  proposal.edits.low = {};
+  finding.basis += pinned.measured ? " This fix has not been measured on such a GPU, so no saving is promised."
+                                   : " Nothing has measured this machine, so no saving is promised. Run `memtoll "
+                                     "doctor` on it, and record again.";
 }
 
 }  // namespace
@@ -135,8 +163,11 @@ void propose_pinning(const RuleInput& input, const SiteCalls& site_calls, Pinnin
   const Rate pinning = pinning_rate(input.trace, input.timeline, site_calls.lead->device);
   const Footprint footprint = footprint_of(input.timeline, site_calls);
   const bool reuses_memory = 2 * footprint.bytes() <= site_calls.sums.bytes;
+  const bool from_file = site_calls.lead->direction == Direction::htod && comes_from_a_file(input, site_calls);
+  if (from_file && link_of(input, site_calls) == LinkKind::integrated) how = Pinning::read_into_buffers;
+  const bool in_pieces = how == Pinning::staged || how == Pinning::read_into_buffers;
   // Data that is copied once, and may be kept, cannot share a buffer. Pinning all of it costs as much as it saves.
-  if (!site_calls.repeats && how != Pinning::staged && (!reuses_memory || footprint.guessed())) {
+  if (!site_calls.repeats && !in_pieces && (!reuses_memory || footprint.guessed())) {
     if (site_calls.lead->direction != Direction::htod || site_calls.sums.count < kLoop) return;
     how = Pinning::staged;
   }
@@ -159,6 +190,7 @@ void propose_pinning(const RuleInput& input, const SiteCalls& site_calls, Pinnin
   finding.basis = describe_pinned_rate(pinned);
   if (guessed) finding.basis += " The capture has no addresses, so copies of one size are taken to reuse one buffer.";
   finding.details["pinned_bytes"] = static_cast<std::int64_t>(locked);
+  doubt_on_other_links(input, site_calls, how, pinned, proposal);
 }
 
 }  // namespace memtoll

@@ -21,10 +21,11 @@ inline constexpr Advice kPinDownloads{
         "Each copy overwrites the one before. After an async copy, wait for its stream before you read the buffer."};
 
 enum class Pinning : std::uint8_t {
-  in_place,    // The program's buffers are allocated pinned.
-  one_buffer,  // One pinned buffer replaces buffers that are allocated anew for each copy.
-  by_loader,   // PyTorch's DataLoader pins each batch on a thread of its own.
-  staged,      // Data that is sent only once goes through a few pinned buffers, filled by several threads.
+  in_place,           // The program's buffers are allocated pinned.
+  one_buffer,         // One pinned buffer replaces buffers that are allocated anew for each copy.
+  by_loader,          // PyTorch's DataLoader pins each batch on a thread of its own.
+  staged,             // Data that is sent only once goes through a few pinned buffers, filled by several threads.
+  read_into_buffers,  // On an integrated GPU, a file is read into pinned buffers, and not copied from its mapping.
 };
 
 // True of PyTorch uploads that feed a loop of kernels, from plain memory or from the shared memory of a worker.

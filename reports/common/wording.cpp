@@ -13,6 +13,10 @@ Framework framework_of(const RuleInput& input, const SiteCalls& site_calls) {
   return input.timeline.location(*site_calls.lead).framework;
 }
 
+LinkKind link_of(const RuleInput& input, const SiteCalls& site_calls) {
+  return link_kind(facts_of_gpu(input.trace, site_calls.lead->device));
+}
+
 std::string describe_copies(const SiteCalls& site_calls) {
   const Group& lead = *site_calls.lead;
   const std::string host =

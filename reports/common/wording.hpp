@@ -2,12 +2,14 @@
 #pragma once
 #include <string>
 
+#include "analyzer/model/timeline/link.hpp"
 #include "analyzer/model/timeline/rates.hpp"
 #include "reports/common/site_calls.hpp"
 
 namespace memtoll {
 
 Framework framework_of(const RuleInput& input, const SiteCalls& site_calls);
+LinkKind link_of(const RuleInput& input, const SiteCalls& site_calls);
 
 // "2,500 copies of 2.00 MiB (4.88 GiB in all) from pageable memory to GPU 0"
 std::string describe_copies(const SiteCalls& site_calls);

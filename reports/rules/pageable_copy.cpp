@@ -14,6 +14,19 @@
 namespace memtoll::rules {
 namespace {
 
+std::string_view why_it_is_slow(LinkKind link) {
+  if (link == LinkKind::coherent) {
+    return "This GPU reaches all host memory over NVLink-C2C, so pageable copies can be nearly as fast as pinned ones. "
+           "Pinning helps only where they are not.";
+  }
+  if (link == LinkKind::integrated) {
+    return "This GPU shares the host's memory, so the copy crosses no link. It duplicates the data in one memory, and "
+           "is slow where the driver must first get hold of the pages.";
+  }
+  return "The GPU cannot reach pageable memory, so the driver moves it through a pinned buffer of its own, on the "
+         "calling thread.";
+}
+
 void explain(const RuleInput& input, const SiteCalls& site_calls, Finding& finding) {
   const Ns time = std::max(site_calls.blocked(), site_calls.sums.gpu);
   finding.what =
@@ -23,10 +36,8 @@ void explain(const RuleInput& input, const SiteCalls& site_calls, Finding& findi
     finding.what += fmt::format(" The memory is a mapping of {}, which was in the page cache.", input.trace.name(file));
     finding.details["file"] = input.trace.name(file);
   }
-  finding.why =
-      "The GPU cannot reach pageable memory, so the driver moves it through a pinned buffer of its own, on the calling "
-      "thread.";
-  if (site_calls.lead->traits.async) {
+  finding.why = why_it_is_slow(link_of(input, site_calls));
+  if (site_calls.lead->traits.async && link_of(input, site_calls) == LinkKind::pcie) {
     finding.why += fmt::format(" That is why {} was not asynchronous here.", input.trace.name(site_calls.lead->api));
   }
   if (site_calls.sums.count < kLoop && !site_calls.in_loop)

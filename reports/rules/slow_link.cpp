@@ -5,6 +5,7 @@
 
 #include "analyzer/base/arithmetic.hpp"
 #include "analyzer/base/text.hpp"
+#include "analyzer/model/timeline/link.hpp"
 #include "memtoll/facts.hpp"
 #include "reports/common/advice.hpp"
 #include "reports/common/wording.hpp"
@@ -26,7 +27,7 @@ struct Link {
   bool may_be_remote() const { return gpu_node >= 0 && !cpu_nodes.empty() && cpu_nodes != std::to_string(gpu_node); }
 };
 
-Link link_of(const Trace& trace, const Facts& gpu) {
+Link pcie_link_of(const Trace& trace, const Facts& gpu) {
   const std::int64_t width = gpu.number(fact::pcie_width).value_or(0);
   return {.generation = gpu.number(fact::pcie_generation).value_or(0),
           .width = width,
@@ -65,7 +66,8 @@ void explain(const RuleInput& input, const Link& link, Finding& finding) {
 
 void propose(const RuleInput& input, Proposals& proposals) {
   for (const auto& [number, facts] : input.trace.devices) {
-    const Link link = link_of(input.trace, facts);
+    if (link_kind(facts) != LinkKind::pcie) continue;  // It may list a PCIe port too, which its copies do not use.
+    const Link link = pcie_link_of(input.trace, facts);
     const Rate should = nominal_pcie_rate(link.generation, link.full_width);
     // Judge the link by its fastest copies in each direction, because a slow link slows all of them.
     std::map<Direction, double> best;

@@ -6,6 +6,7 @@
 #include <array>
 
 #include "analyzer/base/arithmetic.hpp"
+#include "analyzer/model/timeline/link.hpp"
 #include "memtoll/facts.hpp"
 
 namespace memtoll {
@@ -19,8 +20,10 @@ constexpr std::uint64_t kWarmedUp = 8;
 constexpr Estimate<double> kLinkEfficiency{0.70, 0.82, 0.88};
 // If the link is unknown, the bounds are the rates of PCIe 3, 4 and 5 with 16 lanes.
 constexpr Estimate<double> kAnyLink{12e9, 24e9, 50e9};
-// Half to four fifths of NVLink-C2C's 450 GB/s each way.
-constexpr Estimate<double> kChipToChip{225e9, 300e9, 360e9};
+// NVLink-C2C carries 450 GB/s each way on paper, but a user of a GH200 has measured 104 GB/s (vortex-data/vortex#7815).
+constexpr Estimate<double> kChipToChip{90e9, 104e9, 360e9};
+// A user of a DGX Spark has measured 27 GB/s through pinned buffers (vcruz305/vllm-exl3#28). The bounds are guesses.
+constexpr Estimate<double> kOneMemory{10e9, 27e9, 60e9};
 // One core's memcpy, which is how the driver stages pageable memory.
 constexpr Estimate<double> kOneCore{6e9, 10e9, 16e9};
 // To pin memory, Linux finds, zeroes and locks each page, and the driver maps it for the GPU.
@@ -30,16 +33,30 @@ Rate measured(double rate, const char* source, double spread = 0.05) {
   return {{rate * (1 - spread), rate, rate * (1 + spread)}, source, true};
 }
 
-const Facts& facts_of(const Trace& trace, std::int32_t device) {
-  static const Facts none;
-  const auto found = trace.devices.find(device);
-  return found == trace.devices.end() ? none : found->second;
-}
-
 std::optional<Rate> from_doctor(const Facts& gpu, std::string_view key) {
   const std::int64_t rate = gpu.number(key).value_or(0);
   if (rate <= 0) return std::nullopt;
   return measured(static_cast<double>(rate), "as memtoll doctor measured", 0.1);
+}
+
+// The rate of a link that nothing has measured.
+Rate assumed_rate(const Facts& gpu) {
+  const LinkKind link = link_kind(gpu);
+  if (link == LinkKind::coherent) return {kChipToChip, "on one user's GH200"};
+  if (link == LinkKind::integrated) return {kOneMemory, "on one user's DGX Spark"};
+  const Rate nominal =
+      nominal_pcie_rate(gpu.number(fact::pcie_generation).value_or(0), gpu.number(fact::pcie_width).value_or(0));
+  if (nominal.expected > 0) return nominal;
+  constexpr std::int64_t kLanes = 16, kUsualGeneration = 4;
+  const auto unnamed = [](std::int64_t generation) {
+    return fmt::format("if the link, which the capture does not name, is PCIe {} x16", generation);
+  };
+  const std::int64_t newest = newest_pcie_generation(gpu).value_or(kUsualGeneration + 1);
+  if (newest > kUsualGeneration) return {kAnyLink, unnamed(kUsualGeneration)};
+  Rate rate = nominal_pcie_rate(newest, kLanes);
+  rate.low = std::min(rate.low, kAnyLink.low);  // The slot can be older than the GPU.
+  rate.source = unnamed(newest) + ", the best that this GPU has";
+  return rate;
 }
 
 template <class Key>
@@ -85,28 +102,25 @@ Rate pinned_rate(const Trace& trace, const Timeline& timeline, std::int32_t devi
   const auto seen = [&](Direction way) { return rate_or_zero(timeline.best_rates.pinned, {device, way}); };
   const bool inbound = direction == Direction::htod;
   if (const double rate = seen(direction); rate > 0) return measured(rate, "in this run");
-  const Facts& gpu = facts_of(trace, device);
+  const Facts& gpu = facts_of_gpu(trace, device);
   if (auto rate = from_doctor(gpu, inbound ? fact::pinned_htod_rate : fact::pinned_dtoh_rate)) return *rate;
   if (const double rate = seen(inbound ? Direction::dtoh : Direction::htod); rate > 0) {
     return measured(rate, "the other way in this run", 0.15);
   }
-  if (gpu.text(fact::link) == "nvlink-c2c") return {kChipToChip, "by the nominal speed of NVLink-C2C"};
-  const Rate nominal =
-      nominal_pcie_rate(gpu.number(fact::pcie_generation).value_or(0), gpu.number(fact::pcie_width).value_or(0));
-  return nominal.expected > 0 ? nominal : Rate{kAnyLink, "if the link, which the capture does not name, is PCIe 4 x16"};
+  return assumed_rate(gpu);
 }
 
 Rate resident_rate(const Trace& trace, const Timeline& timeline, std::int32_t device, Direction direction) {
   const double seen = rate_or_zero(timeline.best_rates.resident, direction);
   if (seen > 0) return measured(seen, "in this run", 0.15);
   const auto key = direction == Direction::htod ? fact::pageable_htod_rate : fact::pageable_dtoh_rate;
-  return from_doctor(facts_of(trace, device), key).value_or(Rate{kOneCore, "on a typical host"});
+  return from_doctor(facts_of_gpu(trace, device), key).value_or(Rate{kOneCore, "on a typical host"});
 }
 
 Rate pinning_rate(const Trace& trace, const Timeline& timeline, std::int32_t device) {
   const double seen = timeline.best_rates.pinning;
   if (seen > 0) return measured(seen, "in this run", 0.25);
-  return from_doctor(facts_of(trace, device), fact::pinning_rate).value_or(Rate{kPinning, "on a typical host"});
+  return from_doctor(facts_of_gpu(trace, device), fact::pinning_rate).value_or(Rate{kPinning, "on a typical host"});
 }
 
 }  // namespace memtoll

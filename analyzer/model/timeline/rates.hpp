@@ -20,8 +20,8 @@ bool shows_the_links_speed(const Group& group);
 
 BestRates best_rates(const std::vector<Group>& groups);
 
-// The rate of pinned copies on `device`. It comes from the capture, or else from `memtoll doctor`, or else from the
-// link's nominal speed.
+// The rate of pinned copies on `device`. It comes from the capture, or else from `memtoll doctor`, or else from what
+// is known of the link.
 Rate pinned_rate(const Trace& trace, const Timeline& timeline, std::int32_t device, Direction direction);
 
 // The rate of pageable copies whose pages are already in memory.
