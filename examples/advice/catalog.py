@@ -56,5 +56,5 @@ def parse(path: Path, text: str) -> Example:
 
 
 def examples() -> list[Example]:
-    paths = sorted(path for path in FOLDER.glob("*/*") if path.suffix in (".py", ".cu", ".jl"))
+    paths = sorted(path for path in FOLDER.glob("*/*") if path.suffix in (".py", ".cu", ".cc", ".jl"))
     return [parse(path, text) for path in paths for text in HEADER.split(path.read_text())[1:]]

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy
 
-from advice import harness
+from advice import directives, harness
 from advice.catalog import FOLDER, Example
 from advice.harness import Case, Outcome
 
@@ -30,6 +30,8 @@ class Request(ctypes.Structure):
 
 def obstacle(example: Example) -> str | None:
     """Why this machine cannot run the example, if it cannot."""
+    if example.path.suffix == ".cc":
+        return None if directives.offloading_compiler(example) else f"it needs {example.needs}"
     if example.needs == "managed memory":
         if os.environ.get("MEMTOLL_TEST_MANAGED") != "1":
             return "set MEMTOLL_TEST_MANAGED=1 to use managed memory on your GPU"
@@ -72,5 +74,10 @@ def run_function(library: str, function: Callable[[Any], None], case: Case) -> O
 def run(example: Example, case: Case) -> Outcome:
     if example.path.suffix == ".cu":
         return run_compiled(example, case)
+    if example.path.suffix == ".cc":
+        pattern = harness.make_batches(case.dtype, 16 * harness.MIB if case.timed else 64 * harness.KIB)[0]
+        compiler = directives.offloading_compiler(example)
+        data, seconds = directives.run(example, compiler, case.version, pattern.tobytes(), 100 if case.timed else 8)
+        return Outcome([numpy.frombuffer(data, "uint8")], seconds)
     module = importlib.import_module(f"advice.{example.library}.{example.path.stem}")
     return run_function(example.library, getattr(module, example.name), case)

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "analyzer/base/function_names.hpp"
 #include "analyzer/model/sites/owner.hpp"
 #include "memtoll/facts.hpp"
 #include "reports/common/examples.hpp"
@@ -17,8 +18,15 @@ std::string_view folder_of(Framework framework) {
   return framework == Framework::runtime ? "runtime" : framework == Framework::driver ? "driver" : word(framework);
 }
 
-Advice in_terms_of(const RuleInput& input, Framework framework, Advice advice) {
-  const Example* example = find_example(folder_of(framework), advice.example);
+// A program with directives does not call CUDA itself, so the driver's examples are of no use to it.
+std::string_view folder_of(const RuleInput& input, const Group& group) {
+  const sites::Directives directives = directives_of(input, group);
+  if (directives == sites::Directives::none) return folder_of(input.timeline.location(group).framework);
+  return directives == sites::Directives::openacc ? "openacc" : "openmp";
+}
+
+Advice in_terms_of(const RuleInput& input, std::string_view folder, Advice advice) {
+  const Example* example = find_example(folder, advice.example);
   // PyTorch's calls are the same on ROCm. The other examples hold CUDA's own, or were tried only with CUDA.
   if (example == nullptr || (is_rocm(input) && example->library != "pytorch")) return advice;
   advice.fix = example->fix;
@@ -42,7 +50,8 @@ bool blame_library(const RuleInput& input, const Group& group, Finding& finding)
         "the library's line for an argument that avoids it. For a bug report, give the package's version, that line "
         "and the figures above.",
         site.library->package);
-  } else if (site.line == 0 && std::ranges::any_of(input.trace.stack(group.stack), sites::in_backward)) {
+  } else if (site.line == 0 && std::ranges::any_of(input.trace.stack(group.stack), sites::in_backward) &&
+             purpose_of(input, group) != sites::CallPurpose::shape) {  // A mask's fix also mends its backward pass.
     finding.fix =
         "The stall is the library's: PyTorch makes this call itself, to compute a gradient. Only another form of the "
         "forward operation of that name avoids it.";
@@ -62,13 +71,21 @@ void advise(const RuleInput& input, const SiteCalls& site_calls, const Advice& a
   if (const Example* entry = site_calls.groups.empty() ? nullptr : switch_for(input, lead))
     return advise_switch(*entry, finding);
   if (advice.edits_the_call && blame_library(input, lead, finding)) return;
-  const Advice chosen = in_terms_of(input, framework_of(input, site_calls), advice);
+  const std::string_view folder = folder_of(input, lead);
+  const Advice chosen = in_terms_of(input, folder, advice);
   finding.fix = chosen.fix;
   finding.trap = chosen.trap;
+  const std::string api(plain_api_name(input.trace.name(lead.api)));
+  if (lead.is_copy() && contains(finding.fix, '`' + api + '`'))
+    finding.fix += fmt::format(" The program calls {} already, so only the rest has to change.", api);
+  const bool by_directives = directives_of(input, lead) != sites::Directives::none;
+  if (!by_directives || !lead.crosses_link() || !site_calls.repeats || advice.example == kStayOnGpu.example) return;
+  const std::string_view region = in_terms_of(input, folder, kStayOnGpu).fix;
+  finding.fix = finding.fix.empty() ? std::string(region) : fmt::format("{} If it does: {}", region, finding.fix);
 }
 
 std::string further_advice(const RuleInput& input, Framework framework, const Advice& advice) {
-  const std::string_view fix = in_terms_of(input, framework, advice).fix;
+  const std::string_view fix = in_terms_of(input, folder_of(framework), advice).fix;
   return fix.empty() ? "" : ' ' + std::string(fix);
 }
 

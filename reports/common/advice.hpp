@@ -15,6 +15,13 @@ struct Advice {
   bool edits_the_call = false;  // It rewrites the line that calls CUDA, which the user cannot do in a library.
 };
 
+// For data that goes up and down around each kernel.
+inline constexpr Advice kStayOnGpu{
+    .example = "stay_on_gpu",
+    .fix = "Send the data once, before the loop, and fetch it once, after the loop.",
+    .trap = "If the host reads or changes the data between two kernels, move that work to the GPU too.",
+    .edits_the_call = true};
+
 // Sets the finding's fix and trap, for the library that makes these calls. If that library has a switch for them, the
 // switch is the fix, and a price that was set before is dropped.
 void advise(const RuleInput& input, const SiteCalls& site_calls, const Advice& advice, Finding& finding);

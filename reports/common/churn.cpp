@@ -8,6 +8,7 @@
 #include "analyzer/base/arithmetic.hpp"
 #include "analyzer/base/histogram.hpp"
 #include "analyzer/base/text.hpp"
+#include "reports/common/wording.hpp"
 
 namespace memtoll {
 namespace {
@@ -117,6 +118,9 @@ std::vector<Churn> find_churn(const RuleInput& input, ApiRole acquire, ApiRole r
   const bool contended = acquire == ApiRole::allocate && maps_from_several_threads(timeline);
   const auto acquires_or_releases = [&](const Group& group) {
     if (group.traits.role == ApiRole::vmm && contended && !caches_memory(timeline, group)) return false;
+    // The loader's thread fills PyTorch's cache with the batches in flight. That is the price of pinning them.
+    if (group.traits.role == ApiRole::pin && purpose_of(input, group) == sites::CallPurpose::loader_pinning)
+      return false;
     const ApiRole role = part_of(input.trace, group).role;
     return (role == acquire || role == release) && !group.traits.async && group.sums.count >= kLoop &&
            (group.loop != kNoLoop || !timeline.phases.main);

@@ -8,6 +8,7 @@
 #include "analyzer/base/text.hpp"
 #include "memtoll/facts.hpp"
 #include "reports/common/advice.hpp"
+#include "reports/common/loader.hpp"
 #include "reports/common/wording.hpp"
 
 namespace memtoll {
@@ -16,7 +17,6 @@ namespace {
 constexpr double kBlockingCall = 8 * kMicrosecond;
 constexpr double kTransferStart = 1.5 * kMicrosecond;
 
-constexpr std::uint64_t kBatchesInFlight = 4;  // With two workers and PyTorch's default prefetch.
 constexpr std::int64_t kStagingThreads = 4;
 constexpr std::uint64_t kBuffersInTurn = 2;
 constexpr std::uint64_t kStagingPiece = 16 << 20;  // Larger copies are staged in pieces.
@@ -29,7 +29,10 @@ constexpr Advice kPinOneBuffer{
         "The program is done with each piece before it copies the next, for it reuses the memory. Pass all pieces "
         "through one pinned buffer of the largest size.",
     .trap =
-        "Each copy overwrites the one before. After an async copy, wait for its stream before you touch the buffer."};
+        "Each copy overwrites the one before. After an async copy, wait for its stream before you touch the buffer.",
+    .edits_the_call = true};
+constexpr Advice kSaveThroughBuffer{.fix = "Pass the tensors of the checkpoint through one pinned buffer.",
+                                    .edits_the_call = true};
 constexpr Advice kPinInLoader{.example = "pin_in_loader",
                               .fix = "Let the data loader pin each batch, on a thread of its own."};
 constexpr Advice kReadIntoBuffers{
@@ -87,21 +90,37 @@ std::uint64_t locked_bytes(const RuleInput& input, const SiteCalls& site_calls, 
   if (how == Pinning::read_into_buffers) return std::min(site_calls.sums.largest, kStagingPiece) * kBuffersInTurn;
   if (how == Pinning::staged)
     return std::min(site_calls.sums.largest, kStagingPiece) * static_cast<std::uint64_t>(staging_threads(input));
-  return site_calls.sums.largest * (how == Pinning::by_loader ? kBatchesInFlight : 1);
+  return how == Pinning::by_loader ? batches_in_flight(input, site_calls).bytes : site_calls.sums.largest;
+}
+
+std::string what_stays_locked(const RuleInput& input, const SiteCalls& site_calls, Pinning how) {
+  if (how != Pinning::by_loader) return "";
+  const BatchesInFlight loader = batches_in_flight(input, site_calls);
+  return fmt::format(": {} {} {} in flight, each rounded up to a power of two", counted(loader.workers, "worker"),
+                     !loader.workers_seen  ? "would have"
+                     : loader.workers == 1 ? "has"
+                                           : "have",
+                     counted(loader.batches, "batch", "batches"));
 }
 
 void advise_pinning(const RuleInput& input, const SiteCalls& site_calls, Pinning how, Finding& finding) {
   const bool upload = site_calls.lead->direction == Direction::htod;
   if (how == Pinning::read_into_buffers) return advise(input, site_calls, kReadIntoBuffers, finding);
+  if (purpose_of(input, *site_calls.lead) == sites::CallPurpose::checkpoint)
+    return advise(input, site_calls, kSaveThroughBuffer, finding);
   if (how != Pinning::staged && !site_calls.repeats) return advise(input, site_calls, kPinOneBuffer, finding);
   if (how != Pinning::staged) {
     advise(input, site_calls, how == Pinning::by_loader ? kPinInLoader : upload ? kPinUploads : kPinDownloads, finding);
     return;
   }
+  const bool sends_a_model = upload && purpose_of(input, *site_calls.lead) == sites::CallPurpose::weights;
+  // A library's switch is less work than threads, and a library's own loop over its tensors is not the user's to share.
+  advise(input, site_calls, {.edits_the_call = !sends_a_model}, finding);
+  if (!finding.fix.empty()) return;
   finding.fix = fmt::format(
-      "This memory is copied so seldom that pinning it would cost more than it saves. Synchronize the GPU, then share "
+      "{} copied so seldom that pinning would cost more than it saves. Synchronize the GPU, then share "
       "the copies among {:.0f} threads, each with a small pinned buffer of its own. Each thread {}.{}",
-      staging_threads(input),
+      sends_a_model ? "These are a model's weights. They are" : "This memory is", staging_threads(input),
       !upload ? "copies into its buffer, waits for that, and moves the data on from there"
       : comes_from_a_file(input, site_calls)
           ? "reads its part of the file into its buffer, sends that, and waits for the copy"
@@ -182,11 +201,11 @@ void propose_pinning(const RuleInput& input, const SiteCalls& site_calls, Pinnin
   }
 
   Finding& finding = proposal.finding;
+  finding.price = fmt::format(
+      "{} of host memory stays locked{}. Pinning it takes about {}, once; the saving {}is net of that.",
+      format_bytes(locked), what_stays_locked(input, site_calls, how), format_duration(proposal.edits.expected.cost),
+      finding.phase == Phase::loop && !proposal.cost_grows ? "in this run " : "");
   advise_pinning(input, site_calls, how, finding);
-  finding.price =
-      fmt::format("{} of host memory stays locked. Pinning it takes about {}, once; the saving {}is net of that.",
-                  format_bytes(locked), format_duration(proposal.edits.expected.cost),
-                  finding.phase == Phase::loop && !proposal.cost_grows ? "in this run " : "");
   finding.basis = describe_pinned_rate(pinned);
   if (guessed) finding.basis += " The capture has no addresses, so copies of one size are taken to reuse one buffer.";
   finding.details["pinned_bytes"] = static_cast<std::int64_t>(locked);

@@ -17,8 +17,8 @@ inline constexpr Advice kPinUploads{
 inline constexpr Advice kPinDownloads{
     .example = "pin_downloads",
     .fix = "Allocate the destination once, in pinned memory, and copy into it each time.",
-    .trap =
-        "Each copy overwrites the one before. After an async copy, wait for its stream before you read the buffer."};
+    .trap = "Each copy overwrites the one before. After an async copy, wait for its stream before you read the buffer.",
+    .edits_the_call = true};
 
 enum class Pinning : std::uint8_t {
   in_place,           // The program's buffers are allocated pinned.

@@ -13,6 +13,16 @@ Framework framework_of(const RuleInput& input, const SiteCalls& site_calls) {
   return input.timeline.location(*site_calls.lead).framework;
 }
 
+sites::CallPurpose purpose_of(const RuleInput& input, const Group& group) {
+  return sites::purpose_of(input.trace.stack(group.stack));
+}
+
+sites::Directives directives_of(const RuleInput& input, const Group& group) {
+  // Their runtimes use the driver's API, so a call of CUDA's runtime is the program's own.
+  if (input.timeline.location(group).framework != Framework::driver) return sites::Directives::none;
+  return sites::directives_of(input.trace, input.trace.stack(group.stack));
+}
+
 LinkKind link_of(const RuleInput& input, const SiteCalls& site_calls) {
   return link_kind(facts_of_gpu(input.trace, site_calls.lead->device));
 }

@@ -2,6 +2,7 @@
 #pragma once
 #include <string>
 
+#include "analyzer/model/sites/purpose.hpp"
 #include "analyzer/model/timeline/link.hpp"
 #include "analyzer/model/timeline/rates.hpp"
 #include "reports/common/site_calls.hpp"
@@ -9,6 +10,8 @@
 namespace memtoll {
 
 Framework framework_of(const RuleInput& input, const SiteCalls& site_calls);
+sites::CallPurpose purpose_of(const RuleInput& input, const Group& group);
+sites::Directives directives_of(const RuleInput& input, const Group& group);
 LinkKind link_of(const RuleInput& input, const SiteCalls& site_calls);
 
 // "2,500 copies of 2.00 MiB (4.88 GiB in all) from pageable memory to GPU 0"

@@ -37,6 +37,15 @@ constexpr Advice kSendAsync{
     .trap = "Do not refill a pinned buffer while its copy is in flight.",
     .edits_the_call = true};
 
+constexpr Advice kSkipUploadWait{
+    .example = "skip_upload_wait",
+    .fix = "The copy is asynchronous already. Drop the wait after it: kernels in the same stream wait by themselves.",
+    .trap = "Do not refill a pinned buffer while its copy is in flight: give each step its own.",
+    .edits_the_call = true};
+constexpr Advice kIndexOnGpu{.example = "index_on_gpu",
+                             .fix = "Send the indices to the GPU once, before the loop, and index with that copy.",
+                             .edits_the_call = true};
+
 // Up to this size an upload is most likely a constant. A larger one is most likely a step's own data.
 constexpr std::uint64_t kConstant = 64;
 
@@ -64,6 +73,18 @@ void propose_for_wait(const RuleInput& input, const SiteCalls& site_calls, Propo
   proposals.push_back(std::move(proposal));
 }
 
+const Advice& advice_for_upload(const RuleInput& input, const SiteCalls& site_calls) {
+  const Group& lead = *site_calls.lead;
+  if (purpose_of(input, lead) == sites::CallPurpose::index) return kIndexOnGpu;
+  if (site_calls.sums.largest <= kConstant) return kFillOnGpu;
+  if (directives_of(input, lead) != sites::Directives::none) return kSendAsync;
+  const Framework framework = framework_of(input, site_calls);
+  const bool calls_cuda = framework == Framework::runtime || framework == Framework::driver;
+  const bool only_the_wait_is_left =
+      calls_cuda ? lead.traits.async : framework == Framework::pytorch && lead.host_memory == MemoryKind::pinned;
+  return only_the_wait_is_left ? kSkipUploadWait : kSendAsync;
+}
+
 void propose_for_upload(const RuleInput& input, const SiteCalls& site_calls, Proposals& proposals) {
   if (!site_calls.in_loop) return;
   Proposal proposal = proposal_for(input, site_calls);
@@ -72,7 +93,7 @@ void propose_for_upload(const RuleInput& input, const SiteCalls& site_calls, Pro
                              describe_copies(site_calls), format_duration(proposal.at_stake));
   finding.why = why_it_costs(input, site_calls);
   const bool constant = site_calls.sums.largest <= kConstant;
-  advise(input, site_calls, constant ? kFillOnGpu : kSendAsync, finding);
+  advise(input, site_calls, advice_for_upload(input, site_calls), finding);
   const Estimate<Ns> dispatch = dispatch_time(framework_of(input, site_calls));
   for (const Bound bound : kBounds) {
     const bool removed = constant && bound != Bound::low;

@@ -1,12 +1,16 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
+#include <iterator>
 #include <map>
 
 #include "analyzer/base/arithmetic.hpp"
 #include "analyzer/base/text.hpp"
 #include "reports/common/advice.hpp"
 #include "reports/common/relay.hpp"
+#include "reports/common/shuttle.hpp"
+#include "reports/common/small.hpp"
 #include "reports/common/wording.hpp"
 
 namespace memtoll::rules {
@@ -111,9 +115,44 @@ void propose_for_round_trips(const RuleInput& input, Proposals& proposals) {
   }
 }
 
+void propose_for_shuttles(const RuleInput& input, Proposals& proposals) {
+  for (const Shuttle& shuttle : find_shuttles(input)) {
+    const SiteCalls& copies = shuttle.copies;
+    Proposal proposal = proposal_for(input, copies);
+    const Estimate<Ns> dispatch = dispatch_time(framework_of(input, copies));
+    for (const Bound bound : kBounds) {
+      TimelineEdits& edits = proposal.edits[bound];
+      edit(edits, copies.groups, {.waiting = Waiting::skip, .removed = true, .gap_saved = dispatch[bound]});
+      edit(edits, copies.waits, {.waiting = Waiting::skip, .removed = true});
+      edit(edits, shuttle.allocations, {.waiting = Waiting::skip, .removed = true});
+    }
+    Finding& finding = proposal.finding;
+    finding.details.erase("direction");
+    finding.what = fmt::format("Data goes up and down around each kernel: {} ({} in all). The host was held for {}.",
+                               counted(copies.sums.count, "copy", "copies"), format_bytes(copies.sums.bytes),
+                               format_duration(proposal.at_stake));
+    finding.why = framework_of(input, copies) == Framework::numba
+                      ? "Numba sends each NumPy argument before the launch, and waits to copy it back afterwards."
+                      : "A compute construct copies the arrays that no data region holds on the GPU.";
+    finding.why += " Pinning would only speed up copies that need not happen.";
+    finding.price = fmt::format("Up to {} stays on the GPU.", format_bytes(shuttle.bytes_in_a_step));
+    advise(input, copies, kStayOnGpu, finding);
+    proposals.push_back(std::move(proposal));
+  }
+}
+
 void propose(const RuleInput& input, Proposals& proposals) {
-  propose_for_resends(input, proposals);
-  propose_for_round_trips(input, proposals);
+  Proposals known;
+  Proposals guesses;
+  propose_for_shuttles(input, known);
+  propose_for_resends(input, guesses);
+  propose_for_round_trips(input, guesses);
+  std::erase_if(guesses, [&](const Proposal& guess) {
+    const GroupId group = guess.edits.high.by_group.begin()->first;
+    return std::ranges::any_of(known, [&](const Proposal& each) { return each.edits.high.by_group.contains(group); });
+  });
+  std::ranges::move(known, std::back_inserter(proposals));
+  std::ranges::move(guesses, std::back_inserter(proposals));
 }
 
 }  // namespace

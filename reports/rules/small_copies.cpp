@@ -17,6 +17,9 @@ constexpr Advice kJoinCopies{
     .trap = "Join only pieces of one data type: an array library converts mixed ones, which can change values.",
     .edits_the_call = true};
 
+constexpr Advice kBuildOnGpu{.example = "build_on_gpu",
+                             .fix = "Create the model on the GPU, so that its tensors need not be sent one by one."};
+
 void merge_bursts(const RuleInput& input, const SiteCalls& site_calls, const Rate& link, Proposal& proposal) {
   const Timeline& timeline = input.timeline;
   const Group& lead = *site_calls.lead;
@@ -58,7 +61,10 @@ void propose(const RuleInput& input, Proposals& proposals) {
         "Every copy has a fixed cost on the host and on the GPU. At this size, that cost is most of the time.";
     finding.price = fmt::format("If the pieces are not side by side already, a buffer of about {} to gather them in.",
                                 format_bytes(site_calls.sums.bytes / std::max<std::uint64_t>(finding.steps, 1)));
-    advise(input, site_calls, kJoinCopies, finding);
+    const bool sends_a_model = site_calls.lead->direction == Direction::htod && !site_calls.repeats &&
+                               purpose_of(input, *site_calls.lead) == sites::CallPurpose::weights;
+    if (sends_a_model) finding.price.clear();
+    advise(input, site_calls, sends_a_model ? kBuildOnGpu : kJoinCopies, finding);
     if (site_calls.lead->crosses_link()) finding.basis = describe_pinned_rate(link);
     proposals.push_back(std::move(proposal));
   }

@@ -1,7 +1,10 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "analyzer/base/text.hpp"
 #include "reports/common/advice.hpp"
+#include "reports/common/answers.hpp"
 #include "reports/common/small.hpp"
 #include "reports/common/wording.hpp"
 
@@ -18,6 +21,55 @@ constexpr Advice kReadOnce{
         "copy back that does not block needs a wait before its result is read.",
     .edits_the_call = true};
 
+constexpr Advice kSelectOnGpu{
+    .example = "select_on_gpu",
+    .fix =
+        "Compute both sides of the branch, and select between them on the GPU. If it only checks for an error or for "
+        "the end of the loop, test it every few steps.",
+    .trap = "A loop that tests its end less often runs extra steps.",
+    .edits_the_call = true};
+constexpr Advice kFixedShape{
+    .example = "fixed_shape",
+    .fix = "Give the result a size that does not depend on the data: mask the values, and do not select them.",
+    .edits_the_call = true};
+constexpr Advice kNumberOnHost{.example = "number_on_host",
+                               .fix = "Keep this number on the host, where the operation needs it.",
+                               .edits_the_call = true};
+
+constexpr std::uint64_t kOneValue = 16;
+
+struct Reading {
+  std::string_view what;
+  const Advice* advice;
+};
+
+Reading reading_for(sites::CallPurpose purpose) {
+  switch (purpose) {
+    case sites::CallPurpose::branch:
+      return {"A value is read back to decide a branch", &kSelectOnGpu};
+    case sites::CallPurpose::shape:
+      return {"The size of the result depends on the data, so it is read back", &kFixedShape};
+    case sites::CallPurpose::argument:
+      return {"The operation needs a number on the host, so it reads a tensor back", &kNumberOnHost};
+    default:
+      return {"A value is read back here", &kReadOnce};
+  }
+}
+
+// A single value before an upload is usually a loss that is logged before the next batch. An array is more often an
+// input of the host's own work, unless a whole batch follows.
+const Group* answer_to(const RuleInput& input, const SiteCalls& site_calls, const std::vector<GroupId>& answers) {
+  const GroupId answer = answers[site_calls.lead - input.timeline.groups.data()];
+  if (answer == kNoGroup || site_calls.sums.largest <= kOneValue || !input.timeline.groups[answer].small)
+    return nullptr;
+  return &input.timeline.groups[answer];
+}
+
+// An upload further down in the same function belongs to the same step, and so is not the next step's batch.
+bool comes_later_in_the_step(const Site& download, const Site& upload) {
+  return download.file == upload.file && download.function == upload.function && download.line < upload.line;
+}
+
 void read_once(const RuleInput& input, const SiteCalls& site_calls, Proposal& proposal) {
   edit(proposal, site_calls.waits, {.waiting = Waiting::skip, .removed = true});
   // The value is still used, on the GPU, so the framework's own time for it mostly stays.
@@ -30,20 +82,47 @@ void read_once(const RuleInput& input, const SiteCalls& site_calls, Proposal& pr
         .gap_saved = dispatch_time(framework_of(input, site_calls)).expected});
 }
 
+void propose_for_loop(const RuleInput& input, const SiteCalls& site_calls, const Advice& advice, const Group* answer,
+                      Proposal& proposal) {
+  Finding& finding = proposal.finding;
+  const Site* upload = answer == nullptr ? nullptr : &input.timeline.location(*answer).site;
+  if (upload != nullptr && comes_later_in_the_step(finding.site, *upload)) {
+    finding.why = fmt::format(
+        "The host seems to need this result now, for it sends new data at {} before any kernel runs. Such a read "
+        "cannot be deferred, and is not in the total. Only moving the host's work to the GPU removes it.",
+        describe(*upload));
+    finding.details["needed_now"] = std::int64_t{1};
+    proposal.always_list = finding.phase.value_or(Phase::loop) == Phase::loop;  // Its warm-up would only repeat it.
+    return;
+  }
+  finding.why = "Each read waits for all the work queued before it, and leaves the GPU's queue empty. " +
+                describe_gpu_work(input.timeline, site_calls.sums.span);
+  read_once(input, site_calls, proposal);
+  if (&advice == &kReadOnce) finding.price = "The values stay on the GPU until they are read.";
+  advise(input, site_calls, advice, finding);
+  if (upload == nullptr || finding.details.contains("switch")) return;
+  finding.suspected = true;
+  proposal.edits.low = {};
+  finding.why +=
+      " The host then sends new data before any kernel runs. If it computes that data from this result, the "
+      "read cannot be deferred.";
+}
+
 void propose(const RuleInput& input, Proposals& proposals) {
-  for (const SiteCalls& site_calls : small_copies_of_kind(input.timeline, SmallCopy::readback)) {
+  const std::vector<SiteCalls> readbacks = small_copies_of_kind(input.timeline, SmallCopy::readback);
+  const auto reads_arrays = [](const SiteCalls& each) { return each.repeats && each.sums.largest > kOneValue; };
+  const std::vector<GroupId> answers = std::ranges::any_of(readbacks, reads_arrays)
+                                           ? find_answers(input.timeline)
+                                           : std::vector(input.timeline.groups.size(), kNoGroup);
+  for (const SiteCalls& site_calls : readbacks) {
     Proposal proposal = proposal_for(input, site_calls);
-    Finding& finding = proposal.finding;
-    finding.what = fmt::format("A value is read back here: {}. The host was held for {}.", describe_copies(site_calls),
-                               format_duration(proposal.at_stake));
-    if (!site_calls.repeats) {
-      finding.why = "That is the time that the GPU needed to compute it.";
+    const Reading reading = reading_for(purpose_of(input, *site_calls.lead));
+    proposal.finding.what = fmt::format("{}: {}. The host was held for {}.", reading.what, describe_copies(site_calls),
+                                        format_duration(proposal.at_stake));
+    if (site_calls.repeats) {
+      propose_for_loop(input, site_calls, *reading.advice, answer_to(input, site_calls, answers), proposal);
     } else {
-      finding.why = "Each read waits for all the work queued before it, and leaves the GPU's queue empty. " +
-                    describe_gpu_work(input.timeline, site_calls.sums.span);
-      read_once(input, site_calls, proposal);
-      finding.price = "The values stay on the GPU until they are read.";
-      advise(input, site_calls, kReadOnce, finding);
+      proposal.finding.why = "That is the time that the GPU needed to compute it.";
     }
     proposals.push_back(std::move(proposal));
   }

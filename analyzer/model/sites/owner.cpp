@@ -49,12 +49,13 @@ bool is_installed_module(std::string_view path) {
   return conda || !package_path(path).empty() ||
          starts_with_any(
              path, {"/usr/lib", "/lib/", "/lib64/", "/usr/local/cuda", "/opt/nvidia/", "/opt/hpcx/", "/opt/rocm"}) ||
-         starts_with_any(base_name(path),
-                         {"libcublas",   "libcudnn",     "libcufft",     "libcurand",    "libcusolver", "libnpp",
-                          "libcusparse", "libcufile",    "libcutensor",  "libnvinfer",   "libnvjpeg",   "libnvshmem",
-                          "libacchost",  "libaccdevice", "libacccuda",   "libnvomp",     "libcudafor",  "libkokkos",
-                          "librocblas",  "libhipblas",   "libMIOpen",    "librocfft",    "libhipfft",   "librocrand",
-                          "libhiprand",  "librocsolver", "libhipsolver", "librocsparse", "libhipsparse"});
+         starts_with_any(
+             base_name(path),
+             {"libcublas",   "libcudnn",     "libcufft",     "libcurand",    "libcusolver",  "libnpp",
+              "libcusparse", "libcufile",    "libcutensor",  "libnvinfer",   "libnvjpeg",    "libnvshmem",
+              "libacchost",  "libaccdevice", "libacccuda",   "libnvomp",     "libcudafor",   "libkokkos",
+              "librocblas",  "libhipblas",   "libMIOpen",    "librocfft",    "libhipfft",    "librocrand",
+              "libhiprand",  "libomptarget", "librocsolver", "libhipsolver", "librocsparse", "libhipsparse"});
 }
 
 // HIP's functions count as CUDA's.

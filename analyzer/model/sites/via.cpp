@@ -36,14 +36,6 @@ std::string_view as_written(std::string_view binding) {
   return binding == "getitem" || binding == "setitem" ? "[]" : binding;
 }
 
-std::string_view torch_operation(std::string_view function) {
-  if (function.starts_with("aten::")) return identifier_after(function, "aten::");
-  if (function.starts_with("at::_ops::")) return without_overload(identifier_after(function, "at::_ops::"));
-  if (function.starts_with("torch::autograd::generated::")) return identifier_after(function, "generated::");
-  if (contains(function, "torch::autograd::")) return as_written(identifier_after(function, "THPVariable_"));
-  return {};
-}
-
 std::string_view message_operation(const Frame& frame) {
   std::string_view function = frame.function;
   if (function.starts_with("PMPI_") || starts_word_after(function, "pnccl")) function.remove_prefix(1);
@@ -81,6 +73,14 @@ std::string name_for(Language caller, const Frame& frame, Owner owner) {
 }
 
 }  // namespace
+
+std::string_view torch_operation(std::string_view function) {
+  if (function.starts_with("aten::")) return identifier_after(function, "aten::");
+  if (function.starts_with("at::_ops::")) return without_overload(identifier_after(function, "at::_ops::"));
+  if (function.starts_with("torch::autograd::generated::")) return identifier_after(function, "generated::");
+  if (contains(function, "torch::autograd::")) return as_written(identifier_after(function, "THPVariable_"));
+  return {};
+}
 
 bool is_operation(const Frame& frame) {
   return !torch_operation(frame.function).empty() || !message_operation(frame).empty();

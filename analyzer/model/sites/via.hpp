@@ -2,10 +2,14 @@
 #pragma once
 #include <span>
 #include <string>
+#include <string_view>
 
 #include "analyzer/model/sites/owner.hpp"
 
 namespace memtoll::sites {
+
+// The operation of PyTorch that a native function carries out, such as "nonzero" or "bool()". Empty if there is none.
+std::string_view torch_operation(std::string_view function);
 
 // Whether the frame is an operation of PyTorch, MPI or NCCL that users know by name.
 bool is_operation(const Frame& frame);

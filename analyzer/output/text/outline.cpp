@@ -107,7 +107,7 @@ std::string not_worth_fixing_sentence(const Finding& finding) {
     gain = fmt::format("A fix would win only about {} a step.", format_duration(each->expected));
   } else if (finding.saving.expected >= kMillisecond / 10) {
     gain = fmt::format("A fix would win only about {}.", format_duration(finding.saving.expected));
-  } else if (finding.steps > 0) {
+  } else if (finding.steps > 0 && !finding.fix.empty()) {
     gain = "A fix would win nothing.";
   }
   const std::string place = joined(", ", {where_phrase(finding), when_phrase(finding)});

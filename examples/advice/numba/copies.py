@@ -58,6 +58,25 @@ def send_once(work: Work) -> None:
             work.use(mask)
 
 
+# Example: stay_on_gpu
+# Fix: Before the loop, put each array on the GPU with `cuda.to_device`, and pass those to the kernels. Fetch a result
+#   with `copy_to_host()` once, after the loop.
+# Trap: The NumPy arrays no longer change in the loop. If the host reads or writes them between two launches, move that
+#   work into a kernel too.
+def stay_on_gpu(work: Work) -> None:
+    source = work.prepare(steps=40, size=MIB)[0]
+    result = numpy.zeros_like(source)
+    if work.start() == "slow":
+        for _ in range(work.steps):
+            work.launch(source, 1, result)
+    else:
+        arrays = cuda.to_device(source), cuda.to_device(result)
+        for _ in range(work.steps):
+            work.launch(arrays[0], 1, arrays[1])
+        result = arrays[1].copy_to_host()
+    work.read(result)
+
+
 # Example: send_nothing
 # Fix: If a kernel overwrites all of it, send nothing: use `cuda.device_array(shape, dtype)`, which is not cleared.
 def send_nothing(work: Work) -> None:
