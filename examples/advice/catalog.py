@@ -21,6 +21,7 @@ class Example:
     needs: str  # What it takes to run this, beyond one GPU.
     checked: str  # For a switch: the package and version whose source it was checked against.
     frame: tuple[str, ...]  # For a switch: the file that identifies its stall, and the functions in it.
+    innermost: bool  # For a switch: that frame is the library's line itself.
     copies: tuple[str, ...]  # For a switch: words that describe the stall's copies, starting with their direction.
     operation: str  # For a switch: the operation that makes them, if that matters.
     slow: str
@@ -48,6 +49,7 @@ def parse(path: Path, text: str) -> Example:
         needs=fields.get("Needs", ""),
         checked=fields.get("Checked", ""),
         frame=tuple(fields.get("Frame", fields.get("Line", "")).split()),
+        innermost="Line" in fields,
         copies=tuple(fields.get("Copies", "").split()),
         operation=fields.get("Operation", ""),
         slow=textwrap.dedent(versions[2]).rstrip(),

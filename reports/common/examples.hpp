@@ -8,12 +8,14 @@
 
 namespace memtoll {
 
-// How to recognise the calls that a library's switch removes. An empty member fits any calls.
+// How to recognise the calls that a library's switch removes. An empty member fits any calls. The file and the
+// functions are shell patterns.
 struct Stall {
   std::string file;                    // The end of a path, such as "torch/amp/grad_scaler.py".
   std::vector<std::string> functions;  // One of these functions of that file is in the stack.
   bool innermost = false;              // That function makes the call itself, and not through another library line.
   std::vector<std::string> copies;     // Words that all describe the copies, such as "DtoH" and "pageable".
+  std::vector<std::string> removes;    // Functions of that file whose kernels go with the stall.
   std::string operation;               // The site's `via`.
   std::string range;                   // In a trace without Python frames, the range that stands for `file`.
   std::string kernel;                  // Part of the name of a kernel that runs in that range too.

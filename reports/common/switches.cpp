@@ -1,17 +1,24 @@
 #include "reports/common/switches.hpp"
 
+#include <fnmatch.h>
+
 #include <algorithm>
+#include <set>
 
 #include "analyzer/base/function_names.hpp"
 #include "analyzer/model/sites/owner.hpp"
 #include "analyzer/model/sites/packages.hpp"
+#include "reports/common/site_calls.hpp"
 
 namespace memtoll {
 namespace {
 
 bool is_in(const Stall& stall, const std::string& file, const std::string& function) {
-  return std::ranges::count(stall.functions, function) > 0 &&
-         ('/' + sites::with_slashes(file)).ends_with('/' + stall.file);
+  const auto fits = [](const std::string& pattern, const std::string& text) {
+    return fnmatch(pattern.c_str(), text.c_str(), 0) == 0;
+  };
+  return std::ranges::any_of(stall.functions, [&](const std::string& pattern) { return fits(pattern, function); }) &&
+         fits("*/" + stall.file, '/' + sites::with_slashes(file));
 }
 
 bool describes(std::string_view quality, const Group& group) {
@@ -58,6 +65,28 @@ const Example* switch_for(const RuleInput& input, const Group& group) {
     highest = std::max(highest, height);
   }
   return best;
+}
+
+std::vector<GroupId> work_removed_by(const RuleInput& input, const Example& entry) {
+  if (entry.stall.removes.empty()) return {};
+  const Stall removed{.file = entry.stall.file, .functions = entry.stall.removes};
+  const auto innermost_line = [&](StackId id) {
+    const Stack& stack = input.trace.stack(id);
+    const auto frame = std::ranges::find(stack, Language::python, &Frame::language);
+    using Line = std::pair<std::string_view, std::uint32_t>;
+    return frame == stack.end() ? Line() : Line(frame->file, frame->line);
+  };
+  // A group holds all callers of its line. So a helper that other code calls too must stay.
+  std::set<decltype(innermost_line(0))> staying;
+  for (StackId id = 0; id < input.trace.stack_count(); ++id) {
+    const auto is_removed = [&](const Frame& frame) {
+      return frame.language == Language::python && is_in(removed, frame.file, frame.function);
+    };
+    if (std::ranges::none_of(input.trace.stack(id), is_removed)) staying.insert(innermost_line(id));
+  }
+  return groups_where(input.timeline, [&](const Group& group) {
+    return group.has_op && !group.crosses_link() && !staying.contains(innermost_line(group.stack));
+  });
 }
 
 }  // namespace memtoll

@@ -1,11 +1,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 
 #include "analyzer/base/text.hpp"
 #include "reports/common/advice.hpp"
 #include "reports/common/answers.hpp"
 #include "reports/common/small.hpp"
+#include "reports/common/switches.hpp"
 #include "reports/common/wording.hpp"
 
 namespace memtoll::rules {
@@ -86,7 +88,8 @@ void propose_for_loop(const RuleInput& input, const SiteCalls& site_calls, const
                       Proposal& proposal) {
   Finding& finding = proposal.finding;
   const Site* upload = answer == nullptr ? nullptr : &input.timeline.location(*answer).site;
-  if (upload != nullptr && comes_later_in_the_step(finding.site, *upload)) {
+  const bool has_switch = switch_for(input, *site_calls.lead) != nullptr;
+  if (upload != nullptr && !has_switch && comes_later_in_the_step(finding.site, *upload)) {
     finding.why = fmt::format(
         "The host seems to need this result now, for it sends new data at {} before any kernel runs. Such a read "
         "cannot be deferred, and is not in the total. Only moving the host's work to the GPU removes it.",
@@ -100,7 +103,7 @@ void propose_for_loop(const RuleInput& input, const SiteCalls& site_calls, const
   read_once(input, site_calls, proposal);
   if (&advice == &kReadOnce) finding.price = "The values stay on the GPU until they are read.";
   advise(input, site_calls, advice, finding);
-  if (upload == nullptr || finding.details.contains("switch")) return;
+  if (upload == nullptr || has_switch) return;
   finding.suspected = true;
   proposal.edits.low = {};
   finding.why +=
@@ -108,7 +111,32 @@ void propose_for_loop(const RuleInput& input, const SiteCalls& site_calls, const
       "read cannot be deferred.";
 }
 
+// For each switch, the work that it removes and that no proposal has claimed yet.
+using RemovedWork = std::map<const Example*, std::vector<GroupId>>;
+
+// A switch that turns a check off also saves the kernels of that check.
+void remove_switched_work(const RuleInput& input, const SiteCalls& site_calls, RemovedWork& unclaimed,
+                          Proposal& proposal) {
+  const Example* entry = switch_for(input, *site_calls.lead);
+  if (entry == nullptr) return;
+  if (!unclaimed.contains(entry)) unclaimed[entry] = work_removed_by(input, *entry);
+  const Estimate<Ns> dispatch = dispatch_time(framework_of(input, site_calls));
+  Finding& finding = proposal.finding;
+  const std::size_t claimed = std::erase_if(unclaimed[entry], [&](GroupId id) {
+    const Group& group = input.timeline.groups[id];
+    const Site& site = input.timeline.location(group).site;
+    if (group.loop != site_calls.lead->loop || site.line != finding.site.line || site.file != finding.site.file)
+      return false;
+    for (const Bound bound : kBounds)
+      edit(proposal.edits[bound], {id}, {.removed = true, .gap_saved = dispatch[bound]});
+    return true;
+  });
+  if (claimed > 0)
+    finding.basis = "The saving includes the kernels that the library then no longer launches.";
+}
+
 void propose(const RuleInput& input, Proposals& proposals) {
+  RemovedWork unclaimed;
   const std::vector<SiteCalls> readbacks = small_copies_of_kind(input.timeline, SmallCopy::readback);
   const auto reads_arrays = [](const SiteCalls& each) { return each.repeats && each.sums.largest > kOneValue; };
   const std::vector<GroupId> answers = std::ranges::any_of(readbacks, reads_arrays)
@@ -121,6 +149,7 @@ void propose(const RuleInput& input, Proposals& proposals) {
                                         format_duration(proposal.at_stake));
     if (site_calls.repeats) {
       propose_for_loop(input, site_calls, *reading.advice, answer_to(input, site_calls, answers), proposal);
+      remove_switched_work(input, site_calls, unclaimed, proposal);
     } else {
       proposal.finding.why = "That is the time that the GPU needed to compute it.";
     }

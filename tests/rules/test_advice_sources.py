@@ -18,8 +18,8 @@ LINK = re.compile(r"^Example: \[(\w+)\]\((.*)\)$", re.MULTILINE)
 BLOCK = re.compile(r"^    .*\n(?:\n*    .*\n)*", re.MULTILINE)
 # A word with an underscore, a dot or a capital inside, a call, a keyword argument, or a macro.
 CODE = re.compile(r"\w*[A-Za-z]_\w*|[A-Za-z]\w*\.[A-Za-z]\w*|\w*[a-z][A-Z]\w*|\w+!?\(|\w+=|@\w+")
-KEYS = "Example|Fix|Trap|Needs|See also|Frame|Line|Range|Copies|Operation|Checked"
-NAMES = {"PyTorch", "CuPy", "NumPy", "OpenACC", "OpenMP", "NaN", "NVLink", "PCIe", "KiB", "MiB", "PtoP"}
+KEYS = "Example|Fix|Trap|Needs|See also|Frame|Line|Range|Copies|Operation|Removes|Checked"
+NAMES = {"PyTorch", "CuPy", "NumPy", "PyG", "OpenACC", "OpenMP", "NaN", "NVLink", "PCIe", "KiB", "MiB", "PtoP"}
 # These concern the machine, and are no part of a program.
 COMMANDS = re.compile(r"memtoll doctor|nvidia-smi topo .*|numactl --cpunodebind=\S+ --membind=\S+|CUDA_VISIBLE_DEVICES")
 

@@ -40,6 +40,12 @@ class Work(BaseWork):
         values = self.compute(step).view(torch.uint8) % 7 + 1
         return values.float().view(-1, columns)
 
+    def labels(self, step: int, classes: int) -> Array:
+        """Queues a step that writes a label for each byte of its data. Every class occurs."""
+        labels = self.features(step, 1).flatten().long() % classes
+        labels[:classes] = torch.arange(classes, device="cuda")
+        return labels
+
     def wrap(self, batch: Array) -> Array:
         return torch.from_numpy(batch)
 
