@@ -17,20 +17,34 @@ constexpr Advice kDropWait{.example = "wait_once",
                            .fix =
                                "Wait once, after the loop. Work in one stream is in order already. Between streams, "
                                "let one wait for an event of the other.",
-                           .trap = kNeededWaits};
+                           .trap = kNeededWaits,
+                           .edits_the_call = true};
 constexpr Advice kSetAsync{.example = "set_async",
                            .fix = "Set the memory with the async call, on the stream that does the work.",
-                           .trap = kNeededWaits};
+                           .trap = kNeededWaits,
+                           .edits_the_call = true};
 constexpr Advice kFreeLater{.example = "keep_memory",
                             .fix = "Free the memory after the loop, or take it from a memory pool.",
-                            .trap = kNeededWaits};
+                            .trap = kNeededWaits,
+                            .edits_the_call = true};
 constexpr Advice kFillOnGpu{.example = "fill_on_gpu",
                             .fix = "Send the data once, before the loop, or pass it as a kernel argument.",
-                            .trap = "Pinning does not help: the wait costs the time, not the transfer."};
+                            .trap = "Pinning does not help: the wait costs the time, not the transfer.",
+                            .edits_the_call = true};
 constexpr Advice kSendAsync{
     .example = "send_async",
     .fix = "Send it with an async copy in the kernels' stream, and do not wait after it: they wait by themselves.",
-    .trap = "Do not refill a pinned buffer while its copy is in flight."};
+    .trap = "Do not refill a pinned buffer while its copy is in flight.",
+    .edits_the_call = true};
+
+constexpr Advice kSkipUploadWait{
+    .example = "skip_upload_wait",
+    .fix = "The copy is asynchronous already. Drop the wait after it: kernels in the same stream wait by themselves.",
+    .trap = "Do not refill a pinned buffer while its copy is in flight: give each step its own.",
+    .edits_the_call = true};
+constexpr Advice kIndexOnGpu{.example = "index_on_gpu",
+                             .fix = "Send the indices to the GPU once, before the loop, and index with that copy.",
+                             .edits_the_call = true};
 
 // Up to this size an upload is most likely a constant. A larger one is most likely a step's own data.
 constexpr std::uint64_t kConstant = 64;
@@ -51,12 +65,24 @@ void propose_for_wait(const RuleInput& input, const SiteCalls& site_calls, Propo
                              is_wait(role) ? "" : ": it waits for the GPU, though its name does not say so");
   finding.why = why_it_costs(input, site_calls);
   if (site_calls.repeats) {
-    advise(input, site_calls, is_wait(role) ? kDropWait : role == ApiRole::memset ? kSetAsync : kFreeLater, finding);
     finding.price = role == ApiRole::free ? "The memory stays allocated for longer." : "";
+    advise(input, site_calls, is_wait(role) ? kDropWait : role == ApiRole::memset ? kSetAsync : kFreeLater, finding);
     const Cost call = role == ApiRole::memset ? Cost{.scale = 0, .fixed = 3 * kMicrosecond} : Cost{};
     edit(proposal, site_calls.groups, {.call = call, .waiting = Waiting::skip, .removed = is_wait(role)});
   }
   proposals.push_back(std::move(proposal));
+}
+
+const Advice& advice_for_upload(const RuleInput& input, const SiteCalls& site_calls) {
+  const Group& lead = *site_calls.lead;
+  if (purpose_of(input, lead) == sites::CallPurpose::index) return kIndexOnGpu;
+  if (site_calls.sums.largest <= kConstant) return kFillOnGpu;
+  if (directives_of(input, lead) != sites::Directives::none) return kSendAsync;
+  const Framework framework = framework_of(input, site_calls);
+  const bool calls_cuda = framework == Framework::runtime || framework == Framework::driver;
+  const bool only_the_wait_is_left =
+      calls_cuda ? lead.traits.async : framework == Framework::pytorch && lead.host_memory == MemoryKind::pinned;
+  return only_the_wait_is_left ? kSkipUploadWait : kSendAsync;
 }
 
 void propose_for_upload(const RuleInput& input, const SiteCalls& site_calls, Proposals& proposals) {
@@ -67,7 +93,7 @@ void propose_for_upload(const RuleInput& input, const SiteCalls& site_calls, Pro
                              describe_copies(site_calls), format_duration(proposal.at_stake));
   finding.why = why_it_costs(input, site_calls);
   const bool constant = site_calls.sums.largest <= kConstant;
-  advise(input, site_calls, constant ? kFillOnGpu : kSendAsync, finding);
+  advise(input, site_calls, advice_for_upload(input, site_calls), finding);
   const Estimate<Ns> dispatch = dispatch_time(framework_of(input, site_calls));
   for (const Bound bound : kBounds) {
     const bool removed = constant && bound != Bound::low;

@@ -35,6 +35,17 @@ class Work(BaseWork):
     def pinned_batches(self) -> list[Array]:
         return self.for_each_step(lambda batch: self.wrap(batch).pin_memory())
 
+    def features(self, step: int, columns: int) -> Array:
+        """Queues a step that writes rows of the numbers 1 to 7 in float32, whatever the data's type."""
+        values = self.compute(step).view(torch.uint8) % 7 + 1
+        return values.float().view(-1, columns)
+
+    def labels(self, step: int, classes: int) -> Array:
+        """Queues a step that writes a label for each byte of its data. Every class occurs."""
+        labels = self.features(step, 1).flatten().long() % classes
+        labels[:classes] = torch.arange(classes, device="cuda")
+        return labels
+
     def wrap(self, batch: Array) -> Array:
         return torch.from_numpy(batch)
 
