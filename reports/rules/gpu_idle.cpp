@@ -41,7 +41,7 @@ Wording wording_of(HostActivity activity) {
               {.fix = "Make this code faster, or run it less often. If the next kernels do not need its result, launch "
                       "them first."}};
     case HostActivity::receiving:
-      return {"receiving a batch", "The loop takes each batch over from a DataLoader's worker here.", {}};
+      return {"receiving a batch", "The loop takes each batch over from a data loader's worker here.", {}};
     case HostActivity::compiling:
       return {"compiling",
               "The program compiles code here while the GPU waits.",
@@ -60,7 +60,7 @@ Wording wording_of(HostActivity activity) {
     case HostActivity::threads:
       return {"waiting for a lock or a thread", "The thread is blocked here while the GPU has no work.", {}};
     case HostActivity::loader:
-      return {"waiting for a DataLoader", "The loop waits for a batch now and then, as when an epoch begins.", {}};
+      return {"waiting for a data loader", "The loop waits for a batch now and then, as when an epoch begins.", {}};
     case HostActivity::queue:
     case HostActivity::socket:
       return {"waiting for input", "The thread waits for input here while the GPU has no work.", {}};

@@ -10,7 +10,7 @@
 namespace memtoll::rules {
 namespace {
 
-// Taking a batch over from a DataLoader's worker takes about this long.
+// Taking a batch over from a data loader's worker takes about this long.
 constexpr Estimate<Ns> kHandOver{2 * kMillisecond, kMillisecond, 0};
 constexpr std::size_t kMostOtherLines = 4;
 
@@ -24,10 +24,10 @@ Wording wording_of(HostActivity activity) {
   constexpr Advice kMoreWorkers{.example = "prepare_ahead", .fix = "Give the data loader more workers."};
   switch (activity) {
     case HostActivity::loader:
-      return {"waited for its DataLoader", "The workers make batches more slowly than the loop uses them.",
+      return {"waited for its data loader", "The workers make batches more slowly than the loop uses them.",
               kMoreWorkers};
     case HostActivity::loading:
-      return {"built its batches", "This DataLoader has no workers, so it builds each batch on the loop's own thread.",
+      return {"built its batches", "This data loader has no workers, so it builds each batch on the loop's own thread.",
               kMoreWorkers};
     case HostActivity::queue:
       return {"waited for a queue",

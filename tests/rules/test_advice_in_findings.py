@@ -77,7 +77,7 @@ def copy_direct(c):
 
 
 def prepare_ahead(c):
-    c.work(50_000)
+    c.host(50_000, line=2, under=[("python", "fetch", "/venv/site-packages/torch/utils/data/_utils/fetch.py")])
     c.kernel(1000, line=3)
 
 
@@ -93,7 +93,7 @@ STEPS = {
     pin_once: "pin-churn",
     drop_copy: "device-copy",
     copy_direct: "staged-peer-copy",
-    prepare_ahead: "gpu-idle",
+    prepare_ahead: "input-wait",
 }
 
 

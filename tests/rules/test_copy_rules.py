@@ -238,7 +238,8 @@ def test_a_suspected_finding_ranks_last_and_stays_out_of_the_total(tmp_path):
     assert (proven["rule"], suspected["rule"]) == ("device-copy", "repeated-copy")
     assert "suspected" in suspected["why"]
     assert suspected["price"].startswith("About 16.0 MiB")
-    assert suspected["saving_ns"]["expected"] > proven["saving_ns"]["expected"] == report["saving_ns"]["expected"]
+    assert suspected["saving_ns"]["high"] > proven["saving_ns"]["expected"] == report["saving_ns"]["expected"]
+    assert suspected["saving_ns"]["expected"] == 0
 
 
 def test_a_pinned_buffer_that_the_host_had_time_to_refill_is_not_suspected(tmp_path):

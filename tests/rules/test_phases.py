@@ -196,7 +196,7 @@ def test_another_process_adds_nothing_to_a_steps_saving(tmp_path):
 
 def test_quiet_sources_share_a_line(fit):
     text = text_of(fit)
-    assert "Nothing happened in: allocations and NVTX ranges; unified-memory faults and migrations." in text
+    assert "Nothing happened in: allocations and NVTX ranges; unified-memory faults and migrations;" in text
     assert "managed memory" not in text
 
 

@@ -296,11 +296,11 @@ def feed(c, loading):
     c.device_sync(line=51)
 
 
-def test_gpu_idle_names_what_the_host_was_doing(tmp_path):
+def test_gpu_idle_names_the_next_call_where_the_host_was_not_seen(tmp_path):
     finding = only(analyze(tmp_path, feed, 50_000), "gpu-idle")
     assert finding["suspected"]
     assert finding["details"]["idle_ns"] == pytest.approx(19 * 40e6, rel=0.01)
-    assert finding["table"]["rows"][0][1] == "in its own code, before cudaLaunchKernel at train.py:50"
+    assert finding["table"]["rows"][0][1] == "not seen, before train.py:50"
 
 
 def test_start_up_and_hidden_host_work_are_not_idle_time(tmp_path):

@@ -50,6 +50,7 @@ HostGaps::Split HostGaps::split(const PlaceTimes& times) const {
     const bool works = is_work(activity) || activity == HostActivity::child;
     accumulate(works ? parts.work : activity == HostActivity::threads ? parts.threads : parts.outside, each.time);
     keep_longer(works ? parts.main_work : activity == HostActivity::threads ? parts.main_lock : parts.main_wait, each);
+    if (activity == HostActivity::queue) accumulate(parts.queue, each.time);
     if (activity == HostActivity::sleep || activity == HostActivity::socket) {
       accumulate(parts.passive, each.time);
       keep_longer(parts.main_passive, each);
@@ -68,22 +69,23 @@ void HostGaps::explain_seen(TimelineNode& node, const Call& call, SampledTime& s
 
   // A thread that was woken for this call is not why the GPU idled before it. The user's thread is.
   const std::uint32_t user = samples.user_thread().value_or(call.thread);
+  const bool is_users = samples.user_thread() == call.thread;
   const bool was_woken = !launches || own.work + own.outside <= own.threads;
   const std::uint32_t answering = was_woken ? user : call.thread;
   const PlaceTimes quiet = samples.within(answering, {last_return_, node.start});
   since_kernel_.insert(since_kernel_.end(), quiet.begin(), quiet.end());
   // A thread that calls CUDA has its own gaps. The time of one that never does must count for the calls that it causes.
   const PlaceTimes users = samples.calls_cuda(answering) ? PlaceTimes() : quiet;
-  add_time(node, times, !launches && call.thread != user);
+  add_time(node, times, !launches && !is_users);
   add_time(node, users, false);
-  if (launches || answering == user) {
+  if (launches || samples.user_thread()) {
     for (const PlaceTime& each : samples.within(answering, {std::max(last_return_, gpu_until_), node.start}))
       accumulate(timeline_.host.sums[{node.group, each.place}].idle, each.time);
   }
 
   const Ns seen = own.work + own.threads + own.outside;
   if (seen == 0 && users.empty()) return explain_unseen(node);
-  const bool waits_for_queue = timeline_.host.places[own.main_wait.place].activity == HostActivity::queue;
+  const bool waits_for_queue = own.queue > 0;
   if (waits_for_queue && in_main_loop(timeline_.groups[node.group])) has_queue_ = true;
   if (waits_for_queue && launches) note_feeding(node, call.thread, samples);
   if (own.threads > 0 || waits_for_queue) {
@@ -91,7 +93,7 @@ void HostGaps::explain_seen(TimelineNode& node, const Call& call, SampledTime& s
   } else if (4 * seen > 3 * node.gap) {
     node.waited_for_threads = false;
   }
-  launches || call.thread == user ? pace_loop_thread(node, own, split(users)) : pace_other_thread(node, own);
+  launches || is_users ? pace_loop_thread(node, own, split(users)) : pace_other_thread(node, own);
 }
 
 void HostGaps::pace_loop_thread(TimelineNode& node, const Split& own, const Split& users) {
@@ -117,7 +119,7 @@ void HostGaps::pace_other_thread(TimelineNode& node, const Split& own) {
 // that was seen to wait before is taken to have worked as long as it did then, and waited for the rest.
 Ns HostGaps::without_missed_wait(TimelineNode& node, const Split& own, Ns work) {
   auto& [gaps, total] = work_after_waits_[node.group];
-  if (own.outside > own.passive || own.threads > 0) {
+  if (own.queue > 0 || own.threads > 0) {
     ++gaps;
     accumulate(total, work);
     return work;

@@ -26,6 +26,7 @@ class HostGaps {
     Ns work = 0;
     Ns threads = 0;  // Waiting for other threads of the process.
     Ns outside = 0;  // Waiting for something else.
+    Ns queue = 0;    // The part of `outside` in which it waited for a queue.
     Ns passive = 0;  // The part of `outside` in sleeps and reads.
     // The longest place of each.
     PlaceTime main_work, main_lock, main_wait, main_passive;

@@ -61,12 +61,17 @@ class FindingSelector {
   SelectedFindings decide() {
     Selection proven;
     Selection suspected;
-    for (std::size_t at = 0; at < proposals_.size(); ++at) (finding(at).suspected ? suspected : proven).push_back(at);
+    // A faster input lifts the limit on other fixes, but nobody knows how far. So those are priced without it.
+    Selection inputs;
+    for (std::size_t at = 0; at < proposals_.size(); ++at)
+      (finding(at).suspected ? suspected : speeds_up_input(at) ? inputs : proven).push_back(at);
     for (const std::size_t at : proven) calculator_.request({at});
     std::ranges::stable_sort(proven, std::greater(), [&](std::size_t at) { return calculator_.gain({}, {at}); });
     request_in_turn(proven, suspected);
     for (const std::size_t at : proven) consider(at);
     consider_rejected_together();
+    before_inputs_ = chosen();
+    for (const std::size_t at : inputs) consider(at);
 
     Selection made;
     for (const Selection& bundle : bundles_) {
@@ -119,8 +124,8 @@ class FindingSelector {
           std::max(loop != nullptr ? kSmallestSaving : noise_,
                    to_ns(kLongWait * timeline_.timed_length(loop != nullptr ? loop->span() : timeline_.active)));
       if ((proposals_[at].at_stake < long_wait && !proposals_[at].always_list) || conflicts(named, at)) continue;
-      selected.not_worth_fixing.push_back(priced(made, {at}));
-      selected.head_starts.push_back(head_starts(made, {at}));
+      selected.not_worth_fixing.push_back(priced(before_inputs_, {at}));
+      selected.head_starts.push_back(head_starts(before_inputs_, {at}));
       selected.evidence.push_back(groups_of({at}));
       named.push_back(at);
     }
@@ -134,6 +139,7 @@ class FindingSelector {
   }
 
   const Finding& finding(std::size_t at) const { return proposals_[at].finding; }
+  bool speeds_up_input(std::size_t at) const { return !proposals_[at].edits.high.gaps.empty(); }
 
   std::vector<GroupId> groups_of(const Selection& bundle) const {
     std::vector<GroupId> groups;
@@ -181,7 +187,7 @@ class FindingSelector {
 
   // Accepts the bundle. It is joined to an earlier one if most of what the two save needs both.
   void choose(const Selection& bundle) {
-    if (calculator_.gain(chosen(), bundle) > 2 * calculator_.gain({}, bundle)) {
+    if (!speeds_up_input(bundle.front()) && calculator_.gain(chosen(), bundle) > 2 * calculator_.gain({}, bundle)) {
       for (Selection& earlier : bundles_) {
         if (finding(earlier.front()).phase != finding(bundle.front()).phase) continue;
         const Selection rest = chosen(&earlier);
@@ -270,6 +276,7 @@ class FindingSelector {
   Ns noise_;
   std::vector<Selection> bundles_;
   Selection rejected_;
+  Selection before_inputs_;
 };
 
 NotSeen unpriced_sites(std::size_t count, Ns at_stake) {
