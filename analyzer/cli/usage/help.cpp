@@ -9,6 +9,13 @@ namespace {
 
 using Entries = std::vector<std::pair<std::string, std::string>>;
 
+// A line can break only at a space, which a list of choices lacks.
+std::string with_breaks(std::string_view term) {
+  std::string text;
+  for (const char letter : term) text += letter == '|' ? std::string(" | ") : std::string(1, letter);
+  return text;
+}
+
 // A term that would leave its text too little room gets a line of its own.
 void list(TextLayout& layout, const TextStyle& style, std::string_view title, const Entries& entries) {
   constexpr std::size_t kIndent = 2, kGap = 2;
@@ -23,7 +30,7 @@ void list(TextLayout& layout, const TextStyle& style, std::string_view title, co
   for (const auto& [term, text] : entries) {
     std::string lead = std::string(kIndent, ' ') + term;
     if (lead.size() + kGap > column || text.empty()) {
-      layout.paragraph(std::string(kIndent, ' '), term);
+      layout.paragraph(std::string(kIndent, ' '), lead.size() > style.width ? with_breaks(term) : term);
       lead.clear();
     }
     lead.resize(column, ' ');
