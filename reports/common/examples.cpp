@@ -75,9 +75,10 @@ std::vector<std::string> words_in(const std::string& text) {
 
 // "Frame" and "Line" hold a file and its functions, and "Range" a range and a kernel.
 Stall stall_in(std::map<std::string_view, std::string>& fields) {
-  Stall stall{
-      .innermost = fields.contains("Line"), .copies = words_in(fields["Copies"]), .removes = words_in(fields["Removes"]),
-.operation = fields["Operation"]};
+  Stall stall{.innermost = fields.contains("Line"),
+              .copies = words_in(fields["Copies"]),
+              .removes = words_in(fields["Removes"]),
+              .operation = fields["Operation"]};
   stall.functions = words_in(fields[stall.innermost ? "Line" : "Frame"]);
   if (!stall.functions.empty()) {
     stall.file = stall.functions.front();

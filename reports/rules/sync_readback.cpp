@@ -131,8 +131,7 @@ void remove_switched_work(const RuleInput& input, const SiteCalls& site_calls, R
       edit(proposal.edits[bound], {id}, {.removed = true, .gap_saved = dispatch[bound]});
     return true;
   });
-  if (claimed > 0)
-    finding.basis = "The saving includes the kernels that the library then no longer launches.";
+  if (claimed > 0) finding.basis = "The saving includes the kernels that the library then no longer launches.";
 }
 
 void propose(const RuleInput& input, Proposals& proposals) {

@@ -109,6 +109,12 @@ def test_both_lines_are_quoted_unless_that_is_turned_off(project, form):
         assert "mask.all" not in text
 
 
+def test_the_page_quotes_the_librarys_line_and_says_so(project):
+    done = memtoll("report", "--format", "html", project, cwd=project.parent)
+    assert "if mask.all():" in done.stdout
+    assert "acme/masks.py" in done.stderr
+
+
 def test_sarif_quotes_both_lines(project):
     done = memtoll("check", "--max-saving", "1ms", "--format", "sarif", project, status=1, cwd=project.parent)
     (result,) = [each for each in json.loads(done.stdout)["runs"][0]["results"] if each["ruleId"] == "sync-readback"]

@@ -12,7 +12,9 @@ from support.timeline import KIB
 
 SWITCHES = {example.name: example for example in examples() if example.library == "switches"}
 EPOCH = package("transformers/trainer.py", "_run_epoch")
-LOADER = TO + package("accelerate/utils/operations.py", "send_to_device") + package("accelerate/data_loader.py", "__iter__")
+LOADER = (
+    TO + package("accelerate/utils/operations.py", "send_to_device") + package("accelerate/data_loader.py", "__iter__")
+)
 
 
 def switch_in(folder, under, direction="DtoH", size=4, host="pinned"):
@@ -53,7 +55,10 @@ def test_the_manual_lists_every_entry():
         (BOOL + package("transformers/masking_utils.py", "sdpa_mask") + EPOCH, None),
         (torch("one_hot", "one_hot", "item"), "give_class_count"),
         (torch("one_hot", "one_hot", "item") + package("acme/loss.py", "dice"), None),
-        (BOOL + package("torchmetrics/functional/classification/auroc.py", "_binary_tensor_validation"), "trust_inputs"),
+        (
+            BOOL + package("torchmetrics/functional/classification/auroc.py", "_binary_tensor_validation"),
+            "trust_inputs",
+        ),
         (torch("cpu") + package("sentence_transformers/SentenceTransformer.py", "encode"), "keep_embeddings"),
         (torch("cpu") + package("sentence_transformers/sentence_transformer/model.py", "encode"), "keep_embeddings"),
         (torch("cpu") + package("sentence_transformers/sparse_encoder/model.py", "encode"), None),
@@ -85,7 +90,7 @@ def test_real_programs(tmp_path, program, names):
         pytest.skip("the captures of real programs are absent")
     (tmp_path / "run.sqlite").write_bytes(lzma.decompress(packed.read_bytes()))
     findings = report(tmp_path / "run.sqlite")["findings"]
-    assert {each["details"]["switch"] for each in findings if "switch" in each["details"]} == names
+    assert sorted(each["details"]["switch"] for each in findings if "switch" in each["details"]) == sorted(names)
     assert any(each["site"]["library"] for each in findings)
 
 

@@ -37,10 +37,9 @@ std::optional<Redactor> redactor_for(const Options& options) {
   return redactor;
 }
 
-html::Sources sources_for(const Options& options) {
+Sources sources_for(const Options& options) {
   if (options.redact || options.no_source) return {};
-  return options.source_roots.empty() ? html::Sources::below_working_folder()
-                                      : html::Sources::below(options.source_roots);
+  return options.source_roots.empty() ? Sources::below_working_folder() : Sources::below(options.source_roots);
 }
 
 // The straggler is known only after all processes are read. If its chart data was not kept, read its capture again.
@@ -62,7 +61,7 @@ void show_straggler(const Report& report, InputOptions inputs, const std::set<st
 
 std::string html_report(const Options& options) {
   html::require_chart_library();
-  html::Sources sources = sources_for(options);
+  Sources sources = sources_for(options);
   std::optional<Redactor> redactor = redactor_for(options);
   html::ChartSelection selection;
   std::set<std::string> read;

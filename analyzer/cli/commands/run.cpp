@@ -65,7 +65,7 @@ void print_report(const RunFolder& folder) {
   progress.hide();
   if (!any) return;
   const Report report = builder.finish();
-  const SourceLines source(html::Sources::below_working_folder(), report, false);
+  const SourceLines source(Sources::below_working_folder(), report, false);
   std::fputs(("\n" + render_text(report, style_for(STDERR_FILENO), source) + "\n").c_str(), stderr);
 }
 

@@ -75,7 +75,8 @@ std::vector<Proposal> pool_minor_sites(std::vector<Proposal> proposals, Ns activ
       const bool is_minor =
           share(next->at_stake, activity) < kMinorShare || static_cast<std::size_t>(next - first) >= kMostOnTheirOwn;
       const Finding& finding = next->finding;
-      auto& place = is_minor && can_be_pooled(*next)
+      const bool one_switch = finding.details.contains("switch");  // It mends all its places at once.
+      auto& place = (is_minor || one_switch) && can_be_pooled(*next)
                         ? by_fix[{finding.fix, finding.suspected, finding.phase, finding.steps}]
                         : result;
       place.push_back(std::move(*next));

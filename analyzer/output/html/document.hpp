@@ -4,7 +4,7 @@
 
 #include "analyzer/output/html/chart_selection.hpp"
 #include "analyzer/output/html/data.hpp"
-#include "analyzer/output/html/source.hpp"
+#include "analyzer/output/source/sources.hpp"
 
 namespace memtoll::html {
 

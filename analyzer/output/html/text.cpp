@@ -91,11 +91,13 @@ std::string bar_of(const Saving& saving, Ns longest) {
       percent(saving.high), percent(saving.expected));
 }
 
-std::string card_of(std::size_t index, const Finding& finding, const Excerpt& excerpt, Ns longest) {
+std::string card_of(std::size_t index, const Finding& finding, const Excerpt& excerpt, const Excerpt& library,
+                    Ns longest) {
   std::string open, folded;
   for (const auto& [label, words] : outline_of(finding)) {
     std::string part = fmt::format("<dt>{}</dt><dd class={}>{}", label, label, prose(words));
     if (label == kWhat) part += table_of(finding.table);
+    if (label == kInside && finding.site.library) part += code_of(library, finding.site.library->line);
     if (label == kWhere) {
       open += fmt::format("<p class=where>{}</p>{}<dl>", prose(words), code_of(excerpt, finding.site.line));
     } else {
@@ -137,7 +139,7 @@ std::string findings_of(const Report& report, Sources& sources) {
     const Excerpt excerpt = sources.excerpt(finding.site, recorded);
     unquoted = unquoted || (excerpt.lines.empty() && finding.site.line != 0);
     newer = newer || excerpt.newer;
-    return card_of(at, finding, excerpt, longest);
+    return card_of(at, finding, excerpt, sources.library_excerpt(finding.site, recorded), longest);
   });
   if (newer) cards += "<p class=note>Some source files are newer than the capture, so their lines may have moved.</p>";
   if (unquoted && sources.wanted())

@@ -3,7 +3,7 @@
 #include <string>
 
 #include "analyzer/findings/report.hpp"
-#include "analyzer/output/html/source.hpp"
+#include "analyzer/output/source/sources.hpp"
 
 namespace memtoll::html {
 

@@ -8,8 +8,8 @@
 #include "analyzer/output/check.hpp"
 #include "analyzer/output/json/checkout.hpp"
 #include "analyzer/output/json/values.hpp"
+#include "analyzer/output/source/source_lines.hpp"
 #include "analyzer/output/text/phrases.hpp"
-#include "analyzer/output/text/source_lines.hpp"
 #include "reports/rule.hpp"
 
 namespace memtoll::check {
@@ -56,7 +56,7 @@ class SarifLog {
         has_baseline_states_(has_baseline_states(result)) {
     std::error_code ignored;
     if (result.run != nullptr && std::filesystem::is_directory(root, ignored))
-      source_ = SourceLines(html::Sources::below({root}), result.run->report, true);
+      source_ = SourceLines(Sources::below({root}), result.run->report, true);
   }
 
   Json write() {

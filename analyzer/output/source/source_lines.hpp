@@ -3,7 +3,7 @@
 #include <string>
 
 #include "analyzer/findings/report.hpp"
-#include "analyzer/output/html/source.hpp"
+#include "analyzer/output/source/sources.hpp"
 
 namespace memtoll {
 
@@ -13,16 +13,14 @@ class SourceLines {
 
   // `sources` says where the user's files may be read. Installed packages are read wherever they lie. A file that has
   // changed since the report's recording began is not quoted, unless the user has named its folder.
-  SourceLines(html::Sources sources, const Report& report, bool named_by_user);
+  SourceLines(Sources sources, const Report& report, bool named_by_user);
 
   // Both return an empty string if the line cannot be had.
   std::string of(const Site& site) const;
   std::string of_library(const Site& site) const;
 
  private:
-  std::string line_in(html::Sources sources, const std::string& file, std::uint32_t line, bool may_be_newer) const;
-
-  html::Sources sources_;
+  Sources sources_;
   Ns recorded_ = 0;
   bool named_by_user_ = false;
 };

@@ -1,4 +1,4 @@
-#include "analyzer/output/html/source.hpp"
+#include "analyzer/output/source/sources.hpp"
 
 #include <fmt/core.h>
 #include <sys/stat.h>
@@ -9,8 +9,9 @@
 
 #include "analyzer/base/error.hpp"
 #include "analyzer/base/source_names.hpp"
+#include "analyzer/model/sites/packages.hpp"
 
-namespace memtoll::html {
+namespace memtoll {
 namespace {
 
 namespace fs = std::filesystem;
@@ -100,4 +101,19 @@ Excerpt Sources::excerpt(const Site& site, Ns recorded) {
   return excerpt;
 }
 
-}  // namespace memtoll::html
+Excerpt Sources::library_excerpt(const Site& site, Ns recorded) {
+  if (!site.library || !wanted_) return {};
+  const std::string& file = site.library->file;
+  const std::string in_packages(sites::package_path(file));
+  std::error_code error;
+  const fs::path packages = fs::canonical(file.substr(0, file.size() - in_packages.size()), error);
+  if (error || (packages.filename() != "site-packages" && packages.filename() != "dist-packages")) return {};
+  Sources installed;
+  installed.roots_.push_back(packages);
+  Excerpt found = installed.excerpt({.file = in_packages, .line = site.library->line}, recorded);
+  if (found.newer) return {};  // Another version's line of that number would mislead.
+  quoted_.merge(installed.quoted_);
+  return found;
+}
+
+}  // namespace memtoll

@@ -1,5 +1,5 @@
-// Quotes the source lines around a call site. A capture can name any file, and the page is meant to be shared. So only
-// source code is read, and only below a folder that the user chose.
+// Quotes the source lines around a call site. A capture can name any file, and a report is meant to be shared. So only
+// source code is read, and only below a folder that the user chose or in an installed package.
 #pragma once
 #include <cstdint>
 #include <filesystem>
@@ -9,7 +9,7 @@
 
 #include "analyzer/findings/report.hpp"
 
-namespace memtoll::html {
+namespace memtoll {
 
 struct Excerpt {
   std::uint32_t first_line = 0;
@@ -29,6 +29,8 @@ class Sources {
 
   // The result has no lines if the file cannot be quoted. `recorded` is in nanoseconds since 1970, or 0.
   Excerpt excerpt(const Site& site, Ns recorded);
+  // The same for the site's library line, whose file must be at its recorded path and not have changed.
+  Excerpt library_excerpt(const Site& site, Ns recorded);
 
   bool wanted() const { return wanted_; }
   const std::set<std::string>& quoted() const { return quoted_; }
@@ -42,4 +44,4 @@ class Sources {
   std::set<std::string> quoted_;
 };
 
-}  // namespace memtoll::html
+}  // namespace memtoll

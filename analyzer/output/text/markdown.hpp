@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "analyzer/findings/report.hpp"
-#include "analyzer/output/text/source_lines.hpp"
+#include "analyzer/output/source/source_lines.hpp"
 
 namespace memtoll {
 

@@ -60,8 +60,8 @@ def skip_validation(work: Work) -> None:
 # Frame: torch/serialization.py _save
 # Copies: DtoH pageable
 # Checked: torch 2.13.0
-# Fix: `torch.save` copies each tensor of a checkpoint to pageable memory. Before it, set
-#   `torch.utils.serialization.config.save.use_pinned_memory_for_d2h = True`, and import that module.
+# Fix: `torch.save` copies each tensor of a checkpoint to pageable memory. Before it, import PyTorch's serialization
+#   utilities and set `torch.utils.serialization.config.save.use_pinned_memory_for_d2h = True`.
 # Trap: PyTorch keeps the pinned blocks afterwards, one for each size. Writing the file takes as long as before.
 def save_pinned(work: Work) -> None:
     work.prepare(steps=16, size=16 * MIB)

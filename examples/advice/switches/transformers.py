@@ -22,7 +22,9 @@ class Regression(torch.nn.Module):  # type: ignore[misc]
 def train(work: Work, **options: Any) -> None:
     model, rows = Regression(work), [{"inputs": torch.full((8,), float(row))} for row in range(work.steps)]
     quiet = {"save_strategy": "no", "report_to": "none", "disable_tqdm": True}
-    arguments = TrainingArguments(work.folder.name, per_device_train_batch_size=1, max_steps=work.steps, **quiet, **options)
+    arguments = TrainingArguments(
+        work.folder.name, per_device_train_batch_size=1, max_steps=work.steps, **quiet, **options
+    )
     Trainer(model, arguments, train_dataset=rows).train()
     work.use(model.weights.detach())
 
