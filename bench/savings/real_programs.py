@@ -42,7 +42,7 @@ def real_programs(folder: Path) -> list[Program]:
         program(
             "numba_nbody.py",
             [Loop(700, 3)],
-            Fix("fixed", (Change((*COPIES, *WAITS, "alloc-churn", "pin-churn"), (34,)),)),
+            Fix("fixed", (Change((*COPIES, *WAITS, "repeated-copy", "alloc-churn", "pin-churn"), (34,)),)),
         ),
         # Drops the distributions' checks and frac.item(). The uploads and action.cpu() stay.
         program(

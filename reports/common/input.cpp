@@ -41,7 +41,7 @@ std::optional<HostActivity> input_at(const Timeline& timeline, HostPlaceId id, c
     case HostActivity::code:
       return as(HostActivity::code, leads_to_upload);
     case HostActivity::threads:  // JAX stages an upload on a thread of its own, and the caller waits for that.
-      return as(HostActivity::code, leads_to_upload && is_jax(timeline));
+      return as(HostActivity::code, leads_to_upload && 2 * total.idle > total.time && is_jax(timeline));
     default:
       return std::nullopt;
   }
