@@ -35,7 +35,8 @@ def diagnosis(env, tmp_path_factory):
 
 
 def test_the_doctor_passes_its_self_test(diagnosis):
-    assert (diagnosis["checks"][-1]["name"], diagnosis["checks"][-1]["status"]) == ("self-test", "ok"), diagnosis
+    statuses = {check["name"]: check["status"] for check in diagnosis["checks"]}
+    assert (statuses["self-test"], statuses["overhead"]) == ("ok", "ok"), diagnosis
     assert {"driver_version", "cupti_version", "cupti_path"} <= diagnosis["machine"].keys()
     assert {"name", "uuid", "link", "addressing"} <= diagnosis["gpus"][0].keys()
 
