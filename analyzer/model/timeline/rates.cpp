@@ -44,7 +44,7 @@ Rate assumed_rate(const Facts& gpu) {
   const LinkKind link = link_kind(gpu);
   if (link == LinkKind::coherent) return {kChipToChip, "on one user's GH200"};
   if (link == LinkKind::integrated) return {kOneMemory, "on one user's DGX Spark"};
-  const Rate nominal =
+  Rate nominal =
       nominal_pcie_rate(gpu.number(fact::pcie_generation).value_or(0), gpu.number(fact::pcie_width).value_or(0));
   if (nominal.expected > 0) return nominal;
   constexpr std::int64_t kLanes = 16, kUsualGeneration = 4;
