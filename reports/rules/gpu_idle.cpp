@@ -109,7 +109,7 @@ const Group* explain_launches(const Timeline& timeline, Ns idle, Finding& findin
     if (first == nullptr) first = &group;
     if (site.stack.empty() || site.stack.front().function.empty()) continue;
     const Frame& frame = site.stack.front();
-    by_function[frame.file.empty() ? frame.function : fmt::format("{} ({})", frame.function, base_name(frame.file))] +=
+    by_function[frame.file.empty() ? describe(site) : fmt::format("{} ({})", frame.function, base_name(frame.file))] +=
         group.sums.count;
   }
   if (all.count == 0 || idle / static_cast<Ns>(all.count) > kSlowestLaunch) return nullptr;
