@@ -139,7 +139,7 @@ class Replay {
     if (node.blocking != BlockKind::none && waiting != Waiting::skip) {
       resume = std::max(start, waiting == Waiting::keep ? ready : plan.last_finish);
     }
-    if (edit == nullptr || !(edit->pinned || edit->removed)) resume += node.queued.ns();
+    if (edit == nullptr || !(edit->pinned || edit->removed || edit->merged)) resume += node.queued.ns();
     // This node's operation has no usable times, so the calls after it keep their recorded durations. Those are right
     // only if the host is no further ahead of the GPU than it was in the recording, so the host waits here if it is.
     if (node.queues_untimed) resume = std::max(start, ready - std::max<Ns>(0, node.ready - node.start));
