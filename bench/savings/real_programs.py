@@ -58,11 +58,12 @@ def real_programs(folder: Path) -> list[Program]:
             Fix("switch", load_and_save),
             prepare=folder / "prepare.py",
         ),
-        # `fixed` adds workers, and loses. `nolog` drops the Trainer's own waits, and not the model's.
+        # `fixed` adds workers and loses, so it is a control for that advice.
+        # `nolog` drops the Trainer's own waits, and not the model's.
         program(
             "hf_trainer.py",
             [Loop(50, 5)],
-            Fix("fixed"),
+            Fix("fixed", held_to=("input-wait",)),
             Fix("nolog", (Change(WAITS, (25,), ("trainer.py", "trainer_pt_utils.py", "operations.py")),)),
         ),
         # Pins the batches, which Lightning already sends without waiting.

@@ -8,6 +8,8 @@ namespace {
 constexpr double kShareOfWaiting = 0.05;
 // Handing batches from one thread or process to another has a cost too, so moving less work than this can lose.
 constexpr double kShareOfBuilding = 0.1;
+// A wait in which the GPU idles for less than this share is not what starves it.
+constexpr double kShareIdle = 0.1;
 constexpr std::uint64_t kLargestScalar = 16;
 
 bool sets_the_pace(const Timeline& timeline, HostPlaceId place) {
@@ -83,7 +85,9 @@ Inputs find_inputs(const Timeline& timeline) {
   std::erase_if(inputs, [&](const auto& entry) {
     HostSums all;
     for (const auto& [id, place] : entry.second) all += place.total;
-    return all.gaps < kLoop || share(all.time, whole) < (is_work(entry.first) ? kShareOfBuilding : kShareOfWaiting);
+    const bool gpu_has_work = !is_work(entry.first) && share(all.idle, all.time) < kShareIdle;
+    return gpu_has_work || all.gaps < kLoop ||
+           share(all.time, whole) < (is_work(entry.first) ? kShareOfBuilding : kShareOfWaiting);
   });
   return inputs;
 }

@@ -135,7 +135,9 @@ void explain_cause(const RuleInput& input, const IdleCause& cause, Ns idle, Find
   const Group* next = &timeline.groups[cause.next];
   if (const Group* launcher = cause.launching ? explain_launches(timeline, cause.time, finding) : nullptr) {
     finding.site = timeline.location(*launcher).site;
-    finding.site.via.clear();  // It is only one of many operations.
+    // This launch is only one of many at that line.
+    finding.site.via.clear();
+    finding.site.library.reset();
     finding.details["cause"] = "launching";
     advise(input, {.lead = launcher}, kLaunchLess, finding);
     return;
@@ -161,8 +163,8 @@ void propose(const RuleInput& input, Proposals& proposals) {
   IdleGaps all;
   for (GroupId id = 0; id < idle.by_group.size(); ++id) {
     const IdleGaps& gaps = idle.by_group[id];
-    if (gaps.count < kLoop && gaps.longest < kLongGap) continue;
-    proposal.edits.high.gaps[id].saved = gaps.longest;
+    if (gaps.count == 0 || (timeline.loop() == nullptr && gaps.count < kLoop && gaps.longest < kLongGap)) continue;
+    proposal.edits.high.gaps[id] = gaps.longest;
     accumulate(all.time, gaps.time + gaps.launching);
     all.longest = std::max(all.longest, gaps.longest);
     all.count += gaps.count;

@@ -52,22 +52,30 @@ Wording wording_of(HostActivity activity) {
   }
 }
 
-void edit_gaps(HostActivity activity, const InputPlace& place, TimelineEdits& edits, Bound bound) {
+void edit_gaps(HostPlaceId id, HostActivity activity, const InputPlace& place, TimelineEdits& edits, Bound bound) {
+  if (!is_work(activity) && activity != HostActivity::threads) {
+    edits.ready.insert(id);
+    return;
+  }
   const bool is_handed_over = activity == HostActivity::loading || activity == HostActivity::receiving;
   for (const auto& [group, sums] : place.before) {
-    GapEdit& gap = edits.gaps[group];
-    if (!is_work(activity) && activity != HostActivity::threads) {
-      gap.no_wait = true;
-    } else if (sums.gaps > 0) {
-      gap.saved += std::max<Ns>(0, sums.time / static_cast<Ns>(sums.gaps) - (is_handed_over ? kHandOver[bound] : 0));
-    }
+    const Ns each = sums.time / std::max<Ns>(1, static_cast<Ns>(sums.gaps));
+    edits.gaps[group] += std::max<Ns>(0, each - (is_handed_over ? kHandOver[bound] : 0));
   }
+}
+
+// A queue may hold requests, as a socket may. Its items are taken for batches only if another thread was seen at work
+// meanwhile, and if they did not come by the clock.
+bool may_be_requests(const Timeline& timeline, HostActivity activity, HostPlaceId id, Ns time) {
+  if (activity != HostActivity::queue) return activity == HostActivity::socket;
+  const auto is_timer = [&](const Pace& pace) { return pace.place == id && pace.by_the_clock; };
+  return 2 * timeline.host.feeding < time || std::ranges::any_of(timeline.host.paces, is_timer);
 }
 
 // The threads that fill the queue, or that stage JAX's uploads, no longer hold the loop back.
 void let_helpers_keep_up(const Timeline& timeline, TimelineEdits& edits) {
   for (const auto& [key, sums] : timeline.host.sums) {
-    if (sums.beside && in_main_loop(timeline.groups[key.first])) edits.gaps[key.first].saved += sums.longest;
+    if (sums.beside && in_main_loop(timeline.groups[key.first])) edits.gaps[key.first] += sums.longest;
   }
 }
 
@@ -91,7 +99,7 @@ void propose_for(const RuleInput& input, HostActivity activity, const std::map<H
     all += place.total;
     const HostActivity doing = timeline.host.places[other].activity;
     if (is_work(doing)) accumulate(work, place.total.time);
-    for (const Bound bound : kBounds) edit_gaps(doing, place, proposal.edits[bound], bound);
+    for (const Bound bound : kBounds) edit_gaps(other, doing, place, proposal.edits[bound], bound);
     const Site& site = location_of(timeline, other, place.before.begin()->first).site;
     if (10 * place.total.time > lead.total.time && named.size() <= kMostOtherLines &&
         named.insert(site_key(site)).second)
@@ -100,9 +108,10 @@ void propose_for(const RuleInput& input, HostActivity activity, const std::map<H
   if (activity == HostActivity::queue || (activity == HostActivity::code && is_jax(timeline))) {
     for (const Bound bound : kBounds) let_helpers_keep_up(timeline, proposal.edits[bound]);
   }
-  // Code that holds the GIL gains nothing from a thread, and a capture does not show whether it does.
-  if (activity == HostActivity::code) proposal.edits.low = {};
+  // A capture does not show whether the code holds the GIL, or whether a queue's producer can be made faster.
+  if (activity == HostActivity::code || activity == HostActivity::queue) proposal.edits.low = {};
   const Ns time = std::min(all.time, whole);
+  all.idle = std::min(all.idle, time);
   const Wording wording = wording_of(activity);
   proposal.at_stake = time;
   finding.count = lead.total.gaps;
@@ -115,9 +124,7 @@ void propose_for(const RuleInput& input, HostActivity activity, const std::map<H
   place_in_run(timeline, group.phase, group.loop, true, finding);
   advise(input, {.lead = &group}, wording.advice, finding);
 
-  // A queue whose producer was not seen at work may hold requests, as a socket may.
-  finding.suspected =
-      activity == HostActivity::socket || (activity == HostActivity::queue && 2 * timeline.host.feeding < time);
+  finding.suspected = may_be_requests(timeline, activity, id, time);
   if (activity == HostActivity::code || activity == HostActivity::file) {
     proposal.ceiling = std::max<Ns>(0, whole - work);
     if (work > proposal.ceiling) finding.why += " On a thread of its own, this work then sets the pace.";

@@ -141,6 +141,21 @@ def test_larger_batches_need_the_users_word(tmp_path):
     assert (told["verdict"], told["change"]["expected"]) == ("faster", pytest.approx(-0.25, abs=0.01))
 
 
+@pytest.mark.parametrize("snapshots", [20, 100])
+def test_a_fix_that_makes_another_loop_the_main_one(tmp_path, snapshots):
+    def two_loops(gbps):
+        def program(c):
+            for _ in range(100):
+                c.copy("HtoD", 32 * MIB, "pageable", "cudaMemcpy", line=5)
+            for _ in range(snapshots):
+                c.copy("DtoH", 64 * MIB, "pageable" if gbps < 50 else "pinned", "cudaMemcpy", gbps=gbps, line=9)
+
+        return program
+
+    result = compare(tmp_path, two_loops(1.5), two_loops(50))
+    assert (result["verdict"], result["change"]["of"]) == ("faster", "total")
+
+
 def test_the_user_overrides_equal_counts(tmp_path):
     result = compare(tmp_path, loop(gpu=2000), loop(gpu=2000), "--steps", "100,110")
     assert (result["verdict"], result["steps"]["work_ratio"]) == ("faster", pytest.approx(1.1))

@@ -50,10 +50,37 @@ def test_pinning_wins_nothing_while_the_loader_sets_the_pace(tmp_path):
     assert "the loader sets the pace, at train.py:4" in pinning["why"]
 
 
-def test_a_wait_at_the_start_of_each_epoch_limits_no_other_fix(tmp_path):
+def test_a_loader_limits_no_fix_in_the_evaluation_between_its_epochs(tmp_path):
+    def program(c, fixed):
+        for _ in range(6):
+            began = c.now
+            for batch in range(20):
+                c.host(0, "blocked", "poll", line=4, under=LOADER, until=began + batch * 8000)
+                step(c, pinned=True)
+            for _ in range(40):
+                c.copy("HtoD", 32 * MIB, "pinned" if fixed else "pageable", line=15)
+                c.kernel(1000, name="evaluate", line=16)
+                c.sync(line=17)
+
+    before, true = true_saving(tmp_path, lambda c: program(c, False), lambda c: program(c, True))
+    assert only(before, "pageable-copy")["saving_ns"]["expected"] == pytest.approx(true, rel=0.1)
+
+
+def test_a_faster_loader_removes_no_other_wait(tmp_path):
+    def program(c, fixed):
+        for batch in range(STEPS):
+            c.host(5000, "blocked", "sleep", line=3)
+            c.host(0, "blocked", "poll", line=4, under=LOADER, until=0 if fixed else batch * 20_000)
+            step(c, pinned=True)
+
+    check_pair(tmp_path, program, "input-wait", 4, 0.03)
+
+
+@pytest.mark.parametrize("epoch", [30, 100])
+def test_a_wait_at_the_start_of_each_epoch_limits_no_other_fix(tmp_path, epoch):
     def program(c, fixed):
         for batch in range(5 * STEPS):
-            c.host(60_000 if batch % STEPS == 0 else 0, "blocked", "poll", line=4, under=LOADER)
+            c.host(60_000 if batch % epoch == 0 else 0, "blocked", "poll", line=4, under=LOADER)
             step(c, fixed)
 
     result = analyze(tmp_path, program, False)
@@ -82,7 +109,7 @@ def server(c, cause, under=(), fixed_length=False):
         c.sync(line=9)
 
 
-@pytest.mark.parametrize(("cause", "under"), [("socket", ()), ("sleep", ()), ("lock", QUEUE)])
+@pytest.mark.parametrize(("cause", "under"), [("socket", ()), ("sleep", ()), ("lock", QUEUE), ("lock", ())])
 def test_a_server_with_a_fixed_rate_is_promised_nothing(tmp_path, cause, under):
     result = analyze(tmp_path, server, cause, under)
     assert (rules(result), result["saving_ns"]["expected"]) == ([], 0)
@@ -94,6 +121,28 @@ def test_a_wait_of_a_fixed_length_moves_with_the_loop(tmp_path, cause):
     saving = only(analyze(tmp_path, server, cause, (), True), "pageable-copy")["saving_per_step_ns"]
     assert saving["expected"] == pytest.approx(2.68e6, rel=0.03)
     assert saving["low"] > 2e6
+
+
+def test_a_sleep_that_drifts_is_no_timer(tmp_path):
+    def program(c):
+        chance = random.Random(1)
+        for _ in range(2 * STEPS):
+            c.host(chance.uniform(4950, 5050), "blocked", "sleep", line=4)
+            step(c)
+
+    saving = only(analyze(tmp_path, program), "pageable-copy")["saving_per_step_ns"]
+    assert saving["expected"] == pytest.approx(2.68e6, rel=0.03)
+
+
+def test_a_server_with_a_thread_for_each_request(tmp_path):
+    def program(c):
+        for request in range(STEPS):
+            c.on_thread(1)
+            c.host(0, "blocked", "poll", line=4, until=request * 12_000)
+            c.on_thread(2 + request, c.now + 50)
+            step(c)
+
+    assert analyze(tmp_path, program)["saving_ns"]["expected"] < 5e6
 
 
 def test_without_samples_the_range_covers_work_and_waiting(tmp_path):
@@ -142,14 +191,17 @@ def test_a_slow_thread_that_fills_the_queue(tmp_path):
     assert only(result, "input-wait")["site"]["line"] == 29
 
 
-def test_a_monitor_that_sleeps_holds_nothing_back(tmp_path):
+@pytest.mark.parametrize(("monitor_work", "queue_wait"), [(0, 0), (1200, 0), (0, 1500)])
+def test_a_monitor_holds_nothing_back(tmp_path, monitor_work, queue_wait):
     def program(c):
-        for _ in range(STEPS):
+        for number in range(STEPS):
+            c.host(queue_wait if number == 10 else 0, "blocked", "lock", line=4, under=QUEUE)
             step(c)
         end = c.now
         c.on_thread(2)
         while c.now + 20_000 < end:
             c.host(20_000, "blocked", "sleep", line=50)
+            c.host(monitor_work, line=50)
             c.call("cudaMalloc", line=51)
 
     saving = only(analyze(tmp_path, program), "pageable-copy")["saving_per_step_ns"]

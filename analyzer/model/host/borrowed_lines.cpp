@@ -25,7 +25,8 @@ void BorrowedLines::vote(const TimelineNode& node, const Call& call, const Sampl
   for (const SampledTime::Stretch& stretch : samples.recent()) {
     if (stretch.thread == call.thread || stretch.end < node.start) continue;
     if (timeline_.host.places[stretch.place].location.site.line == 0) continue;
-    if (is_jax ? stretch.thread == samples.user_thread() : is_in_backward(stretch.stack)) ++votes_[id][stretch.place];
+    if (is_jax ? stretch.thread == samples.busiest_python_thread() : is_in_backward(stretch.stack))
+      ++votes_[id][stretch.place];
   }
 }
 

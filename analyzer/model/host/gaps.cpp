@@ -23,7 +23,11 @@ HostGaps::HostGaps(const Trace& trace, Timeline& timeline, const Threads& thread
 
 void HostGaps::explain(TimelineNode& node, const Call& call) {
   if (node.has_call) {
+    const Group& group = timeline_.groups[node.group];
+    uploads_[node.thread] = uploads_[node.thread] || group.direction == Direction::htod;
     samples_ ? explain_seen(node, call, *samples_) : explain_unseen(node);
+    if (samples_ && node.has_op() && !group.is_copy() && timeline_.location(group).site.line != 0)
+      launching_user_ = call.thread;
     last_return_ = std::max(last_return_, node.end);
   }
   gpu_until_ = std::max(gpu_until_, node.after_untimed ? node.end : node.op_end);
@@ -36,11 +40,16 @@ void HostGaps::explain(TimelineNode& node, const Call& call) {
     since_kernel_.clear();
 }
 
+// False if the gap before the node holds a pause in the recording, or time that a filter left out.
+bool HostGaps::is_recorded(const TimelineNode& node) const {
+  return timeline_.recorded_length({node.start - node.gap, node.start}) == node.gap;
+}
+
 void HostGaps::explain_unseen(TimelineNode& node) {
-  if (node.gap < kShortestSampledGap) return;
+  if (node.gap < kShortestSampledGap || !is_recorded(node)) return;
   const bool launches = threads_.launches(node.thread);
   if (launches ? !node.waited_for_threads && gpu_until_ < node.start : node.waited_for_threads)
-    paces_.note(node, 0, node.gap, !launches);
+    paces_.note(node, 0, node.gap, node.gap, !launches);
 }
 
 HostGaps::Split HostGaps::split(const PlaceTimes& times) const {
@@ -68,8 +77,11 @@ void HostGaps::explain_seen(TimelineNode& node, const Call& call, SampledTime& s
   const bool launches = threads_.launches(node.thread);
 
   // A thread that was woken for this call is not why the GPU idled before it. The user's thread is.
-  const std::uint32_t user = samples.user_thread().value_or(call.thread);
-  const bool is_users = samples.user_thread() == call.thread;
+  // For a thread's first call, that is the thread which started it.
+  const std::optional<std::uint32_t> users_thread =
+      launching_user_ && !threads_.is_first_call() ? launching_user_ : samples.busiest_python_thread();
+  const std::uint32_t user = users_thread.value_or(call.thread);
+  const bool is_users = users_thread == call.thread;
   const bool was_woken = !launches || own.work + own.outside <= own.threads;
   const std::uint32_t answering = was_woken ? user : call.thread;
   const PlaceTimes quiet = samples.within(answering, {last_return_, node.start});
@@ -78,7 +90,7 @@ void HostGaps::explain_seen(TimelineNode& node, const Call& call, SampledTime& s
   const PlaceTimes users = samples.calls_cuda(answering) ? PlaceTimes() : quiet;
   add_time(node, times, !launches && !is_users);
   add_time(node, users, false);
-  if (launches || samples.user_thread()) {
+  if (launches || users_thread) {
     for (const PlaceTime& each : samples.within(answering, {std::max(last_return_, gpu_until_), node.start}))
       accumulate(timeline_.host.sums[{node.group, each.place}].idle, each.time);
   }
@@ -93,26 +105,30 @@ void HostGaps::explain_seen(TimelineNode& node, const Call& call, SampledTime& s
   } else if (4 * seen > 3 * node.gap) {
     node.waited_for_threads = false;
   }
-  launches || is_users ? pace_loop_thread(node, own, split(users)) : pace_other_thread(node, own);
+  launches || is_users || threads_.is_first_call() ? pace_loop_thread(node, own, split(users))
+                                                   : pace_other_thread(node, own);
 }
 
 void HostGaps::pace_loop_thread(TimelineNode& node, const Split& own, const Split& users) {
   node.work = RoughTime(std::min(own.work, node.gap));
-  const Split& waiting = own.outside > 0 ? own : users;
-  if (waiting.outside > 0) {
-    paces_.note(node, waiting.main_wait.place, std::min(waiting.outside, node.gap), false);
-  } else if (own.threads > 0 && !node.waited_for_threads && samples_ && !samples_->user_thread()) {
-    // In a native program, a lock that no CUDA thread released can be a queue of requests.
-    paces_.note(node, own.main_lock.place, std::min(own.threads, node.gap), false);
+  if (own.outside > 0) {
+    paces_.note(node, own.main_wait.place, std::min(own.main_wait.time, node.gap), node.gap, false);
+  } else if (users.outside > 0) {
+    paces_.note(node, users.main_wait.place, users.main_wait.time, node.start - last_return_, false);
+  } else if (own.threads > 0 && !node.waited_for_threads) {
+    // A lock that no CUDA thread released can be a queue of requests.
+    paces_.note(node, own.main_lock.place, std::min(own.threads, node.gap), node.gap, false);
   }
 }
 
-// A sleep or a read stands for work if the loop depends on this thread. If not, it is a timer, such as a monitor's.
+// A sleep or a read stands for work if the loop depends on this thread's uploads. If not, it is a timer, such as a
+// monitor's, and the thread goes on for as long as the others do.
 void HostGaps::pace_other_thread(TimelineNode& node, const Split& own) {
-  if (own.passive > 0 && !has_queue_) node.waited_for_threads = threads_.others_called();
-  const Ns work = own.work + (has_queue_ ? own.passive : 0);
-  const PlaceTime& main = has_queue_ && own.passive > own.work ? own.main_passive : own.main_work;
-  if (work > 0) paces_.note(node, main.place, std::min(without_missed_wait(node, own, work), node.gap), true);
+  const bool feeds = has_queue_ && uploads_[node.thread];
+  if (own.passive > 0 && !feeds) node.waited_for_threads = threads_.others_called();
+  const Ns work = own.work + (feeds ? own.passive : 0);
+  const PlaceTime& main = feeds && own.passive > own.work ? own.main_passive : own.main_work;
+  if (work > 0) paces_.note(node, main.place, std::min(without_missed_wait(node, own, work), node.gap), node.gap, true);
 }
 
 // The first sample of a gap stands for all the time before it, so a short wait at its start is often missed. A thread
@@ -131,6 +147,7 @@ Ns HostGaps::without_missed_wait(TimelineNode& node, const Split& own, Ns work) 
 }
 
 void HostGaps::add_time(const TimelineNode& node, const PlaceTimes& times, bool beside) {
+  if (times.empty() || !is_recorded(node)) return;
   for (const PlaceTime& each : times) {
     HostSums& sums = timeline_.host.sums[{node.group, each.place}];
     sums += {.time = each.time, .longest = each.time, .gaps = 1};

@@ -1,5 +1,6 @@
 // Divides the gap before each call into work and waiting, from what was seen of the host.
 #pragma once
+#include <array>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -34,6 +35,7 @@ class HostGaps {
 
   Split split(const PlaceTimes& times) const;
   void explain_seen(TimelineNode& node, const Call& call, SampledTime& samples);
+  bool is_recorded(const TimelineNode& node) const;
   void explain_unseen(TimelineNode& node);
   void pace_loop_thread(TimelineNode& node, const Split& own, const Split& users);
   void pace_other_thread(TimelineNode& node, const Split& own);
@@ -48,7 +50,9 @@ class HostGaps {
   BorrowedLines lines_;
   PlaceTimes since_kernel_;
   std::map<GroupId, std::pair<Ns, Ns>> work_after_waits_;  // The number of such gaps, and their work.
-  Ns last_return_ = -kMaxTime;                             // Of all calls so far.
+  std::optional<std::uint32_t> launching_user_;            // The last thread that launched from a line of the user's.
+  std::array<bool, kMaxThreads> uploads_{};
+  Ns last_return_ = -kMaxTime;  // Of all calls so far.
   Ns gpu_until_ = -kMaxTime;
   bool has_queue_ = false;  // A thread has waited for a queue in the loop, so the threads depend on each other.
 };

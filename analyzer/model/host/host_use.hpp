@@ -71,7 +71,8 @@ struct Pace {
   GroupId group = 0;  // Of the call that comes next.
   // It is the work of a thread beside the loop. Otherwise the loop waits for something that comes in its own time.
   bool beside = false;
-  Estimate<bool> holds;  // These differ where the capture cannot tell whether it does.
+  bool by_the_clock = false;  // What it waits for was seen to come at a fixed rate.
+  Estimate<bool> holds;       // These differ where the capture cannot tell whether it does.
 };
 
 struct HostUse {

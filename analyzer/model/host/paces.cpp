@@ -1,15 +1,19 @@
 #include "analyzer/model/host/paces.hpp"
 
-#include <cstdlib>
+#include <algorithm>
 #include <limits>
+#include <utility>
 
 namespace memtoll {
 namespace {
 
 constexpr std::uint64_t kFewestWaits = 4;
 // A loader whose workers cannot keep up makes the loop wait at least once in as many batches as it has workers. A rarer
-// wait is the one at the start of an epoch.
-constexpr std::uint64_t kMostBatchesBetweenWaits = 40;
+// wait may be the one at the start of an epoch, and is taken to be that beyond the second figure.
+constexpr std::uint64_t kUsualWorkers = 12;
+constexpr std::uint64_t kMostWorkers = 40;
+// A producer cannot run far ahead. So after this many usual periods without a wait, it starts afresh.
+constexpr Ns kPeriodsOfABreak = 4;
 // Shares of the loop's time. Less waiting than this may be chance, and less than the second is ignored.
 constexpr double kSteadyWaiting = 0.05;
 constexpr double kSomeWaiting = 0.01;
@@ -18,7 +22,7 @@ constexpr double kLongUnseenGap = 1.0 / 3;
 
 }  // namespace
 
-void Paces::note(TimelineNode& node, HostPlaceId place, Ns time, bool beside) {
+void Paces::note(TimelineNode& node, HostPlaceId place, Ns time, Ns gap, bool beside) {
   std::vector<Pace>& paces = timeline_.host.paces;
   const Group& group = timeline_.groups[node.group];
   if (!in_main_loop(group) || paces.size() > std::numeric_limits<std::uint16_t>::max()) return;
@@ -32,16 +36,15 @@ void Paces::note(TimelineNode& node, HostPlaceId place, Ns time, bool beside) {
   node.paced = RoughTime(time);
 
   Waits& waits = waits_[node.pace];
-  const Ns period = node.start - waits.last_end;
-  if (waits.count >= 2) {
-    accumulate(waits.gap_changes, std::abs(node.gap - waits.last_gap));
-    accumulate(waits.period_changes, std::abs(period - waits.last_period));
-  }
-  ++waits.count;
+  const Ns period = node.start - std::exchange(waits.last_end, node.start);
   accumulate(waits.time, time);
-  waits.last_end = node.start;
-  waits.last_gap = node.gap;
-  waits.last_period = period;
+  if (waits.count++ == 0) return;
+  if (waits.count == 2) waits.usual_period = period;
+  const HostActivity activity = timeline_.host.places[place].activity;
+  const Ns longest = kPeriodsOfABreak * waits.usual_period;
+  node.restarts_pace = period > longest && (activity == HostActivity::loader || activity == HostActivity::queue);
+  waits.usual_period += (std::min(period, longest) - waits.usual_period) / kPeriodsOfABreak;
+  if (!node.restarts_pace) waits.rhythm.add(gap, period);
 }
 
 Estimate<bool> Paces::judge(const Pace& pace, const Waits& waits) const {
@@ -55,26 +58,31 @@ Estimate<bool> Paces::judge(const Pace& pace, const Waits& waits) const {
   const double part = share(waits.time, timeline_.recorded_length(loop != nullptr ? loop->span() : timeline_.active));
   if (waits.count < kFewestWaits || part < kSomeWaiting) return {};
   const bool steady = part >= kSteadyWaiting;
-  const bool lasts_as_long = 2 * waits.gap_changes < waits.period_changes;
+  const bool can_hold = !waits.rhythm.has_fixed_length(), is_timer = steady && waits.rhythm.is_timer();
+  const bool recurs = waits.count * kMostWorkers >= next.sums.count;
+  const bool starves = steady && waits.count * kUsualWorkers >= next.sums.count;
   switch (activity) {
     case HostActivity::loader:
-      if (waits.count * kMostBatchesBetweenWaits < next.sums.count) return {};
-      return {true, steady, steady};
+      return {recurs, starves, starves};
     case HostActivity::queue:
-      return {true, steady, steady};
+      return {is_timer || (can_hold && recurs), is_timer || (can_hold && starves), is_timer};
     case HostActivity::socket:
+      return {can_hold, can_hold && steady, is_timer};
     case HostActivity::sleep:
-      return {!lasts_as_long, !lasts_as_long && steady, steady && 2 * waits.period_changes < waits.gap_changes};
+      return {can_hold, steady && waits.rhythm.may_be_timer(), is_timer};
     case HostActivity::threads:
-      return {.low = steady && !lasts_as_long};
+      return {can_hold && steady, is_timer, is_timer};
     default:
-      return {.low = part >= kLongUnseenGap && !lasts_as_long};
+      return {.low = can_hold && part >= kLongUnseenGap};
   }
 }
 
 void Paces::finish() {
   std::vector<Pace>& paces = timeline_.host.paces;
-  for (std::size_t id = 1; id < paces.size(); ++id) paces[id].holds = judge(paces[id], waits_[id]);
+  for (std::size_t id = 1; id < paces.size(); ++id) {
+    paces[id].holds = judge(paces[id], waits_[id]);
+    paces[id].by_the_clock = waits_[id].rhythm.is_timer();
+  }
 }
 
 }  // namespace memtoll

@@ -5,6 +5,7 @@
 #include <tuple>
 #include <vector>
 
+#include "analyzer/model/host/wait_rhythm.hpp"
 #include "analyzer/model/timeline/timeline.hpp"
 
 namespace memtoll {
@@ -13,21 +14,17 @@ class Paces {
  public:
   explicit Paces(Timeline& timeline) : timeline_(timeline) {}
 
-  // Sets the node's `pace` and `paced`: for `time` of its gap, its thread was at this place.
-  void note(TimelineNode& node, HostPlaceId place, Ns time, bool beside);
+  // Sets the node's `pace` and `paced`: for `time` of the `gap` before it, the loop or a thread beside it was here.
+  void note(TimelineNode& node, HostPlaceId place, Ns time, Ns gap, bool beside);
   void finish();
 
  private:
-  // A wait for a timer makes up for the work before it, so its period is steadier than its length. For a wait that
-  // takes as long whenever it begins, it is the other way round.
   struct Waits {
     std::uint64_t count = 0;
     Ns time = 0;
     Ns last_end = 0;
-    Ns last_gap = 0;
-    Ns last_period = 0;
-    Ns gap_changes = 0;
-    Ns period_changes = 0;
+    Ns usual_period = 0;
+    WaitRhythm rhythm;
   };
 
   Estimate<bool> judge(const Pace& pace, const Waits& waits) const;

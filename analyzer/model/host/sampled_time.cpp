@@ -11,6 +11,8 @@ namespace {
 
 // The main thread counts as the user's unless another runs Python code for this many times as long.
 constexpr Ns kMainThreadWeight = 16;
+// Blocked time counts this many times less, so that it decides only where no thread was seen to run.
+constexpr Ns kBlockedWeight = 1 << 14;
 
 void add_time(PlaceTimes& times, HostPlaceId place, Ns time) {
   if (time <= 0 || place == 0) return;
@@ -19,11 +21,11 @@ void add_time(PlaceTimes& times, HostPlaceId place, Ns time) {
   accumulate(known->time, time);
 }
 
-std::optional<std::uint32_t> find_user_thread(const Trace& trace) {
+std::optional<std::uint32_t> find_busiest(const Trace& trace) {
   std::map<std::uint32_t, Ns> running;
   trace.host.for_each([&](const HostStretch& stretch) {
-    if (stretch.stack != 0 && stretch.state != HostState::blocked)
-      accumulate(running[stretch.thread], stretch.end - stretch.start);
+    const Ns weight = stretch.state == HostState::blocked ? kBlockedWeight : 1;
+    if (stretch.stack != 0) accumulate(running[stretch.thread], (stretch.end - stretch.start) / weight);
   });
   if (running.empty()) return std::nullopt;
   const std::optional<std::int64_t> pid = trace.facts.number(fact::pid);
@@ -34,13 +36,17 @@ std::optional<std::uint32_t> find_user_thread(const Trace& trace) {
 }  // namespace
 
 SampledTime::SampledTime(const Trace& trace, HostUse& use)
-    : places_(trace, use.places), next_(trace.host), user_thread_(find_user_thread(trace)) {}
+    : places_(trace, use.places), next_(trace.host), busiest_python_thread_(find_busiest(trace)) {}
 
 void SampledTime::advance(Ns time) {
   std::erase_if(recent_, [&](const Stretch& stretch) { return stretch.end <= now_; });
   for (; !next_.done() && next_.peek().start < time; next_.advance()) {
+    HostStretch stretch = next_.peek();
+    Ns& end = ends_.try_emplace(stretch.thread, stretch.start).first->second;
+    stretch.start = std::max(stretch.start, end);  // In a damaged file, a thread's stretches can overlap.
+    end = std::max(end, stretch.end);
     // Before the first call, only the present matters.
-    if (!gaps_.empty() || next_.peek().end >= time) recent_.push_back({next_.peek(), places_.index_of(next_.peek())});
+    if (!gaps_.empty() || stretch.end >= time) recent_.push_back({stretch, places_.index_of(stretch)});
   }
   for (const Stretch& stretch : recent_) {
     if (const auto gap = gaps_.find(stretch.thread); gap != gaps_.end())

@@ -36,15 +36,16 @@ class SampledTime {
   std::span<const Stretch> recent() const { return recent_; }
   PlaceTimes within(std::uint32_t thread, Interval span) const;
 
-  // The thread that runs the user's Python code.
-  std::optional<std::uint32_t> user_thread() const { return user_thread_; }
+  // It is taken for the user's thread where no launch has a line of the user's.
+  std::optional<std::uint32_t> busiest_python_thread() const { return busiest_python_thread_; }
 
  private:
   HostPlaces places_;
   decltype(Trace::host)::Cursor next_;
   std::vector<Stretch> recent_;
   std::unordered_map<std::uint32_t, PlaceTimes> gaps_;
-  std::optional<std::uint32_t> user_thread_;
+  std::optional<std::uint32_t> busiest_python_thread_;
+  std::unordered_map<std::uint32_t, Ns> ends_;  // Of each thread's last stretch.
   Ns now_ = -kMaxTime;
 };
 

@@ -2,6 +2,7 @@
 #pragma once
 #include <cstdint>
 #include <map>
+#include <set>
 
 #include "analyzer/model/timeline/node.hpp"
 
@@ -53,16 +54,15 @@ struct Edit {
   Ns gap_saved = 0;         // Up to this much of the host's time before the call is saved too.
 };
 
-// What a fix does to the host's time before each call of one group. Another fix can change the calls themselves.
-struct GapEdit {
-  Ns saved = 0;          // Up to this much of each gap is saved.
-  bool no_wait = false;  // What the thread waited for is ready, but for the first time.
-};
-
 struct TimelineEdits {
   std::map<GroupId, Edit> by_group;
-  std::map<GroupId, GapEdit> gaps;
+  // Up to this much of the host's time before each call of a group is saved. Another fix can change the calls.
+  std::map<GroupId, Ns> gaps;
+  // The places of the host, by HostPlaceId, where what the loop waits for is now ready, but for the first time.
+  std::set<std::uint32_t> ready;
   Ns cost = 0;  // A one-time cost on the critical path. It is negative for time that is saved outside any node.
+
+  bool changes_host() const { return !gaps.empty() || !ready.empty(); }
 };
 
 }  // namespace memtoll

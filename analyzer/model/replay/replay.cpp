@@ -33,7 +33,7 @@ Ns apply(const Cost& cost, Ns recorded, std::uint64_t bytes) {
 // The state of one edited group during a replay.
 struct EditedGroup {
   const Edit* edit = nullptr;
-  GapEdit gap;
+  Ns gap_saved = 0;
   std::uint64_t left = 0;  // Nodes of the group that are still to be replayed.
   bool started = false;
   bool inbound = false;
@@ -72,7 +72,7 @@ class Replay {
       if (!timeline.groups[id].untimed_wait) plan_for(timeline, id).edit = &edit;
     }
     for (const auto& [id, gap] : edits.gaps) {
-      if (!timeline.groups[id].untimed_wait) plan_for(timeline, id).gap = gap;
+      if (!timeline.groups[id].untimed_wait) plan_for(timeline, id).gap_saved = gap;
     }
   }
   Replay(Replay&&) = default;
@@ -121,7 +121,7 @@ class Replay {
   [[gnu::noinline]] void run_edited(const TimelineNode& node, NodeDurations timing, EditedGroup& plan) {
     const bool first = !std::exchange(plan.started, true);
     const bool last = --plan.left == 0;
-    if (node.has_call) timing.gap -= std::clamp<Ns>(timing.gap, 0, plan.gap.saved);
+    if (node.has_call) timing.gap -= std::clamp<Ns>(timing.gap, 0, plan.gap_saved);
     if (plan.edit == nullptr) return run_node(node, timing, plan, nullptr);
     const Edit& edit = *plan.edit;
     const bool stays = (first && edit.keep_first) || (last && edit.removed && node.blocking != BlockKind::none);
@@ -132,7 +132,7 @@ class Replay {
   // Inlined, so that the many nodes without an edit pay nothing for edits.
   [[gnu::always_inline]] void run_node(const TimelineNode& node, const NodeDurations& timing, EditedGroup& plan,
                                        const Edit* edit) {
-    const Ns start = start_of(node, timing, plan.gap);
+    const Ns start = start_of(node, timing, plan.gap_saved);
     const Waiting waiting = edit == nullptr ? Waiting::keep : edit->waiting;
     const Ns ready = ready_time(node, plan, edit);
     Ns resume = start;
@@ -153,12 +153,12 @@ class Replay {
     end_ = std::max(end_, end);
   }
 
-  [[gnu::always_inline]] Ns start_of(const TimelineNode& node, const NodeDurations& timing, const GapEdit& edit) {
+  [[gnu::always_inline]] Ns start_of(const TimelineNode& node, const NodeDurations& timing, Ns saved) {
     if (!node.has_call) return node.continues ? shifted_ : node.start + shift_;
     const bool woken = node.waited_for_threads || node.thread >= replayed_.size();
     Ns start = (woken ? woken_at(node) : replayed_[node.thread].end) + timing.gap;
     if (woken || node.pace != 0)
-      start = pacing_.start_of(node, edit, {replayed_[node.thread].end, timing.gap, start, shifted_});
+      start = pacing_.start_of(node, {replayed_[node.thread].end, timing.gap, start, shifted_, saved});
     shifted_ = start;
     shift_ = shifted_ - node.start;
     return shifted_;

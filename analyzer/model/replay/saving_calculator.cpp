@@ -51,7 +51,7 @@ void SavingCalculator::request(const Selection& selection, Bound bound, bool unp
 SavingCalculator::Key SavingCalculator::key_of(Selection selection, Bound bound, bool unpaced) const {
   std::erase_if(selection, [&](std::size_t index) {
     const TimelineEdits& edits = proposals_[index].edits[bound];
-    return edits.by_group.empty() && edits.gaps.empty() && edits.cost == 0;
+    return edits.by_group.empty() && !edits.changes_host() && edits.cost == 0;
   });
   return {std::move(selection), bound, unpaced};
 }
@@ -61,10 +61,8 @@ TimelineEdits SavingCalculator::combined(const Key& key) const {
   for (const std::size_t index : std::get<Selection>(key)) {
     const TimelineEdits& edits = proposals_[index].edits[std::get<Bound>(key)];
     for (const auto& [group, edit] : edits.by_group) together.by_group[group] = edit;
-    for (const auto& [group, gap] : edits.gaps) {
-      accumulate(together.gaps[group].saved, gap.saved);
-      together.gaps[group].no_wait |= gap.no_wait;
-    }
+    for (const auto& [group, saved] : edits.gaps) accumulate(together.gaps[group], saved);
+    together.ready.insert(edits.ready.begin(), edits.ready.end());
     accumulate(together.cost, edits.cost);
   }
   return together;

@@ -139,7 +139,7 @@ class FindingSelector {
   }
 
   const Finding& finding(std::size_t at) const { return proposals_[at].finding; }
-  bool speeds_up_input(std::size_t at) const { return !proposals_[at].edits.high.gaps.empty(); }
+  bool speeds_up_input(std::size_t at) const { return proposals_[at].edits.high.changes_host(); }
 
   std::vector<GroupId> groups_of(const Selection& bundle) const {
     std::vector<GroupId> groups;

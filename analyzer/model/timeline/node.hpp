@@ -70,6 +70,7 @@ struct TimelineNode {
   bool continues : 1 = false;  // It is such a later operation.
   bool lags : 1 = false;       // A wait for earlier work only, with later kernels still running, as in a pipeline.
   bool waited_for_threads : 1 = false;  // Its thread seems to have waited for other threads.
+  bool restarts_pace : 1 = false;       // Its `pace` begins anew here, as a loader's does with each epoch.
   // Its operation has no usable time, and is assumed to follow all earlier work of its GPU.
   bool queues_untimed : 1 = false;
   bool after_untimed : 1 = false;  // Such an operation may still have been running when this node began.

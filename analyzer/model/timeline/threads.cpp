@@ -16,9 +16,12 @@ constexpr std::uint64_t kCallsOfATurn = 4;
 }  // namespace
 
 void Threads::enter(TimelineNode& node, std::uint32_t system_id, bool is_launch) {
+  is_first_call_ = false;
   if (calls_ == 0 || system_id != last_id_) {
     last_id_ = system_id;
-    last_index_ = indexes_.try_emplace(system_id, indexes_.size() % kMaxThreads).first->second;
+    const auto [entry, added] = indexes_.try_emplace(system_id, indexes_.size() % kMaxThreads);
+    last_index_ = entry->second;
+    is_first_call_ = added;
     if (last_index_ == threads_.size()) threads_.emplace_back();
   }
   node.thread = last_index_;

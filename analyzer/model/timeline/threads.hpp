@@ -15,6 +15,7 @@ class Threads {
   void enter(TimelineNode& node, std::uint32_t system_id, bool is_launch);
 
   bool launches(std::uint16_t thread) const { return threads_[thread].launches; }
+  bool is_first_call() const { return is_first_call_; }  // Of the node that entered last, on its thread.
   bool others_called() const { return others_called_; }  // In the gap before the node that entered last.
 
  private:
@@ -34,6 +35,7 @@ class Threads {
   std::uint32_t last_id_ = 0;
   std::uint16_t last_index_ = 0;
   bool others_called_ = false;
+  bool is_first_call_ = false;
 };
 
 }  // namespace memtoll
