@@ -158,12 +158,16 @@ void explain_cause(const RuleInput& input, const IdleCause& cause, Ns idle, Find
 
 void propose(const RuleInput& input, Proposals& proposals) {
   const Timeline& timeline = input.timeline;
+  if (timeline.totals.kernels == 0) return;
+  // A profiler's trace can have fewer steps than would make a loop by themselves.
+  const std::uint64_t recurring =
+      std::clamp<std::uint64_t>(timeline.loop() != nullptr ? timeline.loop()->steps : kLoop, 1, kLoop);
   const IdleTime idle = find_idle_time(input);
   Proposal proposal;
   IdleGaps all;
   for (GroupId id = 0; id < idle.by_group.size(); ++id) {
     const IdleGaps& gaps = idle.by_group[id];
-    if (gaps.count == 0 || (timeline.loop() == nullptr && gaps.count < kLoop && gaps.longest < kLongGap)) continue;
+    if (gaps.count < recurring && gaps.longest < kLongGap) continue;
     proposal.edits.high.gaps[id] = gaps.longest;
     accumulate(all.time, gaps.time + gaps.launching);
     all.longest = std::max(all.longest, gaps.longest);
@@ -188,7 +192,7 @@ void propose(const RuleInput& input, Proposals& proposals) {
              .table = table_of(input, idle.causes),
              .suspected = true};
   const Group& next = timeline.groups[idle.causes.front().next];
-  place_in_run(timeline, next.phase, next.loop, all.count >= kLoop, finding);
+  place_in_run(timeline, next.phase, next.loop, all.count >= recurring, finding);
   explain_cause(input, idle.causes.front(), explained, finding);
   proposals.push_back(std::move(proposal));
 }

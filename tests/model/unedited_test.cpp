@@ -21,11 +21,11 @@ namespace fs = std::filesystem;
 // Two known faults show in real captures (see known_faults_test.cpp). A call of either kind is replayed as a call that
 // waited for nothing, so that all other nodes are still held to their exact times.
 TimelineNode without_known_faults(TimelineNode node) {
-  const bool met_full_queue = node.blocking == BlockKind::none && node.waited > 0;
+  const bool met_full_queue = node.blocking == BlockKind::none && node.waited > node.queued.ns();
   const bool returned_before_its_work_ended = node.blocking != BlockKind::none && node.ready > node.end;
   if (met_full_queue || returned_before_its_work_ended) {
     node.blocking = BlockKind::none;
-    node.waited = 0;
+    node.waited = node.queued.ns();
   }
   return node;
 }
@@ -37,6 +37,7 @@ std::vector<Ns> errors_along(const Timeline& whole, std::size_t points,
   Timeline part;
   part.longest_link = whole.longest_link;
   part.groups = whole.groups;
+  part.host = whole.host;
   part.active = whole.active;
   const std::size_t stride = (whole.nodes.size() + points - 1) / points;
   std::vector<Ns> errors;

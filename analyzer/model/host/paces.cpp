@@ -47,7 +47,7 @@ void Paces::note(TimelineNode& node, HostPlaceId place, Ns time, Ns gap, bool be
   if (!node.restarts_pace) waits.rhythm.add(gap, period);
 }
 
-Estimate<bool> Paces::judge(const Pace& pace, const Waits& waits) const {
+Estimate<bool> Paces::judge(const Pace& pace, const Waits& waits, std::uint64_t uploads) const {
   const HostActivity activity = timeline_.host.places[pace.place].activity;
   const Group& next = timeline_.groups[pace.group];
   const Loop* loop = timeline_.loop();
@@ -59,8 +59,10 @@ Estimate<bool> Paces::judge(const Pace& pace, const Waits& waits) const {
   if (waits.count < kFewestWaits || part < kSomeWaiting) return {};
   const bool steady = part >= kSteadyWaiting;
   const bool can_hold = !waits.rhythm.has_fixed_length(), is_timer = steady && waits.rhythm.is_timer();
-  const bool recurs = waits.count * kMostWorkers >= next.sums.count;
-  const bool starves = steady && waits.count * kUsualWorkers >= next.sums.count;
+  // Each batch comes with at least one of the next calls, and with one upload if the loop has any.
+  const std::uint64_t batches = std::min(next.sums.count, uploads > 0 ? uploads : next.sums.count);
+  const bool recurs = waits.count * kMostWorkers >= batches;
+  const bool starves = steady && waits.count * kUsualWorkers >= batches;
   switch (activity) {
     case HostActivity::loader:
       return {recurs, starves, starves};
@@ -79,8 +81,12 @@ Estimate<bool> Paces::judge(const Pace& pace, const Waits& waits) const {
 
 void Paces::finish() {
   std::vector<Pace>& paces = timeline_.host.paces;
+  std::uint64_t uploads = 0;
+  for (const Group& group : timeline_.groups) {
+    if (group.direction == Direction::htod && in_main_loop(group)) uploads = std::max(uploads, group.sums.count);
+  }
   for (std::size_t id = 1; id < paces.size(); ++id) {
-    paces[id].holds = judge(paces[id], waits_[id]);
+    paces[id].holds = judge(paces[id], waits_[id], uploads);
     paces[id].by_the_clock = waits_[id].rhythm.is_timer();
   }
 }

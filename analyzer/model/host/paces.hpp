@@ -27,7 +27,7 @@ class Paces {
     WaitRhythm rhythm;
   };
 
-  Estimate<bool> judge(const Pace& pace, const Waits& waits) const;
+  Estimate<bool> judge(const Pace& pace, const Waits& waits, std::uint64_t uploads) const;
 
   Timeline& timeline_;
   std::map<std::tuple<HostPlaceId, std::uint32_t, bool>, std::uint16_t> ids_;

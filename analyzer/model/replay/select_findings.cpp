@@ -145,6 +145,8 @@ class FindingSelector {
     std::vector<GroupId> groups;
     for (const std::size_t at : bundle) {
       for (const auto& [group, edit] : proposals_[at].edits.high.by_group) groups.push_back(group);
+      if (!finding(at).suspected) continue;
+      for (const auto& [group, saved] : proposals_[at].edits.high.gaps) groups.push_back(group);
     }
     return groups;
   }

@@ -57,7 +57,8 @@ std::string_view cython_function(std::string_view symbol) {
     std::size_t length = 0;
     const auto digits = std::from_chars(symbol.data(), symbol.data() + symbol.size(), length).ptr - symbol.data();
     symbol.remove_prefix(digits);
-    const bool more = digits > 0 && length < symbol.size() && symbol[length] == '_' && length + 1 < symbol.size() &&
+    // An ending such as _2d is too short to be another part.
+    const bool more = digits > 0 && length < symbol.size() && symbol[length] == '_' && length + 3 < symbol.size() &&
                       symbol[length + 1] >= '0' && symbol[length + 1] <= '9';
     if (!more) return is_wrapper(symbol) ? "" : symbol;
     symbol.remove_prefix(length + 1);

@@ -43,8 +43,7 @@ constexpr LossWords kLosses[] = {
      kFasterDisk},
     {loss::host_threads, LossScope::host_threads, "some host activity",
      "The samples came faster than they could be written, and the agent discarded them. Some of the GPU's idle time "
-     "may "
-     "lack its cause.",
+     "may lack its cause.",
      kFasterDisk},
     {loss::stacks, LossScope::stacks, "some call stacks",
      "Their calls were kept without them, so a finding may lack its line.", "Record a shorter part of the program."},
