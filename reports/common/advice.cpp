@@ -50,7 +50,8 @@ bool blame_library(const RuleInput& input, const Group& group, Finding& finding)
         "the library's line for an argument that avoids it. For a bug report, give the package's version, that line "
         "and the figures above.",
         site.library->package);
-  } else if (site.line == 0 && std::ranges::any_of(input.trace.stack(group.stack), sites::in_backward) &&
+  } else if ((site.line == 0 || input.timeline.location(group).borrowed) &&
+             std::ranges::any_of(input.trace.stack(group.stack), sites::in_backward) &&
              purpose_of(input, group) != sites::CallPurpose::shape) {  // A mask's fix also mends its backward pass.
     finding.fix =
         "The stall is the library's: PyTorch makes this call itself, to compute a gradient. Only another form of the "

@@ -79,6 +79,11 @@ void let_helpers_keep_up(const Timeline& timeline, TimelineEdits& edits) {
   }
 }
 
+std::string where_in_words(const HostPlace& place) {
+  if (!place.located) return "before this line ";
+  return place.function.starts_with("aten::") ? fmt::format("in {} ", place.function) : "here ";
+}
+
 void propose_for(const RuleInput& input, HostActivity activity, const std::map<HostPlaceId, InputPlace>& places,
                  Proposals& proposals) {
   const Timeline& timeline = input.timeline;
@@ -116,7 +121,7 @@ void propose_for(const RuleInput& input, HostActivity activity, const std::map<H
   proposal.at_stake = time;
   finding.count = lead.total.gaps;
   finding.what = fmt::format("The loop {} {}for {} ({} of its time), and the GPU sat idle for {} of that.", wording.did,
-                             timeline.host.places[id].located ? "here " : "before this line ", format_duration(time),
+                             where_in_words(timeline.host.places[id]), format_duration(time),
                              format_percent(share(time, whole)), format_duration(all.idle));
   finding.why = wording.why;
   finding.details = {{"input_ns", time}, {"idle_for_input_ns", all.idle}};

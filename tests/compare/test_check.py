@@ -123,7 +123,7 @@ GAPS = {
     "no_subscription": (lose("no_subscription"), TIMES),
     "bad_gpu_times": (lose("bad_gpu_times"), TIMES),
     "host_faults": (lose("host_faults"), {"max-host-faults", *FINDINGS}),
-    "host_threads": (lose("host_threads"), set()),
+    "host_threads": (lose("host_threads"), FINDINGS),
     "stacks": (lose("stacks"), set()),
     "nvtx_ranges": (lose("nvtx_ranges"), set()),
     "cupti_leak": (facts(cupti_leaked_bytes=1 << 30), set()),

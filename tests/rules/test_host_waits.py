@@ -1,10 +1,13 @@
 """What the host did between its calls: who sets a loop's pace, and why the GPU idles."""
 
 import random
+import subprocess
+import sys
 
 import pytest
 
 from support.cases import analyze, check_pair, only, rules
+from support.product import ROOT, SHARED, memtoll
 from support.timeline import MIB
 
 STEPS = 100
@@ -301,3 +304,13 @@ def test_the_cost_of_recording_comes_from_the_capture(tmp_path):
 
     cheap, dear = (only(analyze(tmp_path, program, ns), "small-copies")["saving_ns"]["expected"] for ns in (300, 2000))
     assert cheap - dear == pytest.approx(20_000 * 1700, rel=0.05)
+
+
+def test_a_pytorch_trace_names_the_operator_that_the_host_ran(tmp_path):
+    case = SHARED / "cases" / "inputs" / "idle_in_cpu_op.py"
+    if not case.exists():
+        pytest.skip(f"{case} is absent")
+    subprocess.run([sys.executable, "-B", case, tmp_path / "trace.json"], check=True, cwd=ROOT)
+    text = memtoll("report", tmp_path / "trace.json").stdout
+    assert "aten::randn" in text
+    assert "workers" not in text

@@ -36,6 +36,8 @@ void BorrowedLines::finish() {
     Site site = timeline_.host.places[most->first].location.site;
     Site& own = timeline_.locations[id].site;
     site.via = own.via;
+    site.library.reset();
+    timeline_.locations[id].borrowed = true;
     site.note = "The framework made this call on a thread of its own, while your thread stood at this line.";
     own = std::move(site);
   }

@@ -65,7 +65,7 @@ void explain_limits(const Timeline& timeline, SavingCalculator& calculator, cons
   if (at_worst.holds.low && !at_worst.holds.high && clearly_more(high, low)) {
     append(at_worst.holds.expected ? finding.why : finding.basis, doubt_about(timeline, at_worst));
   } else if (timeline.recorder.known == RecorderCost::Known::unknown && clearly_more(high, low) &&
-             finding.blocked < kSmallCall * static_cast<Ns>(finding.count)) {
+             finding.blocked > 0 && finding.blocked < kSmallCall * static_cast<Ns>(finding.count)) {
     append(finding.basis, "The tool that recorded this adds an unknown time to each call, which widens the range.");
   }
 }

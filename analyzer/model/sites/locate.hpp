@@ -19,6 +19,7 @@ struct Location {
   Framework framework = Framework::runtime;
   bool through_mpi = false;   // An MPI library made the CUDA call.
   bool through_nccl = false;  // NCCL made the CUDA call.
+  bool borrowed = false;      // The site is where another thread stood at the time.
 };
 
 // Where a call of `api` with this stack comes from. With no stack, the site's note says why there is none.
