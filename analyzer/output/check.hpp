@@ -12,8 +12,9 @@ std::string render_text(const Result& result, const TextStyle& style);
 std::string render_json(const Result& result);
 std::string render_junit(const Result& result);
 
-// Paths are relative to `source_root`. A result without a source file is placed at `anchor`.
-std::string render_sarif(const Result& result, const std::string& source_root, const std::string& anchor);
+// Paths are relative to `source_root`. A result without a source file is placed at `anchor`. With `quote`, the
+// results hold their source lines.
+std::string render_sarif(const Result& result, const std::string& source_root, const std::string& anchor, bool quote);
 
 // Sentences that the formats share.
 std::string budget_sentence(const BudgetResult& checked);  // "4.88 GiB is over the budget of 1.00 GiB."

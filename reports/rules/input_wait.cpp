@@ -124,7 +124,7 @@ void propose_for(const RuleInput& input, HostActivity activity, const std::map<H
                              where_in_words(timeline.host.places[id]), format_duration(time),
                              format_percent(share(time, whole)), format_duration(all.idle));
   finding.why = wording.why;
-  finding.details = {{"input_ns", time}, {"idle_for_input_ns", all.idle}};
+  finding.details = {{"input_ns", time}, {"idle_for_input_ns", all.idle}, {"former_rules", "gpu-idle"}};
   const Group& group = timeline.groups[next];
   place_in_run(timeline, group.phase, group.loop, true, finding);
   advise(input, {.lead = &group}, wording.advice, finding);

@@ -60,6 +60,7 @@ void propose_for_wait(const RuleInput& input, const SiteCalls& site_calls, Propo
   Finding& finding = proposal.finding;
   const ApiRole role = site_calls.lead->traits.role;
   finding.bytes = 0;
+  if (role == ApiRole::free) finding.details["former_rules"] = "alloc-churn";
   finding.what = fmt::format("{} to {} held the host for {}{}.", counted(site_calls.sums.count, "call"),
                              input.trace.name(site_calls.lead->api), format_duration(proposal.at_stake),
                              is_wait(role) ? "" : ": it waits for the GPU, though its name does not say so");

@@ -64,6 +64,7 @@ void propose_for_queuing(const RuleInput& input, Proposals& proposals) {
         "The copies are not slow. The driver lets only some pageable copies go on at once, and each keeps its turn "
         "while "
         "it waits for its stream. So the threads take turns, although their streams could run side by side.";
+    finding.details["former_rules"] = "sync-readback needless-sync";
     finding.details["queued_ns"] = site_calls.sums.queued;
     advise(input, site_calls, site_calls.lead->direction == Direction::htod ? kPinUploads : kPinDownloads, finding);
     finding.fix += " Give each thread a buffer of its own.";

@@ -1,5 +1,6 @@
 """What the host did between its calls: who sets a loop's pace, and why the GPU idles."""
 
+import gzip
 import random
 import subprocess
 import sys
@@ -7,8 +8,9 @@ import sys
 import pytest
 
 from support.cases import analyze, check_pair, only, rules
-from support.product import ROOT, SHARED, memtoll
-from support.timeline import MIB
+from support.product import ROOT, SHARED, memtoll, report
+from support.runs import check, hide, record
+from support.timeline import MIB, Capture
 
 STEPS = 100
 PYTHON, TORCH = "/usr/lib/python3.12/", "/venv/lib/python3.12/site-packages/torch/"
@@ -314,3 +316,25 @@ def test_a_pytorch_trace_names_the_operator_that_the_host_ran(tmp_path):
     text = memtoll("report", tmp_path / "trace.json").stdout
     assert "aten::randn" in text
     assert "workers" not in text
+
+
+def test_checks_from_before_input_wait_still_pass(tmp_path):
+    def unsampled(c):
+        for batch in range(STEPS):
+            c.on_thread(1, batch * 20_000)
+            step(c)
+
+    baseline = record(tmp_path / "baseline", unsampled, hide("host_threads"))
+    run = record(tmp_path / "run", lambda c: loader_bound(c, 20_000), kind=Capture)
+    check(1, run, "--max-saving", "5%")
+    check(0, run, "--max-saving", "5%", "--suppress", "gpu-idle=Known")
+    assert any("input-wait was not compared" in note for note in check(0, run, "--baseline", baseline)["notes"])
+
+
+def test_a_summary_keeps_later_sources_from_the_first_release(tmp_path):
+    run = record(tmp_path / "run", lambda c: loader_bound(c, 0), hide("host_threads"), kind=Capture)
+    summary = tmp_path / "summary"
+    memtoll("summarize", run, "-o", summary)
+    (file,) = summary.iterdir()
+    assert b'"later_sources":["host_threads"]' in gzip.decompress(file.read_bytes())
+    assert report(summary)["not_seen"] == report(run)["not_seen"]

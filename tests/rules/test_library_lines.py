@@ -121,6 +121,9 @@ def test_sarif_quotes_both_lines(project):
     assert result["locations"][0]["physicalLocation"]["region"]["snippet"]["text"].startswith("trainer.fit(model)")
     assert "if mask.all():" in result["message"]["text"]
     assert result["properties"]["library"]["package"] == "acme"
+    arguments = "--max-saving", "1ms", "--format", "sarif", "--no-source"
+    unquoted = memtoll("check", *arguments, project, status=1, cwd=project.parent).stdout
+    assert "trainer.fit(model)" not in unquoted and "mask.all" not in unquoted
 
 
 def test_a_file_that_changed_after_the_recording_is_not_quoted(project):

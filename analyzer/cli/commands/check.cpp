@@ -41,6 +41,7 @@ struct Options {
   std::string sarif;
   std::string junit;
   std::string source_root = ".";
+  bool no_source = false;
 };
 
 check::Policy policy_of(const Options& options) {
@@ -102,7 +103,8 @@ class CheckOutputs {
     return render_sarif(result, options_.source_root,
                         options_.config.given() ? options_.config.text
                         : capture.empty()       ? "."
-                                                : capture);
+                                                : capture,
+                        !options_.no_source);
   }
 
   const Options& options_;
@@ -166,7 +168,8 @@ Command make() {
        {"--sarif", &options->sarif, "Also write SARIF here", "FILE"},
        {"--junit", &options->junit, "Also write JUnit XML here", "FILE"},
        {"--source-root", &options->source_root, "The checkout that SARIF's paths start from. The default is here",
-        "DIR"}});
+        "DIR"},
+       {"--no-source", &options->no_source, "Quote no source lines in the SARIF"}});
   add_input_arguments(command.arguments, options->inputs);
   return command;
 }

@@ -49,13 +49,13 @@ bool has_baseline_states(const Result& result) {
 
 class SarifLog {
  public:
-  SarifLog(const Result& result, const std::string& root, const std::string& anchor)
+  SarifLog(const Result& result, const std::string& root, const std::string& anchor, bool quote)
       : result_(result),
         checkout_(root),
         anchor_(path_of(std::filesystem::absolute(anchor).lexically_normal())),
         has_baseline_states_(has_baseline_states(result)) {
     std::error_code ignored;
-    if (result.run != nullptr && std::filesystem::is_directory(root, ignored))
+    if (quote && result.run != nullptr && std::filesystem::is_directory(root, ignored))
       source_ = SourceLines(Sources::below({root}), result.run->report, true);
   }
 
@@ -230,8 +230,8 @@ class SarifLog {
 
 }  // namespace
 
-std::string render_sarif(const Result& result, const std::string& source_root, const std::string& anchor) {
-  return dump(SarifLog(result, source_root, anchor).write()) + '\n';
+std::string render_sarif(const Result& result, const std::string& source_root, const std::string& anchor, bool quote) {
+  return dump(SarifLog(result, source_root, anchor, quote).write()) + '\n';
 }
 
 }  // namespace memtoll::check

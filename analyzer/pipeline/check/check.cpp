@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <iterator>
+#include <sstream>
 
 #include "analyzer/base/arithmetic.hpp"
 #include "analyzer/base/text.hpp"
@@ -74,6 +76,9 @@ Outcome outcome_of(bool exceeded, const Gaps& gaps) {
   return exceeded ? Outcome::fail : gaps.empty() ? Outcome::pass : Outcome::could_not_tell;
 }
 
+// Counts that differ by one in this many are taken for the same.
+constexpr std::uint64_t kChanceOfOneIn = 50;
+
 // An older release judged findings against the whole run, and so missed some that a step shows. Such a finding is no
 // regression if the run copies no more than the baseline did, and makes the finding's call no more often.
 bool older_release_missed(const Finding& finding, const Run& run, const Run& baseline) {
@@ -82,9 +87,24 @@ bool older_release_missed(const Finding& finding, const Run& run, const Run& bas
     const auto cost = report.costs.apis.find(diff::detail_of(finding, "api"));
     return cost == report.costs.apis.end() ? 0 : cost->second.calls;
   };
-  return baseline.is_from_before_phases() && calls(now) > 0 && calls(now) <= calls(was) &&
-         now.totals.all.copies <= was.totals.all.copies && now.totals.all.bytes <= was.totals.all.bytes &&
-         now.costs.pageable_bytes <= was.costs.pageable_bytes;
+  const auto no_more = [](std::uint64_t is, std::uint64_t were) { return is <= were + were / kChanceOfOneIn; };
+  return baseline.is_from_before_phases() && calls(now) > 0 && no_more(calls(now), calls(was)) &&
+         no_more(now.totals.all.copies, was.totals.all.copies) && no_more(now.totals.all.bytes, was.totals.all.bytes) &&
+         no_more(now.costs.pageable_bytes, was.costs.pageable_bytes);
+}
+
+// Older releases did not sample the host, so a baseline without samples is not held against a rule that needs them.
+bool baseline_lacks_host(const Finding& finding, const Run& baseline) {
+  const auto rule = std::ranges::find(all_rules(), finding.rule, &Rule::id);
+  return rule != all_rules().end() && std::ranges::count(rule->needs, Source::host_threads) > 0 &&
+         baseline.report.visibility(Source::host_threads) == Visibility::could_not_see;
+}
+
+// Whether the suppression names the rule, or one under which an older release reported the same calls.
+bool covers_rule(const Suppression& suppression, std::string_view rule, const Finding& finding) {
+  std::istringstream former(diff::detail_of(finding, "former_rules"));
+  return suppression.covers(rule) || std::any_of(std::istream_iterator<std::string>(former), {},
+                                                 [&](const std::string& id) { return suppression.covers(id); });
 }
 
 // What a finding adds to a budget on savings.
@@ -113,10 +133,10 @@ class Checker {
   }
 
  private:
-  const Suppression* suppression_of(std::string_view rule, const Site& site) {
+  const Suppression* suppression_of(std::string_view rule, const Site& site, const Finding& finding) {
     const Suppression* first = nullptr;
     for (const Suppression& suppression : policy_.suppressions) {
-      if (!suppression.covers(rule) || !suppression.covers(site)) continue;
+      if (!covers_rule(suppression, rule, finding) || !suppression.covers(site)) continue;
       result_.used.insert(&suppression);
       if (first == nullptr) first = &suppression;
     }
@@ -126,12 +146,13 @@ class Checker {
   // A finding that pools several sites is suppressed only if each of them is.
   void suppress_findings() {
     for (const Finding& finding : run_.report.findings) {
-      result_.findings.push_back({.finding = &finding, .suppression = suppression_of(finding.rule, finding.site)});
+      result_.findings.push_back(
+          {.finding = &finding, .suppression = suppression_of(finding.rule, finding.site, finding)});
     }
     for (const diff::RuleMatch& rule_match : diff::rule_matches_of(run_, true)) {
       if (rule_match.finding == nullptr || rule_match.is_main_site || (rule_match.figures == nullptr && run_.events))
         continue;
-      if (suppression_of(rule_match.rule, *rule_match.site) == nullptr)
+      if (suppression_of(rule_match.rule, *rule_match.site, *rule_match.finding) == nullptr)
         result_of(rule_match.finding).suppression = nullptr;
     }
   }
@@ -334,6 +355,12 @@ class Checker {
       if ((change.status == diff::DiffStatus::fixed || change.cause_fixed) && !change.before.front()->suspected) ++gone;
       for (const Finding* finding : change.after) {
         FindingResult& each = result_of(finding);
+        if (baseline_lacks_host(*finding, *baseline_)) {
+          each.baseline_state = BaselineState::known;
+          result_.notes.push_back(
+              fmt::format("The baseline has no samples of the host, so {} was not compared. Renew it.", finding->rule));
+          continue;
+        }
         compare_with_baseline(change, each, checked.gaps);
         if (each.baseline_state != BaselineState::is_new || finding->suspected) continue;
         ++(each.counts() ? count : checked.suppressed);

@@ -50,11 +50,11 @@ class JobPricer {
     const IdSet needed = needed_findings();
     price_in_turn(needed);
     for (const std::uint32_t id : proven_) {
-      if (!needed.contains(id)) set(id, added(needed, {id}), plus(needed, id)).wins_nothing = true;
+      if (!needed.contains(id)) set(id, added(needed, {id}), gain({id}).cost, plus(needed, id)).wins_nothing = true;
     }
     for (const std::uint32_t id : suspected_) {
       const Saving gross = added(needed, {id});
-      set(id, gross, plus(needed, id)).wins_nothing = is_nothing(gross, id);
+      set(id, gross, gain({id}).cost, plus(needed, id)).wins_nothing = is_nothing(gross, id);
     }
     savings_[0] = with_range(gain(needed).gross, gain(needed).cost);
     return std::move(savings_);
@@ -111,8 +111,9 @@ class JobPricer {
       const Saving gross = added(made, pool);
       if (is_nothing(gross, id) && made.size() + pool.size() < needed.size()) continue;
       made.insert(pool.begin(), pool.end());
+      const double part = share(1, pool.size());
       for (const std::uint32_t each : pool) {
-        set(each, gross.scaled(share(1, pool.size())), made).needs_others =
+        set(each, gross.scaled(part), gain(pool).cost.scaled(part), made).needs_others =
             joins || gross.expected > 2 * added({}, {each}).expected;
       }
       pool.clear();
@@ -125,8 +126,8 @@ class JobPricer {
     return {.gross = gross, .net = beyond(gross, cost)};
   }
 
-  JobSaving& set(std::uint32_t id, const Saving& gross, const IdSet& fixed) {
-    JobSaving& saving = savings_[id] = with_range(gross, gain({id}).cost);
+  JobSaving& set(std::uint32_t id, const Saving& gross, const Saving& cost, const IdSet& fixed) {
+    JobSaving& saving = savings_[id] = with_range(gross, cost);
     saving.own = own_[id].expected;
     saving.pace = gain(fixed).pace;
     return saving;

@@ -34,10 +34,19 @@ Json text_to_json(const std::string& text) {
   return {{"hex", hex}};
 }
 
+constexpr const char* kLaterSources = "later_sources";
+
 struct Writer : FieldVisitor<Writer> {
   template <class T>
   void operator()(std::string_view name, T& value) {
     object[std::string(name)] = of(value);
+  }
+
+  // The first release refuses a source that it does not know, so later ones have a field of their own.
+  void operator()(std::string_view name, std::vector<Source>& sources) {
+    object[std::string(name)] = Json::array();
+    for (Source& source : sources)
+      object[source < Source::host_threads ? std::string(name) : kLaterSources].push_back(of(source));
   }
 
   template <class Enum, class T>
@@ -120,6 +129,13 @@ class Reader : public FieldVisitor<Reader> {
     const auto found = json_.find(name);
     if (found == json_.end()) refuse(fmt::format("`{}` is missing", name));
     Reader(*found, name).into(value);
+    if constexpr (std::is_same_v<T, std::vector<Source>>) {
+      if (json_.contains(kLaterSources)) {
+        T later;
+        Reader(json_[kLaterSources], kLaterSources).into(later);
+        value.insert(value.end(), later.begin(), later.end());
+      }
+    }
   }
   void added_later(const char* name, auto& value) {
     if (json_.contains(name)) (*this)(name, value);
