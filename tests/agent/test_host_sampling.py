@@ -109,7 +109,8 @@ def test_nothing_is_sampled_during_a_pause(tmp_path):
 
 
 def test_a_forked_child_neither_samples_nor_disturbs_its_parent(tmp_path):
-    with live(tmp_path) as program:
+    # A forked child lacks the agent's threads, so at its exit their memory looks like a leak to AddressSanitizer.
+    with live(tmp_path, {"ASAN_OPTIONS": "detect_leaks=0"}) as program:
         program.run("kernel")
         wait_for_row(program, "1")
         program.run("repeat 3 : fork : kernel ; sleep us=5000 ; exit 0\ncopy")
