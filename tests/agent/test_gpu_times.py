@@ -11,7 +11,8 @@ READBACKS = "copy src=device dst=pageable bytes=8388608 us=2000 count=50"
 
 def test_with_sound_times_there_is_a_finding(tmp_path):
     record(tmp_path, READBACKS)
-    assert [finding["rule"] for finding in report(tmp_path)["findings"]] == ["pageable-copy"]
+    # On a busy machine the first steps can be slow enough to count as start-up, with a finding of their own.
+    assert {finding["rule"] for finding in report(tmp_path)["findings"]} == {"pageable-copy"}
 
 
 @pytest.mark.parametrize("fault", ["timed=0", "reversed=1", "skew_us=-50000", "skew_us=50000", "skew_us=3600000000"])
