@@ -28,6 +28,7 @@ Rule gpu_idle();
 Rule uvm_fault_hotspot();
 Rule uvm_thrashing();
 Rule uvm_oversubscription();
+Rule rare_stall();
 }  // namespace rules
 
 std::span<const Rule> all_rules() {
@@ -51,6 +52,7 @@ std::span<const Rule> all_rules() {
       rules::uvm_fault_hotspot(),
       rules::uvm_thrashing(),
       rules::uvm_oversubscription(),
+      rules::rare_stall(),
   };
   return all;
 }

@@ -1,8 +1,12 @@
 #include "control/controller.hpp"
 
+#include <algorithm>
+
 #include "control/settings.hpp"
+#include "nvtx/nvtx.hpp"
 #include "process/clock.hpp"
 #include "process/facts.hpp"
+#include "process/intervals.hpp"
 
 namespace memtoll::agent {
 namespace {
@@ -24,6 +28,7 @@ Ns Controller::start() {
   }
   follow_timers();
   applied_ = recording_switch::position();
+  recorder_.choose_light(settings().light);
   const auto listener = settings().trigger_profiler_api ? on_profiler_call : nullptr;
   applied_.on ? recorder_.start(listener) : recorder_.start_paused(listener, settings().pause_explanation());
   const Ns origin = now();
@@ -52,6 +57,7 @@ void Controller::step() {
     recorder_.release_cupti();
     enter(Phase::off);
   }
+  if (schedule_) follow_schedule();
   applied_ = position;
   recording_switch::publish(applied_, phase_);
 }
@@ -66,7 +72,26 @@ void Controller::follow_timers() {
   if (duration && phase_ == Phase::recording && time_in_phase() >= *duration) recording_switch::set(false);
 }
 
+// A window's times lie inside those in which its calls are stored.
+void Controller::follow_schedule() {
+  const bool was_open = schedule_->is_open();
+  schedule_->advance(read_clock(CLOCK_REALTIME), recorder_.was_called_in_window(), recorder_.light_state().step);
+  if (schedule_->is_open() == was_open) return;
+  if (was_open) windows_.close_until_next(now());
+  recorder_.set_window(!was_open);
+  nvtx::mute_between_windows(was_open);
+  if (!was_open) windows_.open(now());
+}
+
+Ns Controller::time_to_next_step() const {
+  if (!schedule_) return kFlusherInterval;
+  return std::clamp(schedule_->next_change() - read_clock(CLOCK_REALTIME), kMillisecond, kFlusherInterval);
+}
+
 void Controller::enter(Phase phase) {
+  schedule_.reset();
+  if (recorder_.is_light()) schedule_.emplace(settings().light_window, settings().light_period);
+  nvtx::mute_between_windows(false);
   phase_ = phase;
   phase_start_ = read_clock(CLOCK_MONOTONIC);
 }

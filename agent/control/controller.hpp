@@ -4,6 +4,7 @@
 
 #include "control/switch.hpp"
 #include "cupti/recorder.hpp"
+#include "light/window_schedule.hpp"
 #include "store/windows.hpp"
 
 namespace memtoll::agent {
@@ -17,11 +18,14 @@ class Controller {
   // Call this while the CUDA driver starts. Returns the capture's time origin.
   Ns start();
   void step();
+  // How long the flush thread may sleep before the next `step`.
+  Ns time_to_next_step() const;
 
  private:
   using Phase = recording_switch::Phase;
 
   void follow_timers();
+  void follow_schedule();
   void enter(Phase phase);
   bool may_release_cupti();
   Ns time_in_phase() const;
@@ -32,6 +36,7 @@ class Controller {
   Phase phase_ = Phase::off;
   Ns phase_start_ = 0;  // This time and `delay_end_` are on the monotonic clock.
   std::optional<Ns> delay_end_;
+  std::optional<WindowSchedule> schedule_;  // While a light recording runs.
 };
 
 }  // namespace memtoll::agent

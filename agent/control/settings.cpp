@@ -28,6 +28,15 @@ Settings read_settings() {
   if (found.duration == 0) found.duration.reset();
   found.no_host_sampling = read(setting::no_host_sampling, setting::parse_flag, setting::kFlagForm) == true;
   found.whole_graphs = read(setting::whole_graphs, setting::parse_flag, setting::kFlagForm) == true;
+  found.light = read(setting::light, setting::parse_flag, setting::kFlagForm) == true;
+  found.light_window = read(setting::light_window, setting::parse_time, setting::kTimeForm);
+  found.light_period = read(setting::light_period, setting::parse_time, setting::kTimeForm);
+  if (found.light_window == 0) found.light_window.reset();
+  if (found.light_period == 0) found.light_period.reset();
+  if (found.whole_graphs && found.light) {
+    found.whole_graphs = false;
+    found.errors.push_back(setting::whole_graphs + std::string(" cannot go with ") + setting::light + ".");
+  }
   if (found.whole_graphs && found.starts_paused()) {
     found.errors.push_back(setting::whole_graphs + std::string(" needs a recording that does not start paused."));
   }

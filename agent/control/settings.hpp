@@ -14,6 +14,9 @@ struct Settings {
   bool trigger_profiler_api = false;
   bool whole_graphs = false;
   bool no_host_sampling = false;
+  bool light = false;
+  std::optional<Ns> light_window;
+  std::optional<Ns> light_period;
   std::string trigger_range;
   std::optional<Ns> delay;
   std::optional<Ns> duration;

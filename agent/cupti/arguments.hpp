@@ -8,10 +8,11 @@
 namespace memtoll::agent {
 
 struct Arguments {
-  std::uint64_t address = 0;  // The first four fields mean the same as in CallRecord.
+  std::uint64_t address = 0;  // The first five fields mean the same as in CallRecord.
   std::uint64_t amount = 0;
   std::uint64_t destination = 0;
   Hint hint{};
+  Direction direction = Direction::unknown;
   void* stream = nullptr;
   bool has_stream = false;
   bool touches_host = false;  // A copy that has, or may have, a host side.

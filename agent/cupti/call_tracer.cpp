@@ -23,8 +23,12 @@ struct PollRun {
   std::uint64_t queued_polls = 0;
   Ns queued_at = 0;
 
-  void queue() {
-    if (queued_polls != row.amount) CallQueue::push(row);
+  // Only a finished run is counted, so that it is counted once.
+  void queue(bool finished) {
+    CallRecord update = row;
+    update.is_counted = row.is_counted && finished;
+    update.is_stored = row.is_stored && queued_polls != row.amount;
+    if (update.is_counted || update.is_stored) CallQueue::push(update);
     queued_polls = row.amount;
     queued_at = row.end;
   }
@@ -40,6 +44,7 @@ struct DefaultStream {
 
 struct ThreadState {
   const TracedApi* open = nullptr;  // The outermost call in progress.
+  std::uint32_t recording = 0;
   std::uint32_t window = 0;
   CallRecord call;
   std::optional<PagingReading> paging;
@@ -63,26 +68,42 @@ int result_of(const CUpti_CallbackData& data) {
 
 }  // namespace
 
+// A call gets no exit callback if its callbacks are turned off while it runs. That happens to all calls at a pause, and
+// to those that are not counted at the end of a window.
+bool CallTracer::is_current(const TracedApi& traced, std::uint32_t recording, std::uint32_t window) const {
+  return recording == recording_.load(std::memory_order_relaxed) &&
+         (traced.is_counted || window == window_.load(std::memory_order_relaxed));
+}
+
 void CallTracer::enter(const TracedApi& traced, const CUpti_CallbackData& data) {
   ThreadState& state = this_thread;
   const std::uint32_t window = window_.load(std::memory_order_relaxed);
-  if (state.window == window && is_nested(state, traced, data)) {
+  const bool in_window = window % 2 == 1;
+  if (!in_window && !traced.is_counted) return;
+  if (is_nested(state, traced, data) && is_current(*state.open, state.recording, state.window)) {
     // The GPU's record carries the correlation id of the inner driver call. That is usually the same as the id of the
     // runtime call around it.
     if (traced.api.traits.role == state.open->api.traits.role) state.call.correlation = data.correlationId;
     return;
   }
   if (marks_calls_) host::CallMarks::enter();
+  if (in_window && !was_called_in_window()) called_in_window_ = true;
   state.open = &traced;
+  state.recording = recording_.load(std::memory_order_relaxed);
   state.window = window;
-  state.call = {.api = &traced.api, .correlation = data.correlationId, .thread = thread_id()};
+  state.call = {.api = &traced.api,
+                .correlation = data.correlationId,
+                .thread = thread_id(),
+                .is_stored = in_window,
+                .is_counted = traced.is_counted && counts_.load(std::memory_order_relaxed)};
   state.paging.reset();
   if (traced.api.traits.role == ApiRole::copy && traced.read != nullptr && data.functionParams != nullptr) {
     const Arguments copy = traced.read(data.functionParams);
     state.call.address = copy.address;
     state.call.amount = copy.amount;
     state.call.destination = copy.destination;
-    if (copy.touches_host && copy.amount >= kMinPagedCopyBytes) state.paging = start_paging();
+    state.call.direction = copy.direction;
+    if (in_window && copy.touches_host && copy.amount >= kMinPagedCopyBytes) state.paging = start_paging();
   }
   // Capture the stack of a wait before the call, while the GPU is still busy. Afterwards the GPU would stand idle
   // during the capture.
@@ -92,7 +113,7 @@ void CallTracer::enter(const TracedApi& traced, const CUpti_CallbackData& data) 
 
 void CallTracer::exit(const TracedApi& traced, const CUpti_CallbackData& data) {
   ThreadState& state = this_thread;
-  if (state.open != &traced || state.window != window_.load(std::memory_order_relaxed)) return;
+  if (state.open != &traced || !is_current(traced, state.recording, state.window)) return;
   CallRecord& call = state.call;
   call.end = finished(call.start);
   state.open = nullptr;
@@ -109,6 +130,8 @@ void CallTracer::queue(CallRecord& call, const TracedApi& traced, const CUpti_Ca
   if (traced.api.traits.role != ApiRole::copy) describe(call, traced, data);
   if (call.stack == 0) call.stack = stacks::capture(call.end - call.start);
   call.maybe_captured = graphs_.is_capturing();
+  // The copies in a graph get their lines from the calls that captured them, so those are stored between windows too.
+  if (call.maybe_captured && traced.api.traits.role == ApiRole::copy) call.is_stored = true;
   if (traced.api.traits.role == ApiRole::launch && call.result == CUDA_SUCCESS) graphs_.count_launch();
   CallQueue::push(call);
 }
@@ -118,8 +141,13 @@ void CallTracer::exit_graph_step(const TracedApi& traced, const CUpti_CallbackDa
 }
 
 void CallTracer::forget_open_calls() {
-  window_.fetch_add(1, std::memory_order_relaxed);
+  recording_.fetch_add(1, std::memory_order_relaxed);
   graphs_.forget_captures();
+}
+
+void CallTracer::set_window(bool open) {
+  if (open) called_in_window_ = false;
+  if (open != (window_ % 2 == 1)) ++window_;
 }
 
 // The arguments of a call that failed may be bad pointers and dead handles. Both APIs use 600 for "not ready".
@@ -131,7 +159,7 @@ void CallTracer::describe(CallRecord& call, const TracedApi& traced, const CUpti
   call.address = arguments.address;
   call.amount = arguments.amount;
   call.hint = arguments.hint;
-  if (arguments.has_stream) call.stream = stream_id(arguments.stream, traced, data);
+  if (arguments.has_stream && call.is_stored) call.stream = stream_id(arguments.stream, traced, data);
   if (arguments.mapped) mapped_host_bytes_.fetch_add(arguments.amount, std::memory_order_relaxed);
 }
 
@@ -143,7 +171,8 @@ void CallTracer::poll(CallRecord& call, const TracedApi& traced, const CUpti_Cal
   const std::uint64_t target =
       data.functionParams != nullptr ? *static_cast<const std::uint64_t*>(data.functionParams) : 0;
   const bool same_target = run.row.api == call.api && run.target == target;
-  const bool continues = run.row.amount != 0 && call.start - run.row.end <= kMaxPollGap &&
+  const bool continues = run.row.amount != 0 && run.row.is_stored == call.is_stored &&
+                         call.start - run.row.end <= kMaxPollGap &&
                          (run.row.result == CUDA_ERROR_NOT_READY || (same_target && run.row.result == call.result));
   if (!continues) end_polls();
   if (continues && same_target) {
@@ -164,11 +193,11 @@ void CallTracer::poll(CallRecord& call, const TracedApi& traced, const CUpti_Cal
   run.target = target;
   if (continues && !answered && unsampled < kPollUpdatePeriod) return;
   if (run.row.stack == 0) run.row.stack = stacks::capture(unsampled);
-  run.queue();
+  run.queue(false);
 }
 
 void CallTracer::end_polls() {
-  this_thread.polls.queue();
+  this_thread.polls.queue(true);
   this_thread.polls = {};
 }
 

@@ -24,10 +24,17 @@ class CallTracer {
   // callback.
   void forget_open_calls();
 
+  // In a light recording, copies, waits and allocations are counted. All calls are stored only while a window is open,
+  // and a full recording is one long window. Only the thread that turns callbacks on and off calls these two.
+  void set_counting(bool counts) { counts_ = counts; }
+  void set_window(bool open);
+  bool was_called_in_window() const { return called_in_window_.load(std::memory_order_relaxed); }
+
   std::uint64_t mapped_host_bytes() const { return mapped_host_bytes_.load(std::memory_order_relaxed); }
   GraphWatch& graphs() { return graphs_; }
 
  private:
+  bool is_current(const TracedApi& traced, std::uint32_t recording, std::uint32_t window) const;
   void describe(CallRecord& call, const TracedApi& traced, const CUpti_CallbackData& data);
   void queue(CallRecord& call, const TracedApi& traced, const CUpti_CallbackData& data);
   void poll(CallRecord& call, const TracedApi& traced, const CUpti_CallbackData& data);
@@ -36,7 +43,10 @@ class CallTracer {
   const Cupti& cupti_;
   const bool marks_calls_ = !settings().no_host_sampling;
   std::atomic<std::uint64_t> mapped_host_bytes_{0};
-  std::atomic<std::uint32_t> window_{0};
+  std::atomic<std::uint32_t> recording_{0};  // Changes when callbacks are turned on again after a pause.
+  std::atomic<std::uint32_t> window_{1};     // Changes when a window opens or closes, and is odd while one is open.
+  std::atomic<bool> counts_{false};
+  std::atomic<bool> called_in_window_{false};
   GraphWatch graphs_;
 };
 

@@ -60,6 +60,23 @@ void Client::close(bool taken_over) {
   if (is_subscribed()) set_callbacks(false);
   if (taken_over) return;
   if (!is_subscribed()) TracedApis::disable_records(cupti);
+  disable_records();
+}
+
+// The records are on whenever calls are stored, so that no stored call lacks its GPU work.
+void Client::set_window(bool open) {
+  if (open) {
+    for (const CUpti_ActivityKind kind : kKinds) cupti.enable(kind);
+    apis.set_window_callbacks(cupti, subscriber_, true);
+  }
+  calls.set_window(open);
+  host::CallMarks::set_traced(open);
+  if (open) return;
+  apis.set_window_callbacks(cupti, subscriber_, false);
+  disable_records();
+}
+
+void Client::disable_records() const {
   for (const CUpti_ActivityKind kind : kKinds) cupti.disable(kind);
   // CUPTI 13 keeps tracing the kernels of graphs that were created while tracing was on, unless kernel tracing is
   // disabled a second time.
@@ -123,6 +140,7 @@ void Client::enable_callbacks() {
   const bool counts_faults = !first || probe_fault_counters();
   if (first && counts_faults) prepare_map_queries();
   calls.forget_open_calls();
+  calls.set_window(true);
   host::CallMarks::set_traced(true);
   const CUptiResult answer = set_callbacks(true);
   if (answer != CUPTI_SUCCESS) host::CallMarks::set_traced(false);

@@ -40,6 +40,9 @@ class Client {
   // Turns off what `open` turned on. If another client has taken over the activity records, they stay enabled for it.
   void close(bool taken_over);
   void unsubscribe();
+  // For a light recording, between `open` and `close`. Turns the GPU's records, and the callbacks that only they need,
+  // on or off.
+  void set_window(bool open);
 
   // Call this when another client may have disabled the activity records.
   void enable_records_again() const;
@@ -58,6 +61,7 @@ class Client {
   UnifiedMemoryCounters um;
 
  private:
+  void disable_records() const;
   void restore_clock() const;
   std::optional<Refusal> enable_records(bool closes_buffers);
   void enable_callbacks();

@@ -11,6 +11,7 @@
 
 #include "cupti/buffers.hpp"
 #include "cupti/client.hpp"
+#include "light/call_counter.hpp"
 #include "store/metadata.hpp"
 #include "store/records.hpp"
 
@@ -36,12 +37,23 @@ class Recorder {
   void pause();
   bool try_to_drain();
   void release_cupti();
+  // Says whether the next `start` or `resume` begins a light recording. That needs callbacks, so without them the
+  // recording is a full one.
+  void choose_light(bool light) { wants_light_ = light; }
+  bool is_light() const { return recording_ && wants_light_ && client_->is_subscribed(); }
+  // For a light recording, which begins with an open window. Only the flush thread calls these two.
+  void set_window(bool open);
+  bool was_called_in_window() const { return client_->calls.was_called_in_window(); }
+  LightState& light_state() { return light_state_; }
   // Whether another client has taken over the records since `resume`.
   bool was_displaced() const { return displaced_; }
   const std::optional<Refusal>& refusal() const { return refusal_; }
 
   // Makes all later callbacks do nothing. It is safe to call in a forked child.
-  void ignore_calls() { tracing_ = false; }
+  void ignore_calls() {
+    tracing_ = false;
+    light_state_.is_exiting = true;
+  }
 
   // The flush thread calls `tick` every few milliseconds, and `flush_everything` at exit.
   void tick();
@@ -94,6 +106,7 @@ class Recorder {
   std::unique_ptr<Client> client_;  // Null until a CUPTI has accepted the agent.
   std::optional<Refusal> refusal_;
   Buffers buffers_;
+  LightState light_state_;
   std::atomic<bool> tracing_{true};
   std::atomic<bool> driver_started_{false};
   std::atomic<bool> shut_down_{false};  // CUPTI has shut itself down after a fatal error.
@@ -110,6 +123,7 @@ class Recorder {
   int flushes_left_ = 0;
   bool ever_opened_ = false;
   bool recording_ = false;
+  bool wants_light_ = false;
   bool holding_ = false;  // True from `open` until `release_cupti`.
   // A test has shown that another client now gets the records.
   bool displaced_ = false;

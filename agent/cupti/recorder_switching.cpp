@@ -1,8 +1,10 @@
 // How the recorder starts, pauses, and makes way for another client of CUPTI.
 #include "cupti/recorder.hpp"
 #include "cupti/search.hpp"
+#include "memtoll/facts.hpp"
 #include "memtoll/losses.hpp"
 #include "memtoll/reasons.hpp"
+#include "process/clock.hpp"
 
 namespace memtoll::agent {
 
@@ -37,6 +39,8 @@ bool Recorder::open(bool late) {
   foreign_buffers_ = before.foreign;
   displaced_ = contested_ = false;
   buffers_.set_paused(false);
+  if (late) light_state_.resumed_at = now();
+  client_->calls.set_counting(wants_light_);
   refusal_ = client_->open(late, before.lent != 0);
   if (refusal_) {
     ever_opened_ ? metadata_.loss(loss::cupti_fatal, std::nullopt, refusal_->detail)
@@ -44,6 +48,7 @@ bool Recorder::open(bool late) {
     return false;
   }
   ever_opened_ = recording_ = holding_ = true;
+  if (is_light()) metadata_.fact(fact::light, 1);
   // tick() then keeps trying to enable the unified-memory counters.
   if (late || !client_->tells_of_driver_start()) driver_started_ = true;
   if (!late) return true;
@@ -51,6 +56,10 @@ bool Recorder::open(bool late) {
   client_->um.resume();
   gets_records();  // CUPTI described the GPUs when the driver started, and only does so again if asked.
   return true;
+}
+
+void Recorder::set_window(bool open) {
+  if (!shut_down_ && tracing_) client_->set_window(open);
 }
 
 void Recorder::pause() {

@@ -10,6 +10,7 @@ TracedApi from_name(std::string_view name) {
   const std::string_view plain = plain_api_name(name);
   TracedApi traced{.api = {plain, api_traits(name)},
                    .per_thread_stream = name.find("_pt") != std::string_view::npos,
+                   .is_counted = is_counted(api_traits(name).role),
                    .resets_device = plain == "cudaDeviceReset",
                    .starts_profiler = plain == "cudaProfilerStart" || plain == "cuProfilerStart",
                    .stops_profiler = plain == "cudaProfilerStop" || plain == "cuProfilerStop",
@@ -52,6 +53,11 @@ CUptiResult TracedApis::set_each(Wanted wanted, Set set) const {
 CUptiResult TracedApis::set_callbacks(const Cupti& cupti, CUpti_SubscriberHandle subscriber, bool on) const {
   return set_each([](const TracedApi& traced) { return !traced.switches_profiler(); },
                   [&](auto domain, auto id) { return cupti.enable_callback(on ? 1 : 0, subscriber, domain, id); });
+}
+
+void TracedApis::set_window_callbacks(const Cupti& cupti, CUpti_SubscriberHandle subscriber, bool on) const {
+  set_each([](const TracedApi& traced) { return traced.api.traits.role != ApiRole::other && !traced.is_counted; },
+           [&](auto domain, auto id) { return cupti.enable_callback(on ? 1 : 0, subscriber, domain, id); });
 }
 
 void TracedApis::set_profiler_callbacks(const Cupti& cupti, CUpti_SubscriberHandle subscriber) const {

@@ -19,6 +19,8 @@ void watch_range(std::string_view name, void (*on_change)(bool opened));
 
 // While muted, ranges that open and marks are not recorded. Ranges that are already open still get their ends.
 void mute(bool muted);
+// The same, for the time between the windows of a light recording. Either one mutes.
+void mute_between_windows(bool muted);
 
 // Stores NVTX events in the capture. A process has one, and only the writer thread uses it.
 class Writer {

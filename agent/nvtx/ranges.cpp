@@ -33,7 +33,12 @@ struct Watch {
   void (*on_change)(bool opened) = nullptr;
 };
 std::atomic<const Watch*> watch = nullptr;
-std::atomic<bool> is_muted = false;
+std::atomic<bool> is_paused = false;
+std::atomic<bool> is_between_windows = false;
+
+bool is_muted() {
+  return is_paused.load(std::memory_order_relaxed) || is_between_windows.load(std::memory_order_relaxed);
+}
 
 struct Interned {
   std::set<std::string, std::less<>> texts;
@@ -81,7 +86,7 @@ bool send(Event::Kind kind, std::uint64_t subject, Domain domain, std::string_vi
 std::uint64_t open(Event::Kind kind, Domain domain, std::string_view name) {
   const Watch* watched = watch.load(std::memory_order_acquire);
   const bool is_watched = watched != nullptr && watched->name == name;
-  if (!is_watched && is_muted.load(std::memory_order_relaxed)) return kUnrecorded;
+  if (!is_watched && is_muted()) return kUnrecorded;
   std::uint64_t range = next_range.fetch_add(4, std::memory_order_relaxed);
   if (is_watched) {
     range |= kWatched;
@@ -96,7 +101,8 @@ void watch_range(std::string_view name, void (*on_change)(bool opened)) {
   watch.store(new Watch{std::string(name), on_change}, std::memory_order_release);
 }
 
-void mute(bool muted) { is_muted.store(muted, std::memory_order_relaxed); }
+void mute(bool muted) { is_paused.store(muted, std::memory_order_relaxed); }
+void mute_between_windows(bool muted) { is_between_windows.store(muted, std::memory_order_relaxed); }
 
 const std::string* intern(std::string_view text) {
   text = text.substr(0, kMaxNameBytes);
@@ -109,7 +115,7 @@ const std::string* intern(std::string_view text) {
 }
 
 void mark(Domain domain, std::string_view name) {
-  if (!is_muted.load(std::memory_order_relaxed)) send(Event::Kind::mark, 0, domain, name);
+  if (!is_muted()) send(Event::Kind::mark, 0, domain, name);
 }
 
 std::uint64_t start(Domain domain, std::string_view name) { return open(Event::Kind::start, domain, name); }

@@ -24,7 +24,6 @@
 #include "process/background_thread.hpp"
 #include "process/clock.hpp"
 #include "process/facts.hpp"
-#include "process/intervals.hpp"
 #include "process/message.hpp"
 #include "process/system_call_guard.hpp"
 #include "process/writer.hpp"
@@ -120,7 +119,7 @@ class Agent {
   void keep_flushing() {
     bool knows_devices = false;
     for (const std::string& error : settings().errors) tell_user("ignoring a setting in", error);
-    for (tell_of_refusal(); flusher_.sleep(kFlusherInterval); tell_of_refusal()) {
+    for (tell_of_refusal(); flusher_.sleep(controller_.time_to_next_step()); tell_of_refusal()) {
       controller_.step();
       sampler_.wake_if_recording();
       if (!knows_devices && recorder_.driver_started()) knows_devices = driver_.note_facts(metadata_);

@@ -39,7 +39,7 @@ constexpr const char* kCloseEarlier = "if the program closes all its descriptors
 
 bool leaves_record(const CallRecord& call, bool kernels_recorded) {
   const ApiRole role = call.api->traits.role;
-  if (call.result != 0) return false;
+  if (call.result != 0 || !call.is_stored) return false;
   if (role == ApiRole::copy) return call.amount != 0;
   return kernels_recorded && (role == ApiRole::launch || role == ApiRole::graph_launch);
 }
@@ -47,11 +47,12 @@ bool leaves_record(const CallRecord& call, bool kernels_recorded) {
 }  // namespace
 
 struct Writer::Tables {
-  Tables(sqlite::Database& database, Ns origin)
+  Tables(sqlite::Database& database, Ns origin, LightState& light)
       : strings(database),
         stacks(database, strings),
         ranges(database, strings, origin),
         calls(database, strings, origin),
+        counter(database, origin, light),
         host(database, calls, origin),
         gpu(database, strings, calls, origin, [this](std::uint64_t pc) { stacks.add_code(pc); }) {}
 
@@ -59,6 +60,7 @@ struct Writer::Tables {
   stacks::Writer stacks;
   nvtx::Writer ranges;
   CallTables calls;
+  CallCounter counter;
   HostTable host;
   GpuTables gpu;
 };
@@ -114,7 +116,7 @@ bool Writer::open(BackgroundThread& thread) {
   note_state({}, false);
   try {
     file_ = std::make_unique<CaptureFile>(folder_, metadata_);
-    tables_ = std::make_unique<Tables>(file_->database(), origin_);
+    tables_ = std::make_unique<Tables>(file_->database(), origin_, recorder_.light_state());
     remote_ = std::make_unique<RemoteControl>(file_->path(), file_->is_local());
     const auto wait = [this, &thread] {
       remote_->poll();
@@ -157,7 +159,7 @@ bool Writer::round(bool last) {
       if (!file_->is_intact()) throw std::runtime_error(std::string(launcher::kDescriptorClosed));
       sqlite::Database& database = file_->database();
       if (!begin()) return false;
-      drain(counts);
+      drain(counts, last);
       note_state(counts, last);
       note_clock(last);
       metadata_.write(database);
@@ -169,7 +171,7 @@ bool Writer::round(bool last) {
     give_up(error.what());
     store_write_failure(false);
   }
-  drain(counts);
+  drain(counts, last);
   unwritten_rows_ += counts.calls + counts.gpu_records + counts.others;
   if (last) store_write_failure(true);
   return true;
@@ -201,7 +203,8 @@ void Writer::commit_if_step_is_full(std::size_t bytes) {
 
 // The GPU buffers are collected before the calls are drained. So if a call has returned, it is stored before its GPU
 // record. After a write failure there are no tables, and the records are only counted.
-void Writer::drain(Counts& counts) {
+void Writer::drain(Counts& counts, bool last) {
+  const Ns drained_at = now();
   recorder_.collect();
   const bool kernels_recorded = metadata_.is_recorded(Source::kernels);
   CallQueue::drain([&](const CallRecord& call) {
@@ -209,6 +212,8 @@ void Writer::drain(Counts& counts) {
     if (leaves_record(call, kernels_recorded))
       ++(call.maybe_captured ? counts.maybe_captured_calls : counts.work_calls);
     if (ends_context(call.result) && cuda_error_ == 0) metadata_.fact(fact::cuda_error, cuda_error_ = call.result);
+    if (tables_ && call.is_counted) tables_->counter.add(call);
+    if (!call.is_stored) return;
     if (tables_) tables_->calls.add(call);
     if (tables_) commit_if_step_is_full(kMostBytesInRow);
   });
@@ -224,6 +229,7 @@ void Writer::drain(Counts& counts) {
   });
   if (!tables_) return recorder_.consume(nullptr, counts.gpu_records, {});
   tables_->calls.flush();
+  tables_->counter.flush(drained_at, last);
   recorder_.consume(&tables_->gpu, counts.gpu_records, [&](std::size_t bytes) { commit_if_step_is_full(bytes / 2); });
   tables_->gpu.flush();
   counts.others +=

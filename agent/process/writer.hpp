@@ -37,7 +37,7 @@ class Writer {
   bool open(BackgroundThread& thread);
   bool round_is_due();
   bool round(bool last);
-  void drain(Counts& counts);
+  void drain(Counts& counts, bool last);
   bool begin();
   void commit_if_step_is_full(std::size_t bytes);
   void note_state(const Counts& counts, bool last);

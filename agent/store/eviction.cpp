@@ -23,6 +23,7 @@ constexpr std::array kEvents{kCalls,
                              Events{"raw_allocation", "time"},
                              Events{"raw_host", "start + duration", "1", false},
                              Events{"raw_um", "start"},
+                             Events{"raw_count", "end"},
                              Events{"raw_nvtx", "start + duration", "duration IS NOT NULL"}};
 
 // Returns a subquery for the first ?1 rows. A time that is missing, or later than now (?2), counts as the oldest of

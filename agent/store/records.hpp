@@ -31,7 +31,7 @@ struct CallRecord {
   std::uint64_t address = 0;
   std::uint64_t amount = 0;
   union {
-    // Set only for a copy whose arguments do not give its direction. `address` is then the source.
+    // Set only for a copy that may have host memory on both sides. `address` is then the source.
     std::uint64_t destination = 0;
     Hint hint;
   };
@@ -40,7 +40,10 @@ struct CallRecord {
   std::uint32_t stream = 0;
   std::uint32_t stack = 0;
   std::int32_t result = 0;
-  bool maybe_captured = false;  // The call may have been captured into a CUDA graph.
+  bool maybe_captured = false;               // The call may have been captured into a CUDA graph.
+  Direction direction = Direction::unknown;  // Of a copy, as far as its arguments say.
+  bool is_stored = true;                     // It gets a row of its own, which it does not between windows.
+  bool is_counted = false;                   // It enters the counts of a light recording.
 };
 using CallQueue = ThreadQueue<CallRecord, 12 << 20>;
 

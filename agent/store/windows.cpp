@@ -23,7 +23,10 @@ void Windows::open(Ns time) {
   const std::lock_guard lock(mutex_);
   if (paused_since_) paused_before_ = paused_before_.value_or(0) + std::max<Ns>(time - *paused_since_, 0);
   paused_since_.reset();
-  if (unwritten_.size() == kMaxUnwritten) return unwritten_.back().end.reset();
+  if (unwritten_.size() == kMaxUnwritten) {
+    latest_.end.reset();
+    return unwritten_.back().end.reset();
+  }
   latest_ = {std::max(time - origin_, latest_.end.value_or(-1) + 1)};  // The clock can step back.
   unwritten_.push_back(latest_);
 }
@@ -31,6 +34,15 @@ void Windows::open(Ns time) {
 void Windows::close(Ns time) {
   const std::lock_guard lock(mutex_);
   paused_since_ = time;
+  if (!latest_.end) end_latest(time);
+}
+
+void Windows::close_until_next(Ns time) {
+  const std::lock_guard lock(mutex_);
+  end_latest(time);
+}
+
+void Windows::end_latest(Ns time) {
   latest_.end = std::max(time - origin_, latest_.start);
   if (unwritten_.empty()) unwritten_.push_back(latest_);
   unwritten_.back().end = latest_.end;

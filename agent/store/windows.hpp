@@ -15,6 +15,8 @@ class Windows {
   void begin_at(Ns origin, bool paused);
   void open(Ns time);
   void close(Ns time);
+  // Ends a window of a light recording. The time until the next one is no pause, because calls are still counted.
+  void close_until_next(Ns time);
 
   // The total time paused so far. It is empty if recording has never been paused.
   std::optional<Ns> time_paused();
@@ -26,6 +28,8 @@ class Windows {
     Ns start = 0;
     std::optional<Ns> end;
   };
+
+  void end_latest(Ns time);
 
   std::mutex mutex_;
   Ns origin_ = 0;

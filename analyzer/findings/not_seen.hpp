@@ -31,6 +31,8 @@ struct NotSeen {
 namespace gap_code {
 inline constexpr std::string_view run_failed = "run_failed";
 inline constexpr std::string_view unreadable_capture = "unreadable_capture";
+inline constexpr std::string_view between_windows = "between_windows";
+inline constexpr std::string_view graphs_between_windows = "graphs_between_windows";
 inline constexpr std::string_view ranks_missing = "ranks_missing";
 inline constexpr std::string_view unknown_memory_kind = "unknown_memory_kind";
 inline constexpr std::string_view unpriced_sites = "unpriced_sites";

@@ -33,6 +33,23 @@ void merge_into(std::vector<FailedCalls>& all, FailedCalls more) {
   all.insert(place, std::move(more));
 }
 
+void count_copies(Totals& totals, Direction direction, MemoryKind src, MemoryKind dst, CopyTotal more) {
+  for (CopyTotal* total :
+       {&totals.all, &totals.by_direction[static_cast<std::size_t>(direction)], &totals.by_memory_kind[{src, dst}]}) {
+    total->copies += more.copies;
+    total->bytes += more.bytes;
+  }
+  if (src == MemoryKind::pageable || dst == MemoryKind::pageable) totals.pageable_copies += more.copies;
+}
+
+std::uint64_t pageable_bytes(const Totals& totals) {
+  std::uint64_t bytes = 0;
+  for (const auto& [kinds, total] : totals.by_memory_kind) {
+    if (kinds.first == MemoryKind::pageable || kinds.second == MemoryKind::pageable) bytes += total.bytes;
+  }
+  return bytes;
+}
+
 std::uint64_t copies_of_unknown_kind(const Totals& totals) {
   std::uint64_t copies = 0;
   for (const auto& [kinds, total] : totals.by_memory_kind) {

@@ -32,6 +32,9 @@ struct Totals {
   UmTotals um;
 };
 
+void count_copies(Totals& totals, Direction direction, MemoryKind src, MemoryKind dst, CopyTotal more);
+std::uint64_t pageable_bytes(const Totals& totals);
+
 // The number of copies for which it is unknown whether they used pageable memory.
 std::uint64_t copies_of_unknown_kind(const Totals& totals);
 

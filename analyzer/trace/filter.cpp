@@ -80,6 +80,7 @@ class Cut {
   void run() {
     cut_calls();
     cut_um();
+    if (trace_.light) cut_counts(*trace_.light);
     keep_if(trace_.ranges,
             [&](const Range& range) { return touches(spans_, range.start, std::max(range.start, range.end - 1)); });
     // What was allocated or advised earlier still explains the events that are kept.
@@ -141,6 +142,31 @@ class Cut {
     for (; !op.done(); op.advance()) take_orphan(op.peek());
   }
 
+  // Between its windows, a light recording knows neither a call's GPU nor its NVTX range.
+  void cut_counts(LightRecording& light) {
+    light.has_counts = filter_.devices.empty() && filter_.ranges.empty() && !spans_.empty();
+    const Interval kept = spans_.empty() ? Interval() : Interval{spans_.front().start, spans_.back().end};
+    std::erase_if(light.windows, [&](const Interval& window) { return overlap(window, kept) == 0; });
+    std::exchange(light.counts, {}).for_each([&](CallCount count) {
+      if (!light.has_counts || !touches(spans_, count.span.start, count.span.end)) return;
+      if (const Ns inside = overlap(count.span, kept); inside < length(count.span) && count.calls > 1) {
+        const double part = share(inside, length(count.span));
+        light.cut_counts = true;
+        const std::uint64_t calls = std::llround(part * static_cast<double>(count.calls));
+        count.bytes = std::llround(share(calls, count.calls) * static_cast<double>(count.bytes));
+        count.duration = to_ns(share(calls, count.calls) * static_cast<double>(count.duration));
+        count.longest = std::min(count.longest, count.duration);
+        count.calls = calls;
+        count.span = {std::max(count.span.start, kept.start), std::min(count.span.end, kept.end)};
+      } else if (!during(count.span.start)) {
+        return;
+      }
+      if (count.calls == 0) return;
+      any_kept_ = true;
+      light.counts.push(count);
+    });
+  }
+
   // Pages move while a kernel runs, which may be after the range that launched it has ended.
   void cut_um() {
     gpu_work_.seal();
@@ -169,7 +195,8 @@ void narrow_lifetime(Trace& trace, Spans spans) {
   const Ns last = std::max(first, trace.facts.number(fact::last_seen_ns).value_or(kMaxTime));
   Spans recorded;
   for (const Interval& window : trace.windows) extend(recorded, window);
-  trace.windows = intersect(spans, trace.windows.empty() ? Spans{{first, last}} : recorded);
+  if (trace.light) recorded.clear();  // It counted calls between its windows too.
+  trace.windows = intersect(spans, recorded.empty() ? Spans{{first, last}} : recorded);
   if (trace.windows.empty()) trace.windows = {{first, first}};
   if (spans.empty() || spans.front().start > -kMaxTime)
     trace.facts.set(fact::process_start_ns, trace.windows.front().start);

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 
+#include "analyzer/base/arithmetic.hpp"
 #include "analyzer/base/stack.hpp"
 #include "memtoll/events.hpp"
 
@@ -122,6 +123,23 @@ struct HostStretch {
   StackId stack = 0;  // Its Python frames, or a PyTorch trace's operators and frames.
   HostState state = HostState::unknown;
   HostCause cause = HostCause::unknown;
+};
+
+// The sums of calls that are alike, over a few seconds of a light recording.
+struct CallCount {
+  Interval span;  // From the start of the first call to the end of the last.
+  std::uint64_t calls = 0;
+  std::uint64_t bytes = 0;
+  Ns duration = 0;
+  Ns longest = 0;
+  NameId api = 0;
+  StackId stack = 0;
+  std::int32_t result = 0;
+  bool is_copy = false;  // Each call made one copy. The next three describe it.
+  Direction direction = Direction::unknown;
+  MemoryKind src = MemoryKind::unknown;
+  MemoryKind dst = MemoryKind::unknown;
+  bool maybe_captured = false;  // The copies may have gone into a graph, and not to the GPU.
 };
 
 // An NVTX range or mark, or its equivalent in another format.

@@ -23,6 +23,12 @@ template class Sorter<HostStretch, By<&HostStretch::start>>;
 template class Spool<Range>;
 template class Sorter<Range, By<&Range::start>>;
 
+Ns LightRecording::real_time(Ns joined) const {
+  const auto start_of = [](const Piece& piece) { return piece.real.start - piece.moved_back; };
+  const auto later = std::ranges::upper_bound(pieces, joined, {}, start_of);
+  return later == pieces.begin() ? joined : joined + std::prev(later)->moved_back;
+}
+
 Trace::Trace(Trace&&) noexcept = default;
 Trace& Trace::operator=(Trace&&) noexcept = default;
 Trace::~Trace() = default;

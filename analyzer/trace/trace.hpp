@@ -51,6 +51,24 @@ extern template class Sorter<HostStretch, By<&HostStretch::start>>;
 extern template class Spool<Range>;
 extern template class Sorter<Range, By<&Range::start>>;
 
+// What a light recording has beside its events, which cover only its windows.
+struct LightRecording {
+  // The part of one window that the analysis reads.
+  struct Piece {
+    Interval real;
+    Ns moved_back = 0;  // By how much its events were moved in time, to join it to the piece before.
+  };
+
+  std::vector<Interval> windows;
+  std::vector<Piece> pieces;  // Empty until the windows have been joined.
+  Spool<CallCount> counts;    // Of the whole run, in no order.
+  bool has_counts = true;     // False if a filter chose calls by something that the counts do not know.
+  bool cut_counts = false;    // A filter's times fell inside some counts, which were then divided in proportion.
+
+  // The real time for a time in the joined windows.
+  Ns real_time(Ns joined) const;
+};
+
 // All that is known of one process. A reader pushes events in any order and then calls seal().
 class Trace {
  public:
@@ -95,6 +113,7 @@ class Trace {
   bool lacks_log = false;                 // Its database is in WAL mode, and no -wal file lies beside it.
   // Set by a filter on the phase, since a part of a run no longer shows the whole run's loops.
   std::optional<Phases> phases;
+  std::optional<LightRecording> light;
   bool filtered = false;  // A filter has removed events from it.
 
   Sorter<Call, By<&Call::id>> calls;  // Ids are unique and above 0.

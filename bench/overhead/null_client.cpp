@@ -1,5 +1,6 @@
 // A CUPTI client that asks for the same records and callbacks as the agent, and discards them: the cost of CUPTI alone.
-// NULL_CLIENT_VARIANT changes one thing, to show what that costs: no-callbacks or no-kernels.
+// NULL_CLIENT_VARIANT changes one thing, to show what that costs: no-callbacks, no-kernels or zeroed-buffers.
+#include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <cstdio>
@@ -23,6 +24,7 @@ constexpr auto kTick = std::chrono::milliseconds(20);
 constexpr int kTicksBetweenFlushes = 10;
 constexpr int kLoansBetweenFlushes = 16;
 constexpr CUpti_CallbackId kMaxCallbackId = 2048;
+constexpr auto kZeroedBuffers = CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER;
 constexpr auto kPerThreadBuffers = static_cast<CUpti_ActivityAttribute>(9);
 
 struct Client {
@@ -33,6 +35,7 @@ struct Client {
   std::atomic<std::size_t> bytes{0};
   std::atomic<bool> driver_started{false};
   std::atomic<bool> stopping{false};
+  bool zeroes_buffers = false;
   std::thread flusher;
 };
 Client* client = nullptr;  // Never destroyed: CUPTI may return buffers while the process exits.
@@ -43,7 +46,7 @@ void require(CUptiResult result) {
 
 void lend(std::uint8_t** bytes, std::size_t* size, std::size_t* max_records) {
   const std::lock_guard lock(client->mutex);
-  if (client->spare.empty()) client->spare.push_back(new std::uint8_t[Buffers::kSize]);
+  if (client->spare.empty()) client->spare.push_back(new std::uint8_t[Buffers::kSize]());
   *bytes = client->spare.back();
   *size = Buffers::kSize;
   *max_records = 0;
@@ -54,6 +57,7 @@ void lend(std::uint8_t** bytes, std::size_t* size, std::size_t* max_records) {
 void take_back(CUcontext /*context*/, std::uint32_t /*stream*/, std::uint8_t* bytes, std::size_t /*capacity*/,
                std::size_t size) {
   client->bytes += size;
+  if (client->zeroes_buffers) std::fill_n(bytes, Buffers::kSize, 0);
   const std::lock_guard lock(client->mutex);
   client->spare.push_back(bytes);
 }
@@ -80,6 +84,9 @@ void enable_records(std::string_view variant) {
   std::uint8_t per_thread = cupti.version >= kCupti12_8 ? 1 : 0;
   std::size_t size = sizeof per_thread;
   cupti.set_attribute(kPerThreadBuffers, &size, &per_thread);
+  std::uint8_t zeroed = 1;
+  client->zeroes_buffers = variant == "zeroed-buffers";
+  if (client->zeroes_buffers) require(cupti.set_attribute(kZeroedBuffers, &size, &zeroed));
   require(cupti.register_buffers(lend, take_back));
   for (const auto kind : {CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_MEMSET,
                           CUPTI_ACTIVITY_KIND_MEMORY2}) {

@@ -20,7 +20,7 @@ HERE = Path(__file__).resolve().parent
 MIN_ROUNDS = 3
 SLICES = 12
 # Their rounds are long, or scatter most. The others get 2.
-PATIENCE = {"train": 3, "load": 8, "shards": 8, "eager": 4}
+PATIENCE = {"train": 3, "load": 8, "shards": 8, "eager": 4, "ppo": 8, "generate": 8}
 # The parts of the long run, each with its workloads' shares of the events. The last comes on top of them.
 PHASES = {
     "storms": {"launch-8": 0.18, "launch-1": 0.04, "copy-1": 0.04, "copy-8": 0.04},
@@ -102,6 +102,17 @@ class Bench:
             self.take_turns(crew, "eager", 4, patience=1.5)
         return [worker.figures for worker in crew]
 
+    def light(self) -> list[Figures]:
+        return self.compare_torch(2 * [BARE, AGENT, modes.LIGHT], {"graph": 200, "readback": 3})
+
+    def light_programs(self) -> list[Figures]:
+        """Real programs that the host limits. BENCH_PROGRAMS names their folder."""
+        return self.compare_torch((self.processes + 1) * [BARE, AGENT, modes.LIGHT], {"ppo": 1, "generate": 1})
+
+    def zeroed(self) -> list[Figures]:
+        """Whether CUPTI is cheaper if it need not clear the buffers that it is given."""
+        return self.compare(self.processes * [NULL, modes.ZEROED], self.storm_program, {"launch-1": 4000, "graph": 4000})
+
     def storms(self) -> list[Figures]:
         repeated = self.processes * [*3 * [BARE, AGENT, PAUSED, NULL], modes.WAITING, modes.STOPPED]
         names = [*repeated, modes.NO_CALLBACKS, modes.STALLED]
@@ -130,6 +141,9 @@ PARTS = {
     "steady": Bench.steady,
     "launch": Bench.launch,
     "sampler": Bench.sampler,
+    "light": Bench.light,
+    "light-programs": Bench.light_programs,
+    "zeroed": Bench.zeroed,
     "storms": Bench.storms,
     "memory": Bench.memory,
 }

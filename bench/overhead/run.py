@@ -21,7 +21,8 @@ def parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("--build", type=Path, default=os.environ.get("MEMTOLL_BUILD", "build"), help="an optimised build with tests")
-    add("--parts", nargs="+", choices=list(PARTS), default=list(PARTS), help="the parts to run (default: all)")
+    add("--parts", nargs="+", choices=list(PARTS), help="the parts to run (default: all that need no --programs)")
+    add("--programs", type=Path, metavar="FOLDER", help="where ppo.py and hf_generate.py are, for light-programs")
     add("--processes", type=int, default=3, help="the fewest processes for a tool in a target (default: 3)")
     add("--rounds", type=int, default=1000, help="the most rounds of a workload (default: 1000)")
     add("--seconds", type=float, default=10, help="a workload runs 1.5 to 8 times this long (default: 10)")
@@ -29,6 +30,11 @@ def parse() -> argparse.Namespace:
     add("--json", type=Path, metavar="FILE", help="save the raw figures there after each part")
     add("--show", type=Path, metavar="FILE", help="print the tables of saved figures, and measure nothing")
     options = parser.parse_args()
+    options.parts = options.parts or [name for name in PARTS if options.programs or name != "light-programs"]
+    if options.programs:
+        os.environ["BENCH_PROGRAMS"] = str(options.programs.resolve())
+    elif "light-programs" in options.parts:
+        parser.error("the part light-programs needs --programs")
     if options.processes < 1 or options.rounds < MIN_ROUNDS or options.events < 30_000:
         parser.error(f"it takes at least 1 process, {MIN_ROUNDS} rounds and 30000 events")
     if not options.show and not (options.build / "lib" / "libmemtoll.so").exists():

@@ -10,6 +10,7 @@ from workers import (
     AGENT,
     AGENT_WHOLE,
     BARE,
+    LIGHT,
     NULL,
     PAUSED,
     PROFILER,
@@ -19,6 +20,7 @@ from workers import (
     STOPPED,
     UNSAMPLED,
     WAITING,
+    ZEROED,
     Figures,
 )
 
@@ -42,6 +44,11 @@ WORKLOADS = {
         "copy-8": "copy storm, 8 threads",
     },
 }
+# The light mode's workloads, each with its title and the most that it may cost.
+LIGHT_WORKLOADS = {
+    "light": {"graph": ("graph replay", 0.03), "readback": ("GPU-bound step", 0.01)},
+    "light-programs": {"ppo": ("ppo.py", 0.03), "generate": ("hf_generate.py", 0.03)},
+}
 Outcome = tuple[str, str]  # What was measured, and whether the target holds.
 Target = tuple[str, str, Callable[[], Outcome]]
 
@@ -55,7 +62,7 @@ def fault(worker: Figures, crew: list[Figures]) -> str | None:
     mode, seen = worker["mode"], worker.get("operations")
     if "failure" in worker:
         return f"{worker['failure']}: {' '.join(worker.get('stderr', '').split())[-300:]}"
-    if mode in (AGENT, AGENT_WHOLE, UNSAMPLED) and not seen:
+    if mode in (AGENT, AGENT_WHOLE, UNSAMPLED, LIGHT) and not seen:
         return "it recorded nothing"
     if mode == AGENT and worker.get("stretches") == 0 and any(other["mode"] == UNSAMPLED for other in crew):
         return "it sampled nothing"
@@ -117,6 +124,15 @@ def verdict(value: float, limit: float, doubt: float = 0) -> str:
 def at_most(crew: list[Figures], workload: str, mode: str, base: str, limit: float) -> Outcome:
     value, doubt = excess(crew, workload, mode, base), noise(crew, workload, mode, base)
     return f"{value:+.1%} ± {doubt:.1%}", verdict(value, limit, doubt)
+
+
+def light_cost(crew: list[Figures], workload: str, limit: float) -> Outcome:
+    """Windows fall into few rounds, so a median would miss them. ± is twice the standard error among like processes."""
+    sides = [[mean(worker["rounds"][workload]) for worker in sound(crew, mode)] for mode in (BARE, LIGHT)]
+    pooled = sum(len(side) * pvariance(side) for side in sides) / max(sum(map(len, sides)) - 2, 1)
+    doubt = 2 * math.sqrt(sum(pooled / len(side) for side in sides)) / mean(sides[0])
+    light, full = (excess_in_all(crew, workload, mode) for mode in (LIGHT, AGENT))
+    return f"{light:+.1%} ± {doubt:.1%}, and {full:+.1%} in full", verdict(light, limit, doubt)
 
 
 def against_peer(crew: list[Figures], workload: str, peers: list[str], share: float, mode: str = AGENT) -> Outcome:
@@ -185,6 +201,10 @@ def targets(part: str, crew: list[Figures]) -> Iterator[Target]:
             yield title, "10% over the null client", partial(at_most, crew, workload, AGENT, NULL, 0.1)
         for state, mode in ("paused", PAUSED), ("waiting", WAITING), ("stopped", STOPPED):
             yield f"{title}, {state}", "0.5% over bare", partial(at_most, crew, workload, mode, BARE, 0.005)
+    for workload, (title, limit) in LIGHT_WORKLOADS.get(part, {}).items():
+        yield f"{title}, light", f"{limit:.0%} over bare", partial(light_cost, crew, workload, limit)
+    for workload in ("launch-1", "graph") if part == "zeroed" else ():
+        yield f"{workload}, zeroed buffers", "1% under the null client", partial(at_most, crew, workload, ZEROED, NULL, -0.01)
     if part == "sampler":
         yield (
             "launch-bound eager step",
@@ -267,5 +287,9 @@ def render(parts: dict[str, list[Figures]]) -> str:
         if part in parts:
             header = ["Median (over bare, and in all)", *titles.values()]
             blocks.append(table(header, time_rows(parts[part], list(titles))))
+    for part, workloads in LIGHT_WORKLOADS.items():
+        if part in parts:
+            header = ["Median (over bare, and in all)", *(title for title, _ in workloads.values())]
+            blocks.append(table(header, time_rows(parts[part], list(workloads))))
     blocks.append("\n".join(dict.fromkeys(line for part, crew in parts.items() for line in remarks(part, crew))))
     return "\n\n".join(blocks)

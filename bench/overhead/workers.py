@@ -19,6 +19,7 @@ STOPPED, STALLED, AGENT_WHOLE = "memtoll, stopped", "memtoll, writer stalled", "
 WAITING, UNSAMPLED = "memtoll, waiting for a trigger", "memtoll, no host sampling"
 PROFILER, PROTON, PROTON_SHARED = "torch.profiler", "Proton", "Proton, PyTorch's CUPTI"
 NO_CALLBACKS, NO_KERNELS = "null, no callbacks", "null, no kernels"
+LIGHT, ZEROED = "memtoll, light", "null, zeroed buffers"
 
 
 def settings(mode: str, build: Path) -> dict[str, str]:
@@ -34,7 +35,9 @@ def settings(mode: str, build: Path) -> dict[str, str]:
         STOPPED: {**agent, "MEMTOLL_DURATION": "1ms"},
         AGENT_WHOLE: {**agent, "MEMTOLL_WHOLE_GRAPHS": "1"},
         UNSAMPLED: {**agent, "MEMTOLL_NO_HOST_SAMPLING": "1"},
+        LIGHT: {**agent, "MEMTOLL_LIGHT": "1"},
         NULL: null,
+        ZEROED: {**null, "NULL_CLIENT_VARIANT": "zeroed-buffers"},
         NO_CALLBACKS: {**null, "NULL_CLIENT_VARIANT": "no-callbacks"},
         NO_KERNELS: {**null, "NULL_CLIENT_VARIANT": "no-kernels"},
         PROFILER: {"BENCH_PEER": "torch"},

@@ -11,7 +11,7 @@ CREATE TABLE raw_source (name TEXT PRIMARY KEY, reason TEXT, detail TEXT) WITHOU
 -- Names come from losses.hpp. A NULL count means that something was lost, but not how much.
 CREATE TABLE raw_loss (name TEXT PRIMARY KEY, count INTEGER, detail TEXT) WITHOUT ROWID;
 
--- The spans in which the agent recorded. `end` is NULL while one is open.
+-- The spans in which the agent recorded, or the windows of a light recording. `end` is NULL while one is open.
 CREATE TABLE raw_window (start INTEGER PRIMARY KEY, end INTEGER);
 
 -- Pairs of readings of CUPTI's clock and the monotonic clock. They show whether CUPTI's clock jumped.
@@ -31,6 +31,14 @@ CREATE TABLE raw_origin (
 -- Both are NULL where they are 0 or unknown.
 CREATE TABLE raw_call (
   id INTEGER PRIMARY KEY, start INTEGER, duration INTEGER, origin INTEGER, address INTEGER, amount INTEGER);
+
+-- In a light recording, the sums of calls that are alike, over a few seconds from `start` to `end`. They include the
+-- calls in raw_call. `direction`, `src_kind` and `dst_kind` are NULL for calls that copied nothing. `maybe_captured` is
+-- 1 for copies that were queued while some stream was being captured into a graph.
+CREATE TABLE raw_count (
+  id INTEGER PRIMARY KEY, start INTEGER, end INTEGER, api TEXT, stack INTEGER, result INTEGER,
+  direction TEXT, src_kind TEXT, dst_kind TEXT, maybe_captured INTEGER,
+  calls INTEGER, bytes INTEGER, duration INTEGER, longest INTEGER);
 
 -- The fields that many GPU operations have in common. The text values are the words of the enums in events.hpp.
 CREATE TABLE raw_shape (

@@ -49,6 +49,11 @@ SELECT a.time AS time_ns, CASE WHEN a.released THEN 'free' ELSE 'allocate' END A
        a.bytes, a.device, o.api, a.call AS call_id
 FROM raw_allocation a LEFT JOIN raw_call c ON c.id = a.call LEFT JOIN raw_origin o ON o.id = c.origin;
 
+CREATE VIEW call_count AS
+SELECT start AS start_ns, end AS end_ns, api, nullif(stack, 0) AS stack_id, result, direction, src_kind, dst_kind,
+       maybe_captured, calls, bytes, duration AS duration_ns, longest AS longest_ns
+FROM raw_count;
+
 CREATE VIEW host_paging AS
 SELECT h.call AS call_id, h.minor_faults, h.major_faults, h.cpu_ns, h.system_ns, h.disk_bytes,
        CASE WHEN h.file = 0 THEN 'anonymous' WHEN h.file > 0 THEN 'file' END AS backing, f.text AS file

@@ -1,5 +1,7 @@
 // What a CUDA call does, judged by its name. The agent traces exactly the calls that have a role.
 #pragma once
+#include <algorithm>
+#include <array>
 #include <cstdint>
 #include <string_view>
 
@@ -34,6 +36,13 @@ constexpr bool is_poll(ApiRole role) { return role == ApiRole::stream_poll || ro
 // Whether the host waits for the GPU in such a call.
 constexpr bool is_wait(ApiRole role) {
   return role == ApiRole::device_wait || role == ApiRole::stream_wait || role == ApiRole::event_wait || is_poll(role);
+}
+
+// Whether a light recording counts every such call. It sees the others only in its windows.
+constexpr bool is_counted(ApiRole role) {
+  constexpr std::array kCounted{ApiRole::copy, ApiRole::graph_launch, ApiRole::allocate, ApiRole::free,
+                                ApiRole::trim, ApiRole::pin,          ApiRole::unpin,    ApiRole::vmm};
+  return is_wait(role) || std::ranges::find(kCounted, role) != kCounted.end();
 }
 
 struct ApiTraits {

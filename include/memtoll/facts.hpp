@@ -14,6 +14,7 @@ inline constexpr std::string_view command_status = "command_status";      // The
 inline constexpr std::string_view command_signal = "command_signal";      // The signal that ended the command, if any.
 inline constexpr std::string_view cuda_error = "cuda_error";              // The first error that broke a context.
 inline constexpr std::string_view paused_ns = "paused_ns";                // The total. Absent if it never paused.
+inline constexpr std::string_view light = "light";                        // 1 in a light recording, and else absent.
 inline constexpr std::string_view pid = "pid";
 inline constexpr std::string_view parent_pid = "parent_pid";
 inline constexpr std::string_view executable = "executable";

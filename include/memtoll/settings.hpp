@@ -18,6 +18,9 @@ inline constexpr const char* trigger_profiler_api = "MEMTOLL_TRIGGER_PROFILER_AP
 inline constexpr const char* max_size = "MEMTOLL_MAX_SIZE";
 inline constexpr const char* whole_graphs = "MEMTOLL_WHOLE_GRAPHS";
 inline constexpr const char* no_host_sampling = "MEMTOLL_NO_HOST_SAMPLING";
+inline constexpr const char* light = "MEMTOLL_LIGHT";
+inline constexpr const char* light_window = "MEMTOLL_LIGHT_WINDOW";
+inline constexpr const char* light_period = "MEMTOLL_LIGHT_PERIOD";
 
 // Each parser returns nothing unless the text has the form that the constant below it describes.
 std::optional<bool> parse_flag(std::string_view text);

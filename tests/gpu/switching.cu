@@ -1,5 +1,5 @@
 // Pauses and resumes the agent. Copies of 1,000 bytes lie outside the recording, and those of 12,345 inside it.
-// Usage: switching api | profiler | driver | range | storm | cost | capture | leak
+// Usage: switching api | profiler | driver | range | storm | cost | capture | leak | busy
 #include <cuda_profiler_api.h>
 #include <cuda_runtime_api.h>
 #include <malloc.h>
@@ -100,6 +100,41 @@ int storm() {
   return all_ran ? 3 : 1;
 }
 
+// Keeps threads busy with launches and with graphs, for a light recording to switch beside. It prints the heap's size each second, and
+// at the end the number of copies that it made.
+int busy() {
+  std::atomic<long> copies{0};
+  const auto repeat = [&](auto prepare) {
+    return std::thread([&copies, prepare] {
+      const cudaStream_t stream = new_stream();
+      for (auto work = prepare(stream); !leaving; ++copies) {
+        work();
+        CHECK(cudaMemcpyAsync(device, host, 64, cudaMemcpyHostToDevice, stream));
+        CHECK(cudaStreamSynchronize(stream));
+        std::this_thread::sleep_for(100us);
+      }
+    });
+  };
+  const auto replaying = [](cudaStream_t stream) {
+    return [stream, runnable = make_graph(stream, 10)] { CHECK(cudaGraphLaunch(runnable, stream)); };
+  };
+  const auto launching = [](cudaStream_t stream) {
+    return [stream] {
+      for (int launch = 0; launch < 10; ++launch) spin<<<1, 1, 0, stream>>>(1000);
+    };
+  };
+  std::thread threads[] = {repeat(replaying), repeat(replaying), repeat(launching), repeat(launching)};
+  for (int second = 0; second < 30; ++second) {
+    std::this_thread::sleep_for(1s);
+    const struct mallinfo2 heap = mallinfo2();
+    std::printf("%zu\n", heap.uordblks + heap.hblkhd);
+  }
+  leaving = true;
+  for (std::thread& thread : threads) thread.join();
+  std::printf("%ld\n", copies.load());
+  return 0;
+}
+
 void time_launches(const char* label) {
   std::vector<double> times;
   for (int round = 0; round < 21; ++round) {
@@ -141,6 +176,7 @@ int main(int count, char** arguments) {
   const std::string_view mode = arguments[1];
   CHECK(cudaMalloc(&device, sizeof host));
   if (mode == "storm") return storm();
+  if (mode == "busy") return busy();
   if (mode == "capture") {
     std::this_thread::sleep_for(1s);  // The allocation's record is stored by then.
     make_graph(new_stream(), 300);

@@ -19,6 +19,9 @@ struct Proposal {
   // model in full.
   bool always_report = false;
   bool always_list = false;  // If it saves too little, list it as not worth fixing, however little is at stake.
+  // Its calls are in no timeline, so the rule has set the saving itself. It is reported or listed as the flags above
+  // say.
+  bool is_priced = false;
 };
 
 }  // namespace memtoll

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analyzer/base/arithmetic.hpp"
+#include "analyzer/base/text.hpp"
 
 namespace memtoll {
 
@@ -34,6 +35,11 @@ Sums& Sums::operator+=(const Sums& other) {
   if (paging.file == 0) paging.file = other.paging.file;
   paging.anonymous = paging.anonymous || other.paging.anonymous;
   return *this;
+}
+
+bool is_collective(std::string_view kernel) {
+  return kernel.starts_with("nccl") || kernel.starts_with("void nccl") || contains(kernel, "ncclKernel") ||
+         contains(kernel, "ncclDevKernel");
 }
 
 }  // namespace memtoll

@@ -93,6 +93,9 @@ struct Group : GroupKey {
   Footprint footprint;            // The host memory of a copy.
 };
 
+// True of a kernel of NCCL, by its demangled name.
+bool is_collective(std::string_view kernel);
+
 // Where a program has no loop, all of it counts.
 inline bool in_main_loop(const Group& group) { return group.phase.value_or(Phase::loop) == Phase::loop; }
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "analyzer/base/text.hpp"
 #include "analyzer/model/steps/phases.hpp"
 
 namespace memtoll {
@@ -16,10 +15,6 @@ constexpr std::size_t kLongestChainOfWaits = 8;
 MemoryKind host_memory_of(const Shape& shape) {
   if (shape.direction == Direction::htod) return shape.src;
   return shape.direction == Direction::dtoh ? shape.dst : MemoryKind::unknown;
-}
-
-bool is_collective(std::string_view kernel) {
-  return contains(kernel, "ncclKernel") || contains(kernel, "ncclDevKernel");
 }
 
 }  // namespace

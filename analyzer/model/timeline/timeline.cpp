@@ -46,13 +46,7 @@ class PagingIndex {
 void count_op(Totals& totals, const Shape& shape, std::uint64_t bytes) {
   if (shape.kind == OpKind::kernel) ++totals.kernels;
   if (shape.kind == OpKind::memset) ++totals.memsets;
-  if (shape.kind != OpKind::copy) return;
-  for (CopyTotal* total : {&totals.all, &totals.by_direction[static_cast<std::size_t>(shape.direction)],
-                           &totals.by_memory_kind[{shape.src, shape.dst}]}) {
-    ++total->copies;
-    total->bytes += bytes;
-  }
-  if (shape.src == MemoryKind::pageable || shape.dst == MemoryKind::pageable) ++totals.pageable_copies;
+  if (shape.kind == OpKind::copy) count_copies(totals, shape.direction, shape.src, shape.dst, {1, bytes});
 }
 
 TimelineNode node_of(const Event& event, bool with_op) {
@@ -186,6 +180,7 @@ Timeline build_timeline(const Trace& trace) {
   building.finish();
   builder.finish();
   timeline.best_rates = best_rates(timeline.groups);
+  if (trace.light && trace.light->has_counts) timeline.whole_run = light::whole_run_of(events, timeline, locator);
   return timeline;
 }
 

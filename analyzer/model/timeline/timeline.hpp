@@ -8,6 +8,7 @@
 #include "analyzer/findings/time_use.hpp"
 #include "analyzer/findings/totals.hpp"
 #include "analyzer/model/host/host_use.hpp"
+#include "analyzer/model/light/whole_run.hpp"
 #include "analyzer/model/replay/overhead.hpp"
 #include "analyzer/model/sites/locate.hpp"
 #include "analyzer/model/timeline/covered_time.hpp"
@@ -56,7 +57,8 @@ struct Timeline {
   CoveredTime gpu_maybe_busy;  // `gpu_busy`, plus when work without times may have run. Empty if there is no such work.
   std::vector<Interval> windows;  // When the recorder was on. Empty unless it paused in between.
   Phases phases;
-  TimeParts time_parts;  // Of the loop, or of `active` where there is none.
+  std::optional<light::WholeRun> whole_run;  // If the timeline holds only the windows of a light recording.
+  TimeParts time_parts;                      // Of the loop, or of `active` where there is none.
 
   // The main loop. Null if there is none, or if a filter has left it out.
   const Loop* loop() const;

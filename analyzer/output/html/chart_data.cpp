@@ -188,7 +188,7 @@ ChartData chart_data_of(const Analysis& process) {
     charts.findings.push_back(
         {cause_of(*finding), finding->what, finding->phase, finding->once, addresses_of(*finding), finding->span});
   }
-  charts.loop = process.report.time.loop;
+  if (const Loop* loop = process.timeline.loop()) charts.loop = *loop;
   if (charts.loop) charts.typical_step.span = with_margin(charts.loop->typical_step, charts.span);
   charts.shows_idle = knows_all_gpu_work(process);
   sum_up(marks, charts);

@@ -19,6 +19,12 @@ namespace {
 
 constexpr std::size_t kCallersShown = 3;
 
+// True of a light recording whose windows were scaled to the whole run.
+bool is_estimated(const Report& report) {
+  const NotSeen* gap = report.gap(gap_code::between_windows);
+  return gap != nullptr && !gap->touches(Source::copies);
+}
+
 std::string saving_sentence(const Report& report) {
   if (!report.time.loop)
     return report.saving.expected > 0
@@ -132,8 +138,9 @@ std::string verdict_sentence(const Report& report) {
   if (who.empty() || who.front() == ' ') who.insert(0, "The program");
   const std::string_view failed = report.gap(gap_code::run_failed) != nullptr ? " and failed" : "";
   if (report.wall <= 0) return fmt::format("{}: no time was recorded. {}", who, outcome(report));
-  const std::string steps =
-      report.time.loop ? fmt::format(", with {}{}", steps_phrase(*report.time.loop), failed.empty() ? "" : ",") : "";
+  const std::string steps = report.time.loop ? fmt::format(", with {}{}{}", is_estimated(report) ? "about " : "",
+                                                           steps_phrase(*report.time.loop), failed.empty() ? "" : ",")
+                                             : "";
   return fmt::format("{} ran {}{}{}. {}", who, format_duration(report.wall), steps, failed, outcome(report));
 }
 
@@ -152,7 +159,7 @@ std::string totals_sentence(const Report& report) {
     text += ')';
   }
   if (migrated > 0) text += fmt::format(", {} of unified memory migrated", format_bytes(migrated));
-  text += " and " + counted(totals.kernels, "kernel");
+  text += (is_estimated(report) ? ", all counted, and about " : " and ") + counted(totals.kernels, "kernel");
   std::set<std::string> gpus;
   for (const ProcessSummary& process : report.processes) {
     for (const auto& [number, facts] : process.devices) gpus.insert(facts.text(fact::name));

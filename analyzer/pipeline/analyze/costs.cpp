@@ -76,19 +76,11 @@ Ns blocked_in(const Timeline& timeline, const Group& group) {
   return group.traits.role == ApiRole::copy ? own : 0;
 }
 
-bool is_collective(std::string_view kernel) { return kernel.starts_with("nccl") || kernel.starts_with("void nccl"); }
-
 void measure_costs(const Trace& trace, const Timeline& timeline, Report& report) {
   Costs& costs = report.costs;
   add_calls(trace, timeline, costs);
-  for (const auto& [kinds, total] : timeline.totals.by_memory_kind) {
-    if (kinds.first == MemoryKind::pageable || kinds.second == MemoryKind::pageable)
-      costs.pageable_bytes += total.bytes;
-  }
+  costs.pageable_bytes = pageable_bytes(timeline.totals);
 
-  std::vector<bool> collectives;
-  collectives.reserve(timeline.groups.size());
-  for (const Group& group : timeline.groups) collectives.push_back(is_collective(trace.name(group.kernel)));
   IntervalUnion kernels, collective, busy;
   bool started = false;  // Calls before the first GPU operation are skipped, since CUDA's start-up time is random.
   timeline.nodes.for_each([&](const TimelineNode& node) {
@@ -98,7 +90,7 @@ void measure_costs(const Trace& trace, const Timeline& timeline, Report& report)
     if (node.has_call && !is_wait(group.traits.role)) busy.add(node.start, {node.start + node.waited, node.end});
     if (!node.has_op()) return;
     const Interval op{node.op_start, node.op_end};
-    if (collectives[node.group]) return collective.add(node.start, op);
+    if (group.collective) return collective.add(node.start, op);
     busy.add(node.start, op);
     if (group.kind == OpKind::kernel || group.kind == OpKind::graph) kernels.add(node.start, op);
     if (!group.is_copy()) return;

@@ -12,7 +12,6 @@ struct Timeline;
 void measure_costs(const Trace& trace, const Timeline& timeline, Report& report);
 
 // Whether a kernel is one of NCCL's.
-bool is_collective(std::string_view kernel);
 
 // How long a group's calls blocked the host for copies, not counting their wait for earlier GPU work.
 Ns blocked_in(const Timeline& timeline, const Group& group);

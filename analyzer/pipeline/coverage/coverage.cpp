@@ -8,7 +8,7 @@
 #include "analyzer/base/arithmetic.hpp"
 #include "analyzer/base/text.hpp"
 #include "analyzer/findings/not_seen.hpp"
-#include "analyzer/pipeline/analyze/costs.hpp"
+#include "analyzer/model/timeline/group.hpp"
 #include "analyzer/pipeline/coverage/caveats.hpp"
 #include "analyzer/pipeline/coverage/empty_sources.hpp"
 #include "analyzer/pipeline/coverage/failures.hpp"

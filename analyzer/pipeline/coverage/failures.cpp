@@ -72,6 +72,10 @@ struct Successes {
   std::map<ApiRole, std::uint64_t> by_role;
   std::uint64_t work = 0;
 
+  void add(ApiRole role, std::uint64_t calls) {
+    by_role[role] += calls;
+    work += issues_gpu_work(role) ? calls : 0;
+  }
   std::uint64_t of(ApiRole role) const { return by_role.contains(role) ? by_role.at(role) : 0; }
 };
 
@@ -120,20 +124,41 @@ std::string bad_ending(const Facts& facts) {
   return fmt::format("The command was ended by signal {} ({}).", signal, strsignal(static_cast<int>(signal)));
 }
 
+// Visits the calls in order, as sums. A light recording gives its counts in place of the calls that they
+// cover.
+void for_each_outcome(const Trace& trace, const std::function<void(const CallCount&)>& visit) {
+  const bool has_counts = trace.light && trace.light->has_counts;
+  struct ByEnd {
+    Ns operator()(const CallCount& count) const { return count.span.end; }
+  };
+  Sorter<CallCount, ByEnd> sorted;
+  ApiTraitsCache traits(trace);
+  trace.calls.for_each([&](const Call& call) {
+    CallCount one{.calls = 1, .api = call.api, .stack = call.stack, .result = call.result};
+    if (call.background && call.result != 0) return;
+    if (!has_counts) return visit(one);
+    one.span.end = trace.light->real_time(call.end);
+    if (!is_counted(traits.of(call.api).role)) sorted.push(one);
+  });
+  if (!has_counts) return;
+  trace.light->counts.for_each([&](const CallCount& count) { sorted.push(count); });
+  sorted.seal();
+  sorted.for_each(visit);
+}
+
 }  // namespace
 
 std::vector<FailedCalls> find_failed_calls(const Trace& trace) {
   ApiTraitsCache traits(trace);
   std::map<std::pair<NameId, std::int32_t>, Failure> failures;
   Successes successes;
-  trace.calls.for_each([&](const Call& call) {
-    const ApiRole role = traits.of(call.api).role;
-    if (call.result == 0) {
-      ++successes.by_role[role];
-      successes.work += issues_gpu_work(role) ? 1 : 0;
-    } else if (!call.background && is_error(call.result, trace.format)) {
-      Failure& failure = failures[{call.api, call.result}];
-      failure = {role, failure.count + 1, call.stack, successes};
+  for_each_outcome(trace, [&](const CallCount& some) {
+    const ApiRole role = traits.of(some.api).role;
+    if (some.result == 0) {
+      successes.add(role, some.calls);
+    } else if (is_error(some.result, trace.format)) {
+      Failure& failure = failures[{some.api, some.result}];
+      failure = {role, failure.count + some.calls, some.stack, successes};
     }
   });
 
@@ -159,8 +184,8 @@ std::optional<NotSeen> failure_of(const Trace& trace, const Totals& totals, cons
   if (reason.empty()) return std::nullopt;
   const bool idle = trace.source(Source::kernels).recorded() && trace.source(Source::copies).recorded() &&
                     totals.all.copies + totals.kernels + totals.memsets == 0 && trace.ops.empty();
-  const bool saw_all =
-      trace.losses.empty() && !trace.filtered && !trace.facts.number(fact::paused_ns) && trace.ended_cleanly();
+  const bool saw_all = trace.losses.empty() && !trace.filtered && !trace.light &&
+                       !trace.facts.number(fact::paused_ns) && trace.ended_cleanly();
   return NotSeen{.what = "the work that a successful run would have done",
                  .sources = {Source::copies, Source::kernels, Source::api_calls},
                  .code = std::string(gap_code::run_failed),

@@ -20,10 +20,11 @@ NotSeen unknown_memory_kinds(std::uint64_t copies) {
           .next_step = "Record the program with `memtoll run` and a current CUPTI."};
 }
 
-std::optional<NotSeen> unknown_memory_kinds(const Trace& trace, const Timeline& timeline) {
-  const std::uint64_t copies = copies_of_unknown_kind(timeline.totals);
+std::optional<NotSeen> unknown_memory_kinds(const Trace& trace, const Timeline& timeline, const Totals& totals) {
+  const std::uint64_t copies = copies_of_unknown_kind(totals);
   if (copies == 0) return std::nullopt;
   NotSeen entry = unknown_memory_kinds(copies);
+  if (trace.light) entry.next_step = "Record the program without --light, and with a current CUPTI.";
   if (trace.facts.text(fact::platform) == "rocm") {
     entry.reason = "This trace is from ROCm, which does not say whether host memory is pageable or pinned.";
     entry.next_step = "Look in the code whether those buffers are pinned.";

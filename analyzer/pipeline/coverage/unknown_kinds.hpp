@@ -11,6 +11,6 @@ namespace memtoll::coverage {
 NotSeen unknown_memory_kinds(std::uint64_t copies);
 
 // This form also says how long those copies blocked the host. It returns nothing if there are none.
-std::optional<NotSeen> unknown_memory_kinds(const Trace& trace, const Timeline& timeline);
+std::optional<NotSeen> unknown_memory_kinds(const Trace& trace, const Timeline& timeline, const Totals& totals);
 
 }  // namespace memtoll::coverage

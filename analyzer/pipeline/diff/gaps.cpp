@@ -174,7 +174,10 @@ bool is_missing_time(const NotSeen& gap) {
          gap.code == "writer_silent" || gap.code == loss::evicted;
 }
 
-bool hides_only_graphs(const NotSeen& gap) { return gap.code == "untraced_graphs" || gap.code == loss::whole_graphs; }
+bool hides_only_graphs(const NotSeen& gap) {
+  return gap.code == "untraced_graphs" || gap.code == gap_code::graphs_between_windows ||
+         gap.code == loss::whole_graphs;
+}
 
 void add_new(Gaps& gaps, const Gaps& more) {
   for (const NotSeen& gap : more) {

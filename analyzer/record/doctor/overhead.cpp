@@ -112,7 +112,7 @@ void send_call_times(std::int32_t ordinal, const record::SendFact& send_fact) {
 void choose_recorder(const std::filesystem::path* agent, const std::filesystem::path& scratch) {
   using namespace setting;
   for (const char* name : {record::kInjectionVariable, paused, delay, duration, trigger_range, trigger_profiler_api,
-                           max_size, no_host_sampling}) {
+                           max_size, no_host_sampling, setting::light}) {
     unsetenv(name);
   }
   if (agent != nullptr) record::inject(*agent, scratch);

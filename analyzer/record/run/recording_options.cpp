@@ -37,6 +37,13 @@ void export_options(const RecordingOptions& recording) {
   export_option("--max-size", recording.max_size, max_size, parse_size, kSizeForm);
   export_option("--whole-graphs", recording.whole_graphs ? "1" : "", whole_graphs, parse_flag, kFlagForm);
   export_option("--no-host-sampling", recording.no_host_sampling ? "1" : "", no_host_sampling, parse_flag, kFlagForm);
+  export_option("--light", recording.light ? "1" : "", setting::light, parse_flag, kFlagForm);
+  export_option("--light-window", recording.light_window, light_window, parse_time, kTimeForm);
+  export_option("--light-period", recording.light_period, light_period, parse_time, kTimeForm);
+  if (variable(setting::light) != "1" && !(recording.light_window + recording.light_period).empty())
+    throw UserError("--light-window and --light-period shape a light recording, so they need --light.");
+  if (variable(whole_graphs) == "1" && variable(setting::light) == "1")
+    throw UserError("--whole-graphs cannot be switched off and on, so it cannot go with --light.");
   if (variable(whole_graphs) == "1" && (variable(paused) == "1" || has_trigger())) {
     throw UserError("--whole-graphs must record from the start, so it cannot go with --paused, --delay or a trigger.");
   }

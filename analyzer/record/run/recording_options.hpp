@@ -10,6 +10,9 @@ struct RecordingOptions {
   bool trigger_profiler_api = false;
   bool whole_graphs = false;
   bool no_host_sampling = false;
+  bool light = false;
+  std::string light_window;
+  std::string light_period;
   std::string trigger_range;
   std::string delay;
   std::string duration;

@@ -44,6 +44,7 @@ class CaptureReader {
     read_memory();
     read_host();
     read_spans();
+    if (trace_.facts.number(fact::light) == 1) read_counts();
     tables_.report_bad_rows(trace_);
   }
 
@@ -255,6 +256,39 @@ class CaptureReader {
       const Interval window{row.time(0), row.integer(1, std::max(row.time(0), latest_))};
       if (!row.valid() || !is_valid(window.start, window.end)) return false;
       trace_.windows.push_back(window);
+      return true;
+    });
+  }
+
+  void read_counts() {
+    constexpr std::uint64_t kMostInARow = std::uint64_t{1} << 48;
+    LightRecording& light = trace_.light.emplace();
+    std::ranges::sort(trace_.windows, {}, &Interval::start);
+    for (const Interval& window : trace_.windows) {
+      if (light.windows.empty() || light.windows.back().end <= window.start) light.windows.push_back(window);
+    }
+    constexpr std::string_view kColumns =
+        "start end calls bytes duration longest api stack result direction src_kind dst_kind maybe_captured";
+    tables_.scan("raw_count", kColumns, [&](Row& row) {
+      CallCount count{.span = {row.time(0), row.time(1)},
+                      .calls = row.u64(2),
+                      .bytes = row.u64(3),
+                      .duration = row.time(4),
+                      .longest = row.time(5),
+                      .api = trace_.intern(plain_api_name(row.text(6))),
+                      .stack = stacks_.get(row.u64(7)),
+                      .result = row.i32(8),
+                      .is_copy = !row.is_null(9),
+                      .direction = from_word<Direction>(row.text(9)).value_or(Direction::unknown),
+                      .src = from_word<MemoryKind>(row.text(10)).value_or(MemoryKind::unknown),
+                      .dst = from_word<MemoryKind>(row.text(11)).value_or(MemoryKind::unknown),
+                      .maybe_captured = row.u64(12) != 0};
+      if (count.result != 0) count.bytes = 0;  // A program may ask for any size, and be refused.
+      const bool has_times = is_valid(count.span.start, count.span.end) && is_valid(0, count.longest) &&
+                             is_valid(count.longest, count.duration);
+      if (!row.valid() || !has_times || count.calls == 0 || std::max(count.calls, count.bytes) > kMostInARow)
+        return false;
+      light.counts.push(count);
       return true;
     });
   }

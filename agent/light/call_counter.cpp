@@ -1,0 +1,63 @@
+#include "light/call_counter.hpp"
+
+#include <algorithm>
+
+namespace memtoll::agent {
+namespace {
+
+bool is_on_host(MemoryKind kind) { return kind == MemoryKind::pageable || kind == MemoryKind::pinned; }
+
+Direction direction_between(MemoryKind src, MemoryKind dst) {
+  if (src == MemoryKind::unknown || dst == MemoryKind::unknown) return Direction::unknown;
+  if (is_on_host(src)) return is_on_host(dst) ? Direction::htoh : Direction::htod;
+  return is_on_host(dst) ? Direction::dtoh : Direction::dtod;
+}
+
+}  // namespace
+
+void CallCounter::flush(Ns drained_at, bool last) {
+  if (waiting_.empty()) return;
+  if (!memory_) memory_.emplace();
+  const Ns resumed_at = state_.resumed_at;
+  memory_->begin_round(resumed_at != 0 ? std::optional(resumed_at) : std::nullopt, state_.is_exiting);
+  std::ranges::stable_sort(waiting_, {}, MemoryMap::effective_time);
+  const auto later =
+      last ? waiting_.end() : std::ranges::lower_bound(waiting_, drained_at, {}, MemoryMap::effective_time);
+  std::for_each(waiting_.begin(), later, [this](const CallRecord& call) { count(call); });
+  waiting_.erase(waiting_.begin(), later);
+  state_.step = step_.guess(drained_at);
+  table_.flush(drained_at);
+}
+
+void CallCounter::count(const CallRecord& call) {
+  const ApiRole role = call.api->traits.role;
+  if (call.result == 0) memory_->add(call);
+  if (role == ApiRole::copy || role == ApiRole::graph_launch || (is_wait(role) && !is_poll(role)))
+    step_.add(call.stack, call.start);
+  table_.add(call, role == ApiRole::copy && call.result == 0 ? kind_of(call) : std::nullopt);
+}
+
+// A call that copies 0 bytes makes no copy. A call whose arguments the agent cannot read has neither size nor
+// direction.
+std::optional<CopyKind> CallCounter::kind_of(const CallRecord& copy) {
+  const bool is_read = copy.direction != Direction::unknown || copy.destination != 0;
+  if (is_read && copy.amount == 0) return std::nullopt;
+  if (!is_read) return CopyKind{};
+  const auto kind_at = [&](std::uint64_t address) {
+    return memory_->kind_at(address, copy.direction != Direction::unknown, copy.start);
+  };
+  CopyKind kind{.src = MemoryKind::device, .dst = MemoryKind::device};
+  if (copy.direction == Direction::dtoh) kind.dst = kind_at(copy.address);
+  if (copy.direction != Direction::dtoh && copy.direction != Direction::dtod) kind.src = kind_at(copy.address);
+  if (copy.destination != 0) kind.dst = kind_at(copy.destination);
+  kind.direction = direction_between(kind.src, kind.dst);
+  if (kind.direction == Direction::unknown || kind.src == MemoryKind::managed || kind.dst == MemoryKind::managed)
+    kind.direction = copy.direction;
+  if (kind.direction == Direction::dtod && copy.api->name.find("Peer") != std::string_view::npos)
+    kind.direction = Direction::ptop;
+  // The address is that of the batch's first copy, and says nothing of the others' memory.
+  if (copy.api->traits.batch) kind.src = kind.dst = MemoryKind::unknown;
+  return kind;
+}
+
+}  // namespace memtoll::agent

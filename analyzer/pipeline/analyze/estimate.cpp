@@ -1,0 +1,150 @@
+#include "analyzer/pipeline/analyze/estimate.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "analyzer/base/text.hpp"
+
+namespace memtoll {
+namespace {
+
+// Windows can differ from the rest of the run in ways that their steps do not show. One window is assumed to be off by
+// this share at least.
+constexpr double kLeastErrorOfAWindow = 0.25;
+constexpr double kLargestError = 0.9;
+
+Ns times(Ns time, double scale) { return to_ns(scale * static_cast<double>(time)); }
+std::uint64_t times(std::uint64_t count, double scale) { return to_ns(scale * static_cast<double>(count) + 0.5); }
+
+Interval real_span(const Trace& trace, Interval span) {
+  return {trace.light->real_time(span.start), trace.light->real_time(span.end)};
+}
+
+// The share by which the windows' mean may differ from the run's. Steps of one window are alike, so each window counts
+// as one sample, which varies as much as single steps do.
+double sampling_error(const Trace& trace, const Timeline& timeline, const Finding& finding) {
+  const Interval span = real_span(trace, finding.span);
+  const auto windows = std::ranges::count_if(trace.light->pieces, [&](const LightRecording::Piece& piece) {
+    return piece.real.start <= span.end && span.start < piece.real.end;
+  });
+  double squares = 0;
+  const Loop* loop = finding.phase == Phase::loop ? timeline.loop() : nullptr;
+  if (loop != nullptr) {
+    for (const Ns time : loop->step_times)
+      squares += std::pow(share(time, loop->mean_step()) - 1, 2) / static_cast<double>(loop->step_times.size());
+  }
+  const double of_one_window = loop != nullptr ? std::max(kLeastErrorOfAWindow, 2 * std::sqrt(squares)) : 1;
+  return std::min(kLargestError, of_one_window / std::sqrt(std::max<double>(1, windows)));
+}
+
+// The error of sampling and that of the replay are independent, so their squares add up.
+Saving widened(Saving saving, double error) {
+  const auto reach = [&](Ns bound) { return to_ns(std::hypot(bound - saving.expected, error * saving.expected)); };
+  return {std::max<Ns>(0, saving.expected - reach(saving.low)), saving.expected, saving.expected + reach(saving.high)};
+}
+
+void estimate_finding(const Trace& trace, const Timeline& timeline, std::span<const GroupId> groups, Finding& finding) {
+  const light::Scale scale = light::scale_of(timeline, groups, finding.phase);
+  const double steps = finding.phase == Phase::loop ? timeline.whole_run->steps : scale.calls;
+  const double error = sampling_error(trace, timeline, finding) * std::sqrt(1 - 1 / scale.bytes);
+  finding.saving = widened(finding.saving.scaled(scale.bytes), error);
+  if (finding.step_saving)
+    finding.step_saving = widened(finding.step_saving->scaled(scale.bytes / steps), error).at_most(finding.step_time);
+  finding.steps = times(finding.steps, steps);
+  finding.span = real_span(trace, finding.span);
+  finding.details["count_in_windows"] = static_cast<std::int64_t>(finding.count);
+  const std::uint64_t seen = std::exchange(finding.count, times(finding.count, scale.calls));
+  finding.bytes = times(finding.bytes, scale.bytes);
+  finding.blocked = times(finding.blocked, scale.bytes);
+  finding.waited = times(finding.waited, scale.calls);
+  if (finding.count == seen && seen > 0) return;
+  if (finding.phase == Phase::loop) finding.once = false;
+  finding.what +=
+      fmt::format(" That is what the windows hold. The whole run has about {:.1f} times as much.", scale.bytes);
+}
+
+void estimate_time_use(const Trace& trace, const light::WholeRun& run, TimeUse& use) {
+  for (Ns& time : use.parts.times) time = times(time, run.steps);
+  std::erase_if(use.large_costs, [&](const LargeCost& cost) { return use.loop && cost.phase != Phase::loop; });
+  for (LargeCost& cost : use.large_costs) {
+    cost.time = times(cost.time, run.steps);
+    cost.calls = times(cost.calls, run.steps);
+  }
+  if (!use.loop) return;
+  Loop& loop = *use.loop;
+  const double scale = share(times(loop.steps, run.steps), loop.steps);
+  const auto scale_level = [&](LoopLevel& level) {
+    level = {times(level.steps, scale), level.median_step, run.loop.start, times(level.duration, scale)};
+  };
+  scale_level(loop);
+  std::ranges::for_each(loop.inner, scale_level);
+  loop.paused = times(loop.paused, scale);
+  loop.issued = run.loop;
+  loop.typical_step = real_span(trace, loop.typical_step);
+  use.start_up = std::max<Ns>(0, run.loop.start - run.active.start);
+  use.teardown = std::max<Ns>(0, run.active.end - run.loop.end);
+}
+
+void estimate_costs(const Trace& trace, const light::WholeRun& run, Costs& costs) {
+  costs.most_blocked = costs.blocked = times(costs.blocked, run.steps);
+  for (auto& [api, cost] : costs.apis) {
+    cost = {is_counted(api_traits(api).role) ? 0 : times(cost.calls, run.steps), times(cost.own, run.steps)};
+  }
+  for (const light::CountedCalls& calls : run.calls) costs.apis[trace.name(calls.api)].calls += calls.calls;
+  for (auto& [kind, cost] : costs.copies)
+    cost = {times(cost.copies, run.steps), times(cost.bytes, run.steps), times(cost.gpu, run.steps)};
+  costs.pageable_bytes = pageable_bytes(run.totals);
+}
+
+}  // namespace
+
+void share_one_time_costs(const Timeline& timeline, std::vector<Proposal>& proposals) {
+  for (Proposal& proposal : proposals) {
+    std::vector<GroupId> groups;
+    for (const auto& [group, edit] : proposal.edits.high.by_group) groups.push_back(group);
+    const double scale = light::scale_of(timeline, groups, proposal.finding.phase).bytes;
+    for (const Bound bound : kBounds) {
+      Ns& cost = proposal.edits[bound].cost;
+      if (cost > 0 && !proposal.cost_grows && proposal.finding.phase == Phase::loop) cost = times(cost, 1 / scale);
+    }
+  }
+}
+
+void estimate_findings(const Trace& trace, const Timeline& timeline, std::vector<Proposal> rare,
+                       SelectedFindings& selected) {
+  auto groups = selected.evidence.begin();
+  for (auto* findings : {&selected.findings, &selected.not_worth_fixing}) {
+    for (Finding& finding : *findings) estimate_finding(trace, timeline, *groups++, finding);
+  }
+  selected.saving = {};
+  for (const Finding& finding : selected.findings) {
+    if (!finding.suspected) selected.saving += finding.saving;
+  }
+  for (Proposal& proposal : rare) {
+    const auto place =
+        static_cast<std::ptrdiff_t>(proposal.always_report ? selected.findings.size() : selected.evidence.size());
+    selected.evidence.emplace(selected.evidence.begin() + place);
+    selected.head_starts.emplace(selected.head_starts.begin() + place);
+    (proposal.always_report ? selected.findings : selected.not_worth_fixing).push_back(std::move(proposal.finding));
+  }
+}
+
+void estimate_report(const Trace& trace, const Timeline& timeline, Report& report) {
+  const light::WholeRun& run = *timeline.whole_run;
+  estimate_time_use(trace, run, report.time);
+  estimate_costs(trace, run, report.costs);
+  Totals totals = run.totals;
+  totals.kernels = times(report.totals.kernels, run.steps);
+  totals.memsets = times(report.totals.memsets, run.steps);
+  for (const auto& [api, cost] : report.costs.apis) totals.calls += is_counted(api_traits(api).role) ? 0 : cost.calls;
+  totals.um = report.totals.um;
+  report.totals = std::move(totals);
+  report.processes.edit([&](ProcessSummary& process) {
+    process.gpu_busy = std::min(times(process.gpu_busy, run.steps), length(run.active));
+    process.blocked = report.costs.blocked;
+  });
+}
+
+}  // namespace memtoll

@@ -1,0 +1,198 @@
+"""The report on a light recording, against the report on the same run in full."""
+
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from support.light import thinned
+from support.product import memtoll, not_seen, report
+from support.timeline import MIB, Capture
+
+STEPS = 2000
+
+
+def uploads(c, step):
+    c.work(500)
+    c.copy("HtoD", 32 * MIB, host="pageable", line=10)
+    for layer in range(4):
+        c.kernel(1000, name=f"layer{layer}", line=11)
+    c.item(line=12)
+
+
+def readbacks(c, step):
+    """Without its wait, the host would run far ahead. No window may take that lead for a saving."""
+    c.work(2000)
+    for layer in range(4):
+        c.kernel(2000, name=f"layer{layer}", line=11)
+    c.item(line=12)
+
+
+def queued_ahead(c, step):
+    """The host is three steps ahead, so each window opens on GPU work that it has not seen."""
+    c.record(0x100 + step % 4, line=9)
+    c.copy("HtoD", 64 * MIB, line=10)
+    c.kernel(6000, line=11)
+    if step >= 3:
+        c.call("cudaEventSynchronize", until=c.events[0x100 + (step - 3) % 4], address=0x100 + (step - 3) % 4, line=12)
+
+
+def run(folder, body, steps=STEPS, **schedule):
+    c = Capture(folder / "full.sqlite")
+    for step in range(steps):
+        body(c, step)
+    c.device_sync(line=99)
+    c.close()
+    return c.path, thinned(c.path, folder / "light.sqlite", **schedule)
+
+
+def text_of(*arguments):
+    return " ".join(memtoll("report", *arguments).stdout.split())
+
+
+@pytest.mark.parametrize("body", [uploads, readbacks, queued_ahead])
+def test_the_windows_give_the_findings_of_the_whole_run(tmp_path, body):
+    full, light = map(report, run(tmp_path, body))
+    assert [(f["rule"], f["site"]["line"]) for f in light["findings"]] == [
+        (f["rule"], f["site"]["line"]) for f in full["findings"]
+    ]
+    assert full["findings"]
+    for exact, estimate in zip(full["findings"], light["findings"], strict=True):
+        for key in ("saving_ns", "saving_per_step_ns"):
+            assert estimate[key]["expected"] == pytest.approx(exact[key]["expected"], rel=0.03)
+            assert estimate[key]["low"] < exact[key]["low"] and estimate[key]["high"] > exact[key]["expected"]
+        assert estimate["count"] == pytest.approx(exact["count"], abs=2)
+    assert light["loop"]["steps"] == pytest.approx(STEPS, abs=4)
+    assert light["loop"]["median_step_ns"] == pytest.approx(full["loop"]["median_step_ns"], rel=0.001)
+    assert light["totals"]["kernels"] == pytest.approx(full["totals"]["kernels"], rel=0.01)
+    for key in ("copies", "bytes", "by_direction", "by_memory_kind"):
+        assert light["totals"][key] == full["totals"][key]
+
+
+def test_the_report_says_what_was_counted_and_what_was_estimated(tmp_path):
+    _, light = run(tmp_path, uploads)
+    text = text_of(light)
+    assert "with about 2,000 steps" in text and "4,000 copies (62.5 GiB, 2,000 pageable), all counted, and about" in text
+    assert "That is what the windows hold. The whole run has about" in text
+    assert "Steps, kernels, times and savings are estimated from" in text
+
+
+def test_fewer_windows_give_a_wider_range(tmp_path):
+    full, many = run(tmp_path, readbacks, period_ms=500)
+    few = thinned(full, tmp_path / "few.sqlite", period_ms=12_000)
+    narrow, wide = (report(path)["findings"][0]["saving_per_step_ns"] for path in (many, few))
+    assert wide["low"] < narrow["low"] and wide["high"] > narrow["high"]
+
+
+def checkpoint(c):
+    c.copy("DtoH", 1024 * MIB, host="pageable", line=40)
+    c.sync(line=40)
+
+
+def large_batch(c):
+    c.copy("HtoD", 1024 * MIB, host="pageable", line=10)
+
+
+def slow_batch(c):
+    c.copy("HtoD", 32 * MIB, host="pageable", gbps=0.3, line=10)
+
+
+@pytest.mark.parametrize(("stall", "line"), [(checkpoint, 40), (large_batch, 10), (slow_batch, 10)])
+def test_a_stall_once_in_a_thousand_steps_is_named(tmp_path, stall, line):
+    def body(c, step):
+        uploads(c, step)
+        if step % 1000 == 600:
+            stall(c)
+
+    _, light = run(tmp_path, body, steps=3000)
+    usual, *_, rare = report(light)["findings"]
+    assert (rare["rule"], rare["site"]["line"], rare["count"], rare["phase"]) == ("rare-stall", line, 3, "loop")
+    assert rare["suspected"] and rare["saving_ns"]["high"] == pytest.approx(330e6, rel=0.05)
+    assert "one in about 1,000 steps" in rare["what"]
+    assert (usual["rule"], usual["count"]) == ("pageable-copy", pytest.approx(3000, abs=2))
+
+
+def test_a_rare_stall_inside_a_window_is_not_taken_for_a_frequent_one(tmp_path):
+    def body(c, step):
+        readbacks(c, step)
+        if step in (201, 1100):
+            c.copy("HtoD", 256 * MIB, host="pageable", address=0x7E0000000000, line=40)
+
+    _, light = run(tmp_path, body)
+    found = report(light)
+    [stall] = [f for f in found["findings"] + found["not_worth_fixing"] if f["site"]["line"] == 40]
+    assert (stall["count"], stall["bytes"]) == (2, 512 * MIB) and stall["saving_ns"]["high"] < 100e6
+
+
+def test_a_rare_wait_that_costs_little_is_named_but_promises_no_more_than_a_step(tmp_path):
+    def body(c, step):
+        queued_ahead(c, step)
+        if step % 1000 == 600:
+            c.item(line=50)
+
+    found = report(run(tmp_path, body)[1])
+    [wait] = [f for f in found["not_worth_fixing"] if f["rule"] == "rare-stall"]
+    assert (wait["site"]["line"], wait["count"]) == (50, 2)
+    assert wait["saving_ns"]["high"] <= 2.1 * found["loop"]["median_step_ns"] < wait["waited_ns"]
+
+
+def test_loading_before_the_loop_is_named_and_the_last_wait_is_not(tmp_path):
+    def body(c, step):
+        if step == 0:
+            c.work(200_000)
+            for size in range(100, 200):
+                c.copy("HtoD", size * MIB, host="pageable", line=3)
+        queued_ahead(c, step)
+
+    found = report(run(tmp_path, body)[1])
+    rare = [f for f in found["findings"] + found["not_worth_fixing"] if f["rule"] == "rare-stall"]
+    assert [(f["site"]["line"], f["count"], f["phase"]) for f in rare] == [(3, 100, "start-up")]
+
+
+def test_a_run_that_fits_into_its_first_window_loses_nothing(tmp_path):
+    full, light = map(report, run(tmp_path, uploads, steps=10))
+    assert [f["saving_ns"] for f in light["findings"]] == [f["saving_ns"] for f in full["findings"]] != []
+
+
+def test_windows_shorter_than_a_step_give_the_counts_and_no_clean_verdict(tmp_path):
+    full, light = run(tmp_path, readbacks, window_ms=3)
+    assert report(light)["totals"]["copies"] == STEPS
+    assert "Nothing that memtoll saw is worth fixing" not in text_of(light)
+
+
+def test_filters(tmp_path):
+    full, light = run(tmp_path, uploads)
+    part, exact = (report(path, "--from", "3s", "--to", "12s") for path in (light, full))
+    assert part["totals"]["copies"] == pytest.approx(exact["totals"]["copies"], rel=0.01)
+    assert part["findings"][0]["saving_ns"]["expected"] == pytest.approx(exact["findings"][0]["saving_ns"]["expected"], rel=0.03)
+    assert "counts_divided" in not_seen(part)
+    one_gpu = report(light, "--device", "0")
+    assert one_gpu["totals"]["copies"] < STEPS / 5 and "copies" in not_seen(one_gpu)["between_windows"]["sources"]
+    assert "all counted" not in text_of(light, "--device", "0")
+
+
+def test_a_call_that_fails_between_windows_is_named(tmp_path):
+    def body(c, step):
+        uploads(c, step)
+        if step == 600:
+            c.call("cudaMemcpyAsync", result=1, line=77)
+
+    [failed] = report(run(tmp_path, body)[1])["failed_calls"]
+    assert (failed["api"], failed["count"], failed["site"]["line"]) == ("cudaMemcpyAsync", 1, 77)
+
+
+def test_a_summary_and_every_format_keep_the_estimate(tmp_path):
+    _, light = run(tmp_path, uploads)
+    memtoll("summarize", light)
+    [summary] = tmp_path.glob("light.sqlite.*json*")
+    assert report(summary)["findings"] == report(light)["findings"]
+    for form in ("markdown", "html"):
+        assert "all counted, and about" in memtoll("report", light, "--format", form, "-o", "-").stdout
+
+
+def test_counts_that_make_no_sense_are_a_loss(tmp_path):
+    _, light = run(tmp_path, uploads)
+    with closing(sqlite3.connect(light)) as database, database:
+        database.execute("UPDATE raw_count SET calls = 0 WHERE id = 1")
+        database.execute("UPDATE raw_count SET duration = -5 WHERE id = 2")
+    assert not_seen(report(light))["bad_rows"]["lost"] == 2
