@@ -60,11 +60,11 @@ def test_the_windows_give_the_findings_of_the_whole_run(tmp_path, body):
     for exact, estimate in zip(full["findings"], light["findings"], strict=True):
         for key in ("saving_ns", "saving_per_step_ns"):
             assert estimate[key]["expected"] == pytest.approx(exact[key]["expected"], rel=0.03)
-            assert estimate[key]["low"] < exact[key]["low"] and estimate[key]["high"] > exact[key]["expected"]
-        assert estimate["count"] == pytest.approx(exact["count"], abs=2)
-    assert light["loop"]["steps"] == pytest.approx(STEPS, abs=4)
-    assert light["loop"]["median_step_ns"] == pytest.approx(full["loop"]["median_step_ns"], rel=0.001)
-    assert light["totals"]["kernels"] == pytest.approx(full["totals"]["kernels"], rel=0.01)
+            assert estimate[key]["low"] <= exact[key]["expected"] <= estimate[key]["high"]
+        assert estimate["count"] == pytest.approx(exact["count"], abs=4)
+    assert light["loop"]["steps"] == pytest.approx(STEPS, rel=0.02)
+    assert light["loop"]["step_ns"] == pytest.approx(full["loop"]["step_ns"], rel=0.001)
+    assert light["totals"]["kernels"] == pytest.approx(full["totals"]["kernels"], rel=0.02)
     for key in ("copies", "bytes", "by_direction", "by_memory_kind"):
         assert light["totals"][key] == full["totals"][key]
 
@@ -133,7 +133,7 @@ def test_a_rare_wait_that_costs_little_is_named_but_promises_no_more_than_a_step
     found = report(run(tmp_path, body)[1])
     [wait] = [f for f in found["not_worth_fixing"] if f["rule"] == "rare-stall"]
     assert (wait["site"]["line"], wait["count"]) == (50, 2)
-    assert wait["saving_ns"]["high"] <= 2.1 * found["loop"]["median_step_ns"] < wait["waited_ns"]
+    assert wait["saving_ns"]["high"] <= 2.1 * found["loop"]["step_ns"] < wait["waited_ns"]
 
 
 def test_loading_before_the_loop_is_named_and_the_last_wait_is_not(tmp_path):

@@ -150,7 +150,8 @@ class Comparison {
     if (place.in_loop.calls > 0 && !rare) return Phase::loop;
     const bool is_first = place.in_loop.calls > 0 && count.calls == 1 && count.span.start == place.span->start;
     if (is_first || count.span.end <= run_.loop.start) return Phase::start_up;
-    return count.span.start >= run_.loop.end ? Phase::teardown : Phase::loop;
+    const bool is_last = count.calls == 1 && count.span.end >= run_.loop.end;
+    return is_last || count.span.start >= run_.loop.end ? Phase::teardown : Phase::loop;
   }
 
   void add_to_calls(const CallCount& count) {

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
+#include <utility>
 
 #include "analyzer/base/text.hpp"
 
@@ -84,7 +86,7 @@ void estimate_time_use(const Trace& trace, const light::WholeRun& run, TimeUse& 
   loop.issued = run.loop;
   loop.typical_step = real_span(trace, loop.typical_step);
   use.start_up = std::max<Ns>(0, run.loop.start - run.active.start);
-  use.teardown = std::max<Ns>(0, run.active.end - run.loop.end);
+  use.teardown = std::max<Ns>(0, run.active.end - std::max(run.loop.end, loop.span().end));  // The GPU can lag.
 }
 
 void estimate_costs(const Trace& trace, const light::WholeRun& run, Costs& costs) {
@@ -122,6 +124,10 @@ void estimate_findings(const Trace& trace, const Timeline& timeline, std::vector
   for (const Finding& finding : selected.findings) {
     if (!finding.suspected) selected.saving += finding.saving;
   }
+  std::erase_if(rare, [&](const Proposal& proposal) {
+    const auto is_its_own = [&](GroupId group) { return proposal.edits.high.by_group.contains(group); };
+    return std::ranges::any_of(std::views::join(selected.evidence), is_its_own);
+  });
   for (Proposal& proposal : rare) {
     const auto place =
         static_cast<std::ptrdiff_t>(proposal.always_report ? selected.findings.size() : selected.evidence.size());
