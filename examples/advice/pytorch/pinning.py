@@ -12,7 +12,8 @@ from advice.pytorch import Work
 # Example: pin_uploads
 # Fix: Create the host tensor once, with `torch.empty(shape, dtype=dtype, pin_memory=True)`, and send it with
 #   `non_blocking=True`. Record a `torch.cuda.Event()` after each copy, and wait for it before you refill the tensor.
-#   For batches, use `DataLoader(..., pin_memory=True)`.
+#   If the batches are slices of one tensor that stays as it is, call `pin_memory()` on that tensor once instead, and
+#   send the slices without blocking. If a loader makes them, use `DataLoader(..., pin_memory=True)`.
 # Trap: Calling `pin_memory()` just before one copy costs more than it saves. Without the wait, a refill changes data
 #   that has not been sent yet.
 # See also: pin_in_loader, pin_once

@@ -10,7 +10,7 @@ from advice.switches import Work
 # Example: loader_non_blocking
 # Frame: accelerate/data_loader.py __iter__
 # Copies: HtoD pinned awaited
-# Checked: accelerate 1.13.0
+# Checked: accelerate 1.13.0 and 1.15.0
 # Fix: A prepared loader waits for each tensor that it sends. Construct the accelerator with
 #   `dataloader_config=DataLoaderConfiguration(non_blocking=True)`.
 # Trap: Do not change a batch on the host after it has been sent.

@@ -11,7 +11,7 @@ from advice.switches import Work
 # Line: sentence_transformers/[Ss]entence* encode
 # Operation: cpu
 # Copies: DtoH
-# Checked: sentence-transformers 5.3.0
+# Checked: sentence-transformers 5.3.0 and 6.0.1
 # Fix: `encode` fetches the embeddings of each batch before it prepares the next. Pass `convert_to_tensor=True`, and
 #   fetch the result once, with `.cpu().numpy()`.
 # Trap: All embeddings then stay on the GPU until the call returns, so split a very large corpus.

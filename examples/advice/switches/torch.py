@@ -4,7 +4,7 @@ import io
 
 import torch
 import torch.utils.serialization
-from torch.distributions import Distribution, Normal
+from torch.distributions import Normal
 from torch.nn.parallel import DistributedDataParallel
 
 from advice.harness import KIB, MIB
@@ -15,7 +15,7 @@ from advice.switches import Work
 # Frame: torch/nn/parallel/distributed.py _sync_buffers
 # Range: DistributedDataParallel.forward Broadcast
 # Copies: DtoD
-# Checked: torch 2.13.0
+# Checked: torch 2.11.0 and 2.13.0
 # Fix: `DistributedDataParallel` makes these copies itself, after it has sent rank 0's buffers to all ranks before a
 #   forward pass. Construct it with `broadcast_buffers=False`.
 # Trap: Each rank then keeps its own buffers, such as the running statistics of batch norms. So the ranks evaluate
@@ -40,26 +40,26 @@ def keep_buffers(work: Work) -> None:
 # Frame: torch/distributions/distribution.py __init__ _validate_sample
 # Removes: __init__ _validate_sample
 # Copies: DtoH
-# Checked: torch 2.13.0
+# Checked: torch 2.11.0 and 2.13.0
 # Fix: PyTorch's distributions check their arguments and samples by reading them back. Call
-#   `Distribution.set_default_validate_args(False)` once, at the start.
+#   `torch.distributions.Distribution.set_default_validate_args(False)` once, at the start.
 # Trap: A NaN or a value out of range then raises no error here, and spreads to the results.
 def skip_validation(work: Work) -> None:
     work.prepare(steps=100, size=4 * KIB, kernel_us=200, host_us=200)
     if work.start() == "slow":
-        Distribution.set_default_validate_args(True)
+        torch.distributions.Distribution.set_default_validate_args(True)
     else:
-        Distribution.set_default_validate_args(False)
+        torch.distributions.Distribution.set_default_validate_args(False)
     for step in range(work.steps):
         values = work.features(step, 8)
         work.use(Normal(values, values).log_prob(values + 1))
-    Distribution.set_default_validate_args(True)
+    torch.distributions.Distribution.set_default_validate_args(True)
 
 
 # Example: save_pinned
 # Frame: torch/serialization.py _save
 # Copies: DtoH pageable
-# Checked: torch 2.13.0
+# Checked: torch 2.11.0 and 2.13.0
 # Fix: `torch.save` copies each tensor of a checkpoint to pageable memory. Before it, import PyTorch's serialization
 #   utilities and set `torch.utils.serialization.config.save.use_pinned_memory_for_d2h = True`.
 # Trap: PyTorch keeps the pinned blocks afterwards, one for each size. Writing the file takes as long as before.
@@ -81,7 +81,7 @@ def save_pinned(work: Work) -> None:
 # Example: fused_optimizer
 # Frame: torch/amp/grad_scaler.py _maybe_opt_step
 # Copies: DtoH
-# Checked: torch 2.13.0
+# Checked: torch 2.11.0 and 2.13.0
 # Fix: The gradient scaler reads back whether a gradient overflowed, to decide whether to skip the step. A fused
 #   optimizer decides that on the GPU: construct yours with `fused=True`.
 # Trap: Adam and SGD have a fused form, but not every optimizer. It can round differently. Lightning refuses to clip
@@ -104,7 +104,7 @@ def fused_optimizer(work: Work) -> None:
 # Example: give_output_size
 # Operation: repeat_interleave
 # Copies: DtoH
-# Checked: PyTorch 2
+# Checked: torch 2.11.0
 # Fix: `repeat_interleave` reads back the sum of the repeats, to know the size of its result. If you know that sum, pass
 #   it as `output_size=`.
 # Trap: A wrong size fails an assertion on the GPU, which ends the program.
@@ -123,7 +123,7 @@ def give_output_size(work: Work) -> None:
 # Example: give_class_count
 # Operation: one_hot
 # Copies: DtoH
-# Checked: PyTorch 2
+# Checked: torch 2.11.0
 # Fix: `one_hot` reads back the largest label, to know the width of its result. Pass `num_classes=`.
 # Trap: The result then has that width even where a batch lacks the last classes.
 def give_class_count(work: Work) -> None:

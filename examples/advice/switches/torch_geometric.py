@@ -11,7 +11,7 @@ from advice.switches import Work
 # Frame: torch_geometric/nn/conv/gcn_conv.py forward
 # Removes: gcn_norm
 # Copies: DtoH
-# Checked: torch_geometric 2.7.0
+# Checked: torch_geometric 2.7.0 and 2.8.0
 # Fix: `GCNConv` adds self-loops and normalises the graph in every call, with a boolean mask. If the graph never
 #   changes, construct it with `cached=True`.
 # Trap: The layer then keeps the first graph that it sees, and ignores any other. Do not use it with mini-batches.
@@ -31,7 +31,7 @@ def cache_normalization(work: Work) -> None:
 # Example: give_pool_size
 # Frame: torch_geometric/nn/pool/glob.py global_*_pool
 # Copies: DtoH
-# Checked: torch_geometric 2.7.0
+# Checked: torch_geometric 2.7.0 and 2.8.0
 # Fix: PyG's global pooling reads back the number of graphs in the batch. Pass it as `size=`.
 # Trap: Take that number from the batch itself, for the last one of an epoch can be smaller.
 def give_pool_size(work: Work) -> None:
@@ -50,7 +50,7 @@ def give_pool_size(work: Work) -> None:
 # Line: torch_geometric/nn/norm/*_norm.py forward
 # Operation: int()
 # Copies: DtoH
-# Checked: torch_geometric 2.7.0
+# Checked: torch_geometric 2.7.0 and 2.8.0
 # Fix: PyG's norms read back the number of graphs in the batch. Pass it to each call as `batch_size=`.
 # Trap: Take that number from the batch itself, for the last one of an epoch can be smaller.
 def give_batch_size(work: Work) -> None:
