@@ -82,8 +82,8 @@ void fields(auto& field, MaybeConst<Table> auto& table) {
 
 void fields(auto& field, MaybeConst<Finding> auto& finding) {
   auto& [rule, count, bytes, blocked, waited, processes, spread, span, phase, once, site, other_sites, other_rules,
-         range, what, why, fix, price, trap, details, table, saving, step_saving, step_time, basis, steps,
-         needs_earlier, suspected] = finding;
+         range, what, why, fix, price, trap, details, table, library_switch, no_known_fix, former_rules, idle_for_input,
+         saving, step_saving, step_time, basis, steps, needs_earlier, suspected] = finding;
   field.own_words("rule", rule);
   field("suspected", suspected);
   field("count", count);
@@ -111,7 +111,10 @@ void fields(auto& field, MaybeConst<Finding> auto& finding) {
   field.nullable("price", price);
   field.nullable("trap", trap);
   field.nullable("basis", basis);
-  field("details", details);
+  field.added_later("no_known_fix", no_known_fix);
+  Details published = finding.published_details();
+  field("details", published);
+  if constexpr (requires { finding.set_published_details(published); }) finding.set_published_details(published);
   field.nullable("table", table);
 }
 

@@ -27,6 +27,7 @@ struct Saving {
 
 // A rule's own figures, for programs to read.
 using Detail = std::variant<std::int64_t, double, std::string>;
+using Details = std::map<std::string, Detail>;
 
 // One process among several.
 struct ProcessId {
@@ -77,8 +78,13 @@ struct Finding {
   std::string fix;
   std::string price;  // What the fix costs in memory.
   std::string trap;
-  std::map<std::string, Detail> details;
+  Details details;
   Table table;
+
+  std::string library_switch;             // The name of the switch that is its fix, if one is.
+  bool no_known_fix = false;              // A library makes the call, and has no known switch for it.
+  std::vector<std::string> former_rules;  // The rules under which an earlier release reported the same calls.
+  std::optional<Ns> idle_for_input;       // For a finding about the loop's input: how long the GPU idled for it.
 
   Saving saving;  // In this run, less what the fix costs once.
   std::optional<Saving>
@@ -94,6 +100,10 @@ struct Finding {
   Ns held() const { return blocked + waited; }
   std::optional<double> step_share() const;  // The expected saving as a share of the step.
   Ns weight() const;                         // The expected saving by which findings are ranked.
+
+  // JSON and summaries hold `library_switch`, `former_rules` and `idle_for_input` among the details.
+  Details published_details() const;
+  void set_published_details(Details all);
 };
 
 }  // namespace memtoll

@@ -38,7 +38,7 @@ void advise_switch(const Example& entry, Finding& finding) {
   finding.fix = fmt::format("{} This was checked against {}.", entry.fix, entry.checked);
   finding.trap = entry.trap;
   finding.price.clear();
-  finding.details["switch"] = entry.name;
+  finding.library_switch = entry.name;
 }
 
 // Says so if a library, and not the user, wrote the call. Returns whether it did.
@@ -59,6 +59,7 @@ bool blame_library(const RuleInput& input, const Group& group, Finding& finding)
   } else {
     return false;
   }
+  finding.no_known_fix = true;
   finding.trap.clear();
   finding.price.clear();
   return true;

@@ -33,8 +33,7 @@ std::vector<IdleGaps> idle_gaps(const Timeline& timeline) {
     IdleGaps& own = idle[node.group];
     if (node.after_untimed) until = std::max(until, node.end);  // The GPU may have been busy all that time.
     const Ns gap = node.start - until;
-    // A gap that holds a pause in the recording is none.
-    if (node.has_call && gap > 0 && timeline.recorded_length({until, node.start}) == gap) {
+    if (node.has_call && gap > 0 && timeline.is_recorded({until, node.start})) {
       own.time += gap;
       own.longest = std::max(own.longest, gap);
       if (gap <= kDispatch) own.dispatching += gap;
@@ -59,7 +58,7 @@ class CauseList {
     const HostPlace& place = timeline_.host.places[cause.place];
     const bool is_anywhere =
         cause.launching || cause.activity == HostActivity::garbage || cause.activity == HostActivity::no_core;
-    const std::string where = is_anywhere ? "" : site_key(location_of(timeline_, cause.place, cause.next).site);
+    const std::string where = is_anywhere ? "" : site_key(timeline_.location_of(cause.place, cause.next).site);
     auto& [time, largest] = sums_[{cause.launching, cause.activity, place.function, where}];
     accumulate(time, cause.time);
     if (cause.time > largest.time) largest = cause;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "reports/common/small.hpp"
+
 namespace memtoll {
 namespace {
 
@@ -10,7 +12,6 @@ constexpr double kShareOfWaiting = 0.05;
 constexpr double kShareOfBuilding = 0.1;
 // A wait in which the GPU idles for less than this share is not what starves it.
 constexpr double kShareIdle = 0.1;
-constexpr std::uint64_t kLargestScalar = 16;
 
 bool sets_the_pace(const Timeline& timeline, HostPlaceId place) {
   return std::ranges::any_of(timeline.host.paces, [&](const Pace& pace) {
@@ -21,8 +22,7 @@ bool sets_the_pace(const Timeline& timeline, HostPlaceId place) {
 // Code that runs before an upload may need what the last step computed, and then it cannot run ahead.
 bool downloads_data(const Timeline& timeline) {
   return std::ranges::any_of(timeline.groups, [](const Group& group) {
-    return in_main_loop(group) && group.repeats && group.direction == Direction::dtoh &&
-           group.sums.largest > kLargestScalar;
+    return in_main_loop(group) && group.repeats && group.direction == Direction::dtoh && group.sums.largest > kScalar;
   });
 }
 
@@ -42,27 +42,12 @@ std::optional<HostActivity> input_at(const Timeline& timeline, HostPlaceId id, c
       return place.activity;
     case HostActivity::code:
       return as(HostActivity::code, leads_to_upload);
-    case HostActivity::threads:  // JAX stages an upload on a thread of its own, and the caller waits for that.
-      return as(HostActivity::code, leads_to_upload && 2 * total.idle > total.time && is_jax(timeline));
     default:
       return std::nullopt;
   }
 }
 
 }  // namespace
-
-bool is_jax(const Timeline& timeline) {
-  return std::ranges::any_of(timeline.locations, [](const Location& at) { return at.framework == Framework::jax; });
-}
-
-Interval judged_span(const Timeline& timeline) {
-  return timeline.loop() != nullptr ? timeline.loop()->span() : timeline.active;
-}
-
-const Location& location_of(const Timeline& timeline, HostPlaceId place, GroupId next) {
-  const HostPlace& seen = timeline.host.places[place];
-  return seen.located ? seen.location : timeline.location(timeline.groups[next]);
-}
 
 Inputs find_inputs(const Timeline& timeline) {
   std::map<HostPlaceId, InputPlace> places;
@@ -81,7 +66,7 @@ Inputs find_inputs(const Timeline& timeline) {
   if (auto receiving = inputs.extract(HostActivity::receiving); receiving && inputs.contains(HostActivity::loader))
     inputs[HostActivity::loader].merge(receiving.mapped());
   if (downloads_data(timeline)) inputs.erase(HostActivity::code);
-  const Ns whole = timeline.timed_length(judged_span(timeline));
+  const Ns whole = timeline.timed_length(timeline.judged_span());
   std::erase_if(inputs, [&](const auto& entry) {
     HostSums all;
     for (const auto& [id, place] : entry.second) all += place.total;

@@ -19,12 +19,4 @@ using Inputs = std::map<HostActivity, std::map<HostPlaceId, InputPlace>>;
 // Only activities that take a good share of the loop count.
 Inputs find_inputs(const Timeline& timeline);
 
-bool is_jax(const Timeline& timeline);
-
-// The main loop, or else all of the CUDA activity.
-Interval judged_span(const Timeline& timeline);
-
-// Where the place is. Without a stack, that is the CUDA call which came next.
-const Location& location_of(const Timeline& timeline, HostPlaceId place, GroupId next);
-
 }  // namespace memtoll

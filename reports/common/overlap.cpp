@@ -36,7 +36,7 @@ bool goes_both_ways(const Timeline& timeline, const SiteCalls& site_calls) {
 
 bool is_large_pinned_copy(const Timeline& timeline, const Group& group) {
   return is_own_link_copy(timeline, group) && group.host_memory == MemoryKind::pinned && !group.small &&
-         group.sums.calls > 0;
+         group.sums.calls > 0 && !is_staged_upload(timeline, group);
 }
 
 bool is_blocking_copy(const Timeline& timeline, const Group& group) {

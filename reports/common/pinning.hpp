@@ -31,6 +31,12 @@ enum class Pinning : std::uint8_t {
 // True of PyTorch uploads that feed a loop of kernels, from plain memory or from the shared memory of a worker.
 bool feeds_a_training_loop(const RuleInput& input, const SiteCalls& site_calls);
 
+// True of uploads that CUDA sees as pinned, because a library first copied the program's data into its own buffers.
+inline bool is_staged_upload(const Timeline& timeline, const Group& group) {
+  return group.direction == Direction::htod && group.host_memory == MemoryKind::pinned &&
+         timeline.location(group).helper_wait != HelperWait::none;
+}
+
 // True where the host side maps a real file, and not shared memory.
 bool comes_from_a_file(const RuleInput& input, const SiteCalls& site_calls);
 

@@ -109,6 +109,10 @@ Proposal proposal_for(const RuleInput& input, const SiteCalls& site_calls) {
   place_in_run(timeline, site_calls.lead->phase, site_calls.lead->loop, site_calls.repeats, finding);
   finding.details["api"] = input.trace.name(site_calls.lead->api);
   if (site_calls.lead->is_copy()) finding.details["direction"] = std::string(word(site_calls.lead->direction));
+  if (timeline.location(*site_calls.lead).helper_wait == HelperWait::assumed) {
+    finding.suspected = true;
+    finding.basis = "No sample of the host shows this wait, so its length is a guess from the order of the calls.";
+  }
 
   std::set<std::string> named{site_key(finding.site)};
   for (const auto* groups : {&site_calls.groups, &site_calls.waits}) {

@@ -5,7 +5,6 @@
 namespace memtoll {
 namespace {
 
-constexpr std::uint64_t kScalar = 16;
 // At this share of copies that follow another, a run has four copies on average.
 constexpr double kInBursts = 0.75;
 // Copies that spend this share of their time in line are not slow themselves.

@@ -4,6 +4,9 @@
 
 namespace memtoll {
 
+// A copy of up to this many bytes holds a single value.
+inline constexpr std::uint64_t kScalar = 16;
+
 enum class SmallCopy : std::uint8_t {
   burst,     // Many in a row: `small-copies`.
   readback,  // A value that the host waits for: `sync-readback`.

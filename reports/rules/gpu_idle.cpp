@@ -7,7 +7,6 @@
 #include "analyzer/base/text.hpp"
 #include "reports/common/advice.hpp"
 #include "reports/common/idle_time.hpp"
-#include "reports/common/input.hpp"
 #include "reports/common/wording.hpp"
 
 namespace memtoll::rules {
@@ -78,7 +77,7 @@ std::string describe_cause(const RuleInput& input, const IdleCause& cause) {
   if (cause.launching) return "between one operation and the next";
   const Timeline& timeline = input.timeline;
   const HostPlace& place = timeline.host.places[cause.place];
-  const Site& site = location_of(timeline, cause.place, cause.next).site;
+  const Site& site = timeline.location_of(cause.place, cause.next).site;
   std::string text(wording_of(cause.activity).doing);
   if (!place.function.empty()) text += ' ' + place.function;
   if (cause.activity == HostActivity::garbage || cause.activity == HostActivity::no_core) return text;
@@ -127,6 +126,7 @@ const Group* explain_launches(const Timeline& timeline, Ns idle, Finding& findin
                                format_percent(share(most[at].second, all.count)), most[at].first);
     if (at + 1 == std::min(most.size(), kLaunchersNamed)) finding.why += '.';
   }
+  finding.why += " These gaps come from launching, and not from copies.";
   return std::ranges::max_element(by_line, {}, [](const auto& entry) { return entry.second.first; })->second.second;
 }
 
@@ -143,7 +143,7 @@ void explain_cause(const RuleInput& input, const IdleCause& cause, Ns idle, Find
     return;
   }
   const Wording wording = wording_of(cause.activity);
-  finding.site = location_of(timeline, cause.place, cause.next).site;
+  finding.site = timeline.location_of(cause.place, cause.next).site;
   finding.range = input.trace.name(next->range);
   if (cause.launching) {
     finding.why = "The gaps are many and short, too short to see what the host does in them.";
@@ -176,7 +176,7 @@ void propose(const RuleInput& input, Proposals& proposals) {
   Ns explained = 0;
   for (const IdleCause& cause : idle.causes) accumulate(explained, cause.time);
   const Ns time = std::min(explained, all.time);
-  const Interval span = judged_span(timeline);
+  const Interval span = timeline.judged_span();
   if (share(time, timeline.timed_length(span)) < kShareOfTheRun) return;
 
   proposal.at_stake = proposal.ceiling = time;

@@ -53,7 +53,7 @@ Wording wording_of(HostActivity activity) {
 }
 
 void edit_gaps(HostPlaceId id, HostActivity activity, const InputPlace& place, TimelineEdits& edits, Bound bound) {
-  if (!is_work(activity) && activity != HostActivity::threads) {
+  if (!is_work(activity)) {
     edits.ready.insert(id);
     return;
   }
@@ -72,7 +72,7 @@ bool may_be_requests(const Timeline& timeline, HostActivity activity, HostPlaceI
   return 2 * timeline.host.feeding < time || std::ranges::any_of(timeline.host.paces, is_timer);
 }
 
-// The threads that fill the queue, or that stage JAX's uploads, no longer hold the loop back.
+// The threads that fill the queue no longer hold the loop back.
 void let_helpers_keep_up(const Timeline& timeline, TimelineEdits& edits) {
   for (const auto& [key, sums] : timeline.host.sums) {
     if (sums.beside && in_main_loop(timeline.groups[key.first])) edits.gaps[key.first] += sums.longest;
@@ -87,13 +87,13 @@ std::string where_in_words(const HostPlace& place) {
 void propose_for(const RuleInput& input, HostActivity activity, const std::map<HostPlaceId, InputPlace>& places,
                  Proposals& proposals) {
   const Timeline& timeline = input.timeline;
-  const Interval span = judged_span(timeline);
+  const Interval span = timeline.judged_span();
   const Ns whole = timeline.timed_length(span);
   const auto& [id, lead] = *std::ranges::max_element(places, {}, [&](const auto& at) {
     return std::pair(timeline.host.places[at.first].activity == activity, at.second.total.time);
   });
   const GroupId next = std::ranges::max_element(lead.before, {}, [](const auto& at) { return at.second.time; })->first;
-  const Location& location = location_of(timeline, id, next);
+  const Location& location = timeline.location_of(id, next);
 
   Proposal proposal{.finding = {.span = span, .site = location.site}};
   Finding& finding = proposal.finding;
@@ -105,12 +105,12 @@ void propose_for(const RuleInput& input, HostActivity activity, const std::map<H
     const HostActivity doing = timeline.host.places[other].activity;
     if (is_work(doing)) accumulate(work, place.total.time);
     for (const Bound bound : kBounds) edit_gaps(other, doing, place, proposal.edits[bound], bound);
-    const Site& site = location_of(timeline, other, place.before.begin()->first).site;
+    const Site& site = timeline.location_of(other, place.before.begin()->first).site;
     if (10 * place.total.time > lead.total.time && named.size() <= kMostOtherLines &&
         named.insert(site_key(site)).second)
       finding.other_sites.push_back(site);
   }
-  if (activity == HostActivity::queue || (activity == HostActivity::code && is_jax(timeline))) {
+  if (activity == HostActivity::queue) {
     for (const Bound bound : kBounds) let_helpers_keep_up(timeline, proposal.edits[bound]);
   }
   // A capture does not show whether the code holds the GIL, or whether a queue's producer can be made faster.
@@ -124,7 +124,9 @@ void propose_for(const RuleInput& input, HostActivity activity, const std::map<H
                              where_in_words(timeline.host.places[id]), format_duration(time),
                              format_percent(share(time, whole)), format_duration(all.idle));
   finding.why = wording.why;
-  finding.details = {{"input_ns", time}, {"idle_for_input_ns", all.idle}, {"former_rules", "gpu-idle"}};
+  finding.details = {{"input_ns", time}};
+  finding.idle_for_input = all.idle;
+  finding.former_rules = {"gpu-idle"};
   const Group& group = timeline.groups[next];
   place_in_run(timeline, group.phase, group.loop, true, finding);
   advise(input, {.lead = &group}, wording.advice, finding);
@@ -132,6 +134,7 @@ void propose_for(const RuleInput& input, HostActivity activity, const std::map<H
   finding.suspected = may_be_requests(timeline, activity, id, time);
   if (activity == HostActivity::code || activity == HostActivity::file) {
     proposal.ceiling = std::max<Ns>(0, whole - work);
+    proposal.shares_ceiling = true;
     if (work > proposal.ceiling) finding.why += " On a thread of its own, this work then sets the pace.";
   }
   proposals.push_back(std::move(proposal));

@@ -5,6 +5,7 @@
 #include "analyzer/base/text.hpp"
 #include "analyzer/model/unified_memory/activity.hpp"
 #include "reports/common/advice.hpp"
+#include "reports/common/churn.hpp"
 #include "reports/common/small.hpp"
 #include "reports/common/wording.hpp"
 
@@ -60,7 +61,7 @@ void propose_for_wait(const RuleInput& input, const SiteCalls& site_calls, Propo
   Finding& finding = proposal.finding;
   const ApiRole role = site_calls.lead->traits.role;
   finding.bytes = 0;
-  if (role == ApiRole::free) finding.details["former_rules"] = "alloc-churn";
+  if (role == ApiRole::free) finding.former_rules = {"alloc-churn"};
   finding.what = fmt::format("{} to {} held the host for {}{}.", counted(site_calls.sums.count, "call"),
                              input.trace.name(site_calls.lead->api), format_duration(proposal.at_stake),
                              is_wait(role) ? "" : ": it waits for the GPU, though its name does not say so");
@@ -108,15 +109,19 @@ void propose_for_upload(const RuleInput& input, const SiteCalls& site_calls, Pro
 void propose(const RuleInput& input, Proposals& proposals) {
   const Timeline& timeline = input.timeline;
   // A wait after which the host touches managed memory is one that the program needs.
-  std::set<const Group*> needed;
+  std::set<const Group*> left_alone;
   for (const um::Accessor& accessor : input.um.accessors) {
-    if (accessor.device == kCpu && accessor.group != kNoGroup) needed.insert(&timeline.groups[accessor.group]);
+    if (accessor.device == kCpu && accessor.group != kNoGroup) left_alone.insert(&timeline.groups[accessor.group]);
+  }
+  // A free whose memory is allocated again is `alloc-churn`'s, whose fix removes the wait too.
+  for (const Churn& churn : find_churn(input, ApiRole::allocate, ApiRole::free)) {
+    for (const GroupId id : churn.releases) left_alone.insert(&timeline.groups[id]);
   }
   const auto waits = [&](const Group& group) {
     const ApiRole role = group.traits.role;
     const bool implicit = (role == ApiRole::free || role == ApiRole::memset) && group.sums.waited > group.sums.own;
     return group.sums.blocking_calls > 2 * group.sums.lags && group.owner == kNoGroup && (is_wait(role) || implicit) &&
-           !timeline.location(group).through_mpi && !needed.contains(&group);
+           !timeline.location(group).through_mpi && !left_alone.contains(&group);
   };
   for (const SiteCalls& site_calls : calls_by_site(timeline, waits)) propose_for_wait(input, site_calls, proposals);
   for (const SiteCalls& site_calls : small_copies_of_kind(timeline, SmallCopy::upload))

@@ -14,6 +14,17 @@
 namespace memtoll::rules {
 namespace {
 
+constexpr Advice kSendAhead{
+    .example = "send_ahead",
+    .fix =
+        "Start the upload of the next batch before you run the step on this one, so that it is staged meanwhile. If "
+        "all the data fits on the GPU, send it once instead.",
+    .trap = "The next batch must not depend on this step's result."};
+// The time that it takes to hand one array to the library's thread.
+constexpr double kStartUpload = 50 * kMicrosecond;
+// The share of the staging that the loop still feels, because both then compete for the host's memory.
+constexpr Estimate<double> kStillFelt{0.4, 0, 0};
+
 std::string_view why_it_is_slow(LinkKind link) {
   if (link == LinkKind::coherent) {
     return "This GPU reaches all host memory over NVLink-C2C, so pageable copies can be nearly as fast as pinned ones. "
@@ -64,7 +75,7 @@ void propose_for_queuing(const RuleInput& input, Proposals& proposals) {
         "The copies are not slow. The driver lets only some pageable copies go on at once, and each keeps its turn "
         "while "
         "it waits for its stream. So the threads take turns, although their streams could run side by side.";
-    finding.details["former_rules"] = "sync-readback needless-sync";
+    finding.former_rules = {"sync-readback", "needless-sync"};
     finding.details["queued_ns"] = site_calls.sums.queued;
     advise(input, site_calls, site_calls.lead->direction == Direction::htod ? kPinUploads : kPinDownloads, finding);
     finding.fix += " Give each thread a buffer of its own.";
@@ -75,7 +86,39 @@ void propose_for_queuing(const RuleInput& input, Proposals& proposals) {
   }
 }
 
+// Pinning would not help here: the program would only do the library's staging itself.
+void propose_for_staging(const RuleInput& input, Proposals& proposals) {
+  const Timeline& timeline = input.timeline;
+  const auto is_staged = [&](const Group& group) { return is_staged_upload(timeline, group); };
+  for (const SiteCalls& site_calls : calls_by_site(timeline, is_staged)) {
+    if (!site_calls.in_loop) continue;
+    Proposal proposal = proposal_for(input, site_calls);
+    Finding& finding = proposal.finding;
+    finding.what = fmt::format(
+        "{} ({}) went to GPU {} through the library's own pinned buffers. The host {} blocked for {} while they were "
+        "filled.",
+        counted(site_calls.sums.count, "array"), format_bytes(site_calls.sums.bytes), site_calls.lead->device,
+        finding.suspected ? "may have been" : "was", format_duration(site_calls.blocked()));
+    finding.why =
+        "The arrays lie in pageable memory, so the library first copies each one on the host. The step needs them at "
+        "once, and cannot start until that is done.";
+    finding.details["staged_ns"] = site_calls.blocked();
+    finding.former_rules = {"gpu-idle", "no-overlap"};
+    finding.price = fmt::format("One more batch of about {} stays on the GPU.", format_bytes(site_calls.sums.largest));
+    advise(input, site_calls, kSendAhead, finding);
+    for (const Bound bound : kBounds) {
+      edit(proposal.edits[bound], site_calls.groups,
+           {.call = {.scale = kStillFelt[bound], .fixed = kStartUpload}, .own_stream = true});
+    }
+    // The staging goes on beside the loop, which cannot outrun it.
+    proposal.ceiling = std::max<Ns>(0, timeline.timed_length(site_calls.sums.span) - site_calls.blocked());
+    proposal.shares_ceiling = true;
+    proposals.push_back(std::move(proposal));
+  }
+}
+
 void propose(const RuleInput& input, Proposals& proposals) {
+  propose_for_staging(input, proposals);
   propose_for_queuing(input, proposals);
   for (const SiteCalls& site_calls : large_pageable_copies(input.timeline)) {
     if (paging_time(input, site_calls).bottleneck != Bottleneck::staging) continue;

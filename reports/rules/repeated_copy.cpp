@@ -119,7 +119,7 @@ void propose_for_shuttles(const RuleInput& input, Proposals& proposals) {
   for (const Shuttle& shuttle : find_shuttles(input)) {
     const SiteCalls& copies = shuttle.copies;
     Proposal proposal = proposal_for(input, copies);
-    proposal.finding.details["former_rules"] = "sync-readback needless-sync pageable-copy demand-paged-copy";
+    proposal.finding.former_rules = {"sync-readback", "needless-sync", "pageable-copy", "demand-paged-copy"};
     const Estimate<Ns> dispatch = dispatch_time(framework_of(input, copies));
     for (const Bound bound : kBounds) {
       TimelineEdits& edits = proposal.edits[bound];

@@ -38,8 +38,6 @@ constexpr Advice kNumberOnHost{.example = "number_on_host",
                                .fix = "Keep this number on the host, where the operation needs it.",
                                .edits_the_call = true};
 
-constexpr std::uint64_t kOneValue = 16;
-
 struct Reading {
   std::string_view what;
   const Advice* advice;
@@ -62,8 +60,7 @@ Reading reading_for(sites::CallPurpose purpose) {
 // input of the host's own work, unless a whole batch follows.
 const Group* answer_to(const RuleInput& input, const SiteCalls& site_calls, const std::vector<GroupId>& answers) {
   const GroupId answer = answers[site_calls.lead - input.timeline.groups.data()];
-  if (answer == kNoGroup || site_calls.sums.largest <= kOneValue || !input.timeline.groups[answer].small)
-    return nullptr;
+  if (answer == kNoGroup || site_calls.sums.largest <= kScalar || !input.timeline.groups[answer].small) return nullptr;
   return &input.timeline.groups[answer];
 }
 
@@ -137,7 +134,7 @@ void remove_switched_work(const RuleInput& input, const SiteCalls& site_calls, R
 void propose(const RuleInput& input, Proposals& proposals) {
   RemovedWork unclaimed;
   const std::vector<SiteCalls> readbacks = small_copies_of_kind(input.timeline, SmallCopy::readback);
-  const auto reads_arrays = [](const SiteCalls& each) { return each.repeats && each.sums.largest > kOneValue; };
+  const auto reads_arrays = [](const SiteCalls& each) { return each.repeats && each.sums.largest > kScalar; };
   const std::vector<GroupId> answers = std::ranges::any_of(readbacks, reads_arrays)
                                            ? find_answers(input.timeline)
                                            : std::vector(input.timeline.groups.size(), kNoGroup);

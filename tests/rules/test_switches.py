@@ -62,16 +62,39 @@ def test_the_manual_lists_every_entry():
         (torch("cpu") + package("sentence_transformers/SentenceTransformer.py", "encode"), "keep_embeddings"),
         (torch("cpu") + package("sentence_transformers/sentence_transformer/model.py", "encode"), "keep_embeddings"),
         (torch("cpu") + package("sentence_transformers/sparse_encoder/model.py", "encode"), None),
+        (BOOL + package("torchvision/transforms/_functional_tensor.py", "normalize"), "normalize_unchecked"),
     ],
 )
 def test_an_entry_matches_only_its_own_stall(tmp_path, under, name):
     assert switch_in(tmp_path, under) == name
 
 
+@pytest.mark.parametrize("in_library", [False, True])
+def test_a_sync_just_below_the_threshold_is_named_if_a_library_hides_it(tmp_path, in_library):
+    def program(c):
+        for _ in range(50):
+            c.work(9000)
+            c.kernel(100, line=2)
+            c.item(line=3, under=BOOL + (package("acme/masks.py", "is_packed") if in_library else []))
+
+    result = analyze(tmp_path, program)
+    assert "sync-readback" not in [each["rule"] for each in result["findings"]]
+    listed = [(each["site"]["library"]["package"], each["no_known_fix"]) for each in result["not_worth_fixing"]]
+    assert listed == [("acme", True)] * in_library
+
+
 def test_the_library_nearest_to_the_user_has_the_switch(tmp_path):
     assert switch_in(tmp_path, LOADER, "HtoD", 32 * KIB) == "loader_non_blocking"
     trainer = package("transformers/trainer.py", "get_batch_samples")
     assert switch_in(tmp_path, LOADER + trainer, "HtoD", 32 * KIB) == "trainer_non_blocking"
+
+
+@pytest.mark.parametrize(
+    ("file", "function"), [("_functional_tensor.py", "normalize"), ("v2/functional/_misc.py", "normalize_image")]
+)
+def test_both_forms_of_torchvisions_normalize_send_their_constants(tmp_path, file, function):
+    under = TO + package(f"torchvision/transforms/{file}", function)
+    assert switch_in(tmp_path, under, "HtoD", 12, "pageable") == "normalize_with_tensors"
 
 
 def test_a_switch_that_is_on_is_not_advised(tmp_path):

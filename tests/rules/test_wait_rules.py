@@ -262,6 +262,18 @@ def test_emptying_a_cache_of_expandable_segments_is_churn(tmp_path):
     assert rules(analyze(tmp_path, program, False)) == ["alloc-churn"]
 
 
+def test_emptying_a_cache_is_churn_even_where_only_its_wait_costs_time(tmp_path):
+    def program(c):
+        for _ in range(50):
+            c.work(500)
+            c.kernel(3000, line=5)
+            c.call("cudaMalloc", time=60, line=5, amount=1 << 20)
+            c.kernel(3000, line=5)
+            c.device_sync("cudaFree", line=9)
+
+    assert rules(analyze(tmp_path, program)) == ["alloc-churn"]
+
+
 def map_pages(c, threads, serialised):
     """With one lock, a call that finds it free takes 20 us, and handing it over costs 10 more."""
     free_at = 0

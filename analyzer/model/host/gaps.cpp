@@ -40,11 +40,6 @@ void HostGaps::explain(TimelineNode& node, const Call& call) {
     since_kernel_.clear();
 }
 
-// False if the gap before the node holds a pause in the recording, or time that a filter left out.
-bool HostGaps::is_recorded(const TimelineNode& node) const {
-  return timeline_.recorded_length({node.start - node.gap, node.start}) == node.gap;
-}
-
 void HostGaps::explain_unseen(TimelineNode& node) {
   if (node.gap < kShortestSampledGap || !is_recorded(node)) return;
   const bool launches = threads_.launches(node.thread);
@@ -70,43 +65,54 @@ HostGaps::Split HostGaps::split(const PlaceTimes& times) const {
 
 void HostGaps::explain_seen(TimelineNode& node, const Call& call, SampledTime& samples) {
   samples.advance(node.start);
-  const PlaceTimes times = samples.take_gap(call.thread);
+  const PlaceTimes times = samples.take_gap(call.thread, node.end);
   if (samples.recent().empty() && times.empty()) return explain_unseen(node);
   lines_.vote(node, call, samples);
+  const PlaceTimes users = add_sums(node, call, times, samples);
+  if (times.empty() && users.empty()) return explain_unseen(node);
+  set_pace(node, call, split(times), split(users), samples);
+}
+
+// For a thread's first call, that is the thread which started it.
+std::optional<std::uint32_t> HostGaps::users_thread(const SampledTime& samples) const {
+  return launching_user_ && !threads_.is_first_call() ? launching_user_ : samples.busiest_python_thread();
+}
+
+// Returns what the user's thread did before the call, if that thread makes no CUDA calls itself.
+PlaceTimes HostGaps::add_sums(const TimelineNode& node, const Call& call, const PlaceTimes& times,
+                              const SampledTime& samples) {
   const Split own = split(times);
   const bool launches = threads_.launches(node.thread);
-
+  const std::optional<std::uint32_t> user = users_thread(samples);
   // A thread that was woken for this call is not why the GPU idled before it. The user's thread is.
-  // For a thread's first call, that is the thread which started it.
-  const std::optional<std::uint32_t> users_thread =
-      launching_user_ && !threads_.is_first_call() ? launching_user_ : samples.busiest_python_thread();
-  const std::uint32_t user = users_thread.value_or(call.thread);
-  const bool is_users = users_thread == call.thread;
   const bool was_woken = !launches || own.work + own.outside <= own.threads;
-  const std::uint32_t answering = was_woken ? user : call.thread;
+  const std::uint32_t answering = was_woken ? user.value_or(call.thread) : call.thread;
   const PlaceTimes quiet = samples.within(answering, {last_return_, node.start});
   since_kernel_.insert(since_kernel_.end(), quiet.begin(), quiet.end());
   // A thread that calls CUDA has its own gaps. The time of one that never does must count for the calls that it causes.
-  const PlaceTimes users = samples.calls_cuda(answering) ? PlaceTimes() : quiet;
-  add_time(node, times, !launches && !is_users);
+  PlaceTimes users = samples.calls_cuda(answering) ? PlaceTimes() : quiet;
+  add_time(node, times, !launches && user != call.thread);
   add_time(node, users, false);
-  if (launches || users_thread) {
+  if (launches || user) {
     for (const PlaceTime& each : samples.within(answering, {std::max(last_return_, gpu_until_), node.start}))
       accumulate(timeline_.host.sums[{node.group, each.place}].idle, each.time);
   }
+  return users;
+}
 
-  const Ns seen = own.work + own.threads + own.outside;
-  if (seen == 0 && users.empty()) return explain_unseen(node);
+void HostGaps::set_pace(TimelineNode& node, const Call& call, const Split& own, const Split& users,
+                        const SampledTime& samples) {
+  const bool launches = threads_.launches(node.thread);
   const bool waits_for_queue = own.queue > 0;
   if (waits_for_queue && in_main_loop(timeline_.groups[node.group])) has_queue_ = true;
   if (waits_for_queue && launches) note_feeding(node, call.thread, samples);
   if (own.threads > 0 || waits_for_queue) {
     node.waited_for_threads = threads_.others_called();
-  } else if (4 * seen > 3 * node.gap) {
+  } else if (4 * (own.work + own.outside) > 3 * node.gap) {
     node.waited_for_threads = false;
   }
-  launches || is_users || threads_.is_first_call() ? pace_loop_thread(node, own, split(users))
-                                                   : pace_other_thread(node, own);
+  const bool is_loops = launches || users_thread(samples) == call.thread || threads_.is_first_call();
+  is_loops ? pace_loop_thread(node, own, users) : pace_other_thread(node, own);
 }
 
 void HostGaps::pace_loop_thread(TimelineNode& node, const Split& own, const Split& users) {

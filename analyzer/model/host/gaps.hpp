@@ -35,7 +35,12 @@ class HostGaps {
 
   Split split(const PlaceTimes& times) const;
   void explain_seen(TimelineNode& node, const Call& call, SampledTime& samples);
-  bool is_recorded(const TimelineNode& node) const;
+  std::optional<std::uint32_t> users_thread(const SampledTime& samples) const;
+  PlaceTimes add_sums(const TimelineNode& node, const Call& call, const PlaceTimes& times, const SampledTime& samples);
+  void set_pace(TimelineNode& node, const Call& call, const Split& own, const Split& users, const SampledTime& samples);
+  bool is_recorded(const TimelineNode& node) const {
+    return timeline_.is_recorded({node.start - node.gap, node.start});
+  }
   void explain_unseen(TimelineNode& node);
   void pace_loop_thread(TimelineNode& node, const Split& own, const Split& users);
   void pace_other_thread(TimelineNode& node, const Split& own);

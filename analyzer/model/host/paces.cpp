@@ -55,7 +55,7 @@ Estimate<bool> Paces::judge(const Pace& pace, const Waits& waits, std::uint64_t 
   if (pace.beside) {  // Only a thread that sends something for each step can hold the loop back.
     return {.low = loop != nullptr && next.direction == Direction::htod && 2 * waits.count >= loop->steps};
   }
-  const double part = share(waits.time, timeline_.recorded_length(loop != nullptr ? loop->span() : timeline_.active));
+  const double part = share(waits.time, timeline_.recorded_length(timeline_.judged_span()));
   if (waits.count < kFewestWaits || part < kSomeWaiting) return {};
   const bool steady = part >= kSteadyWaiting;
   const bool can_hold = !waits.rhythm.has_fixed_length(), is_timer = steady && waits.rhythm.is_timer();

@@ -49,13 +49,17 @@ void SampledTime::advance(Ns time) {
     if (!gaps_.empty() || stretch.end >= time) recent_.push_back({stretch, places_.index_of(stretch)});
   }
   for (const Stretch& stretch : recent_) {
-    if (const auto gap = gaps_.find(stretch.thread); gap != gaps_.end())
-      add_time(gap->second, stretch.place, overlap({stretch.start, stretch.end}, {now_, time}));
+    const auto found = gaps_.find(stretch.thread);
+    if (found == gaps_.end()) continue;
+    Gap& gap = found->second;
+    add_time(gap.times, stretch.place, overlap({stretch.start, stretch.end}, {std::max(now_, gap.from), time}));
   }
   now_ = std::max(now_, time);
 }
 
-PlaceTimes SampledTime::take_gap(std::uint32_t thread) { return std::exchange(gaps_[thread], {}); }
+PlaceTimes SampledTime::take_gap(std::uint32_t thread, Ns next_from) {
+  return std::exchange(gaps_[thread], {.from = next_from}).times;
+}
 
 PlaceTimes SampledTime::within(std::uint32_t thread, Interval span) const {
   PlaceTimes times;

@@ -29,7 +29,8 @@ class SampledTime {
   void advance(Ns time);
 
   // What the thread did since the last call of this function for it. The first call returns nothing.
-  PlaceTimes take_gap(std::uint32_t thread);
+  // Its next gap begins at `next_from`.
+  PlaceTimes take_gap(std::uint32_t thread, Ns next_from);
   bool calls_cuda(std::uint32_t thread) const { return gaps_.contains(thread); }
 
   // The stretches since the time before the last advance(), and what one thread did in a part of that time.
@@ -40,10 +41,15 @@ class SampledTime {
   std::optional<std::uint32_t> busiest_python_thread() const { return busiest_python_thread_; }
 
  private:
+  struct Gap {
+    Ns from = 0;
+    PlaceTimes times;
+  };
+
   HostPlaces places_;
   decltype(Trace::host)::Cursor next_;
   std::vector<Stretch> recent_;
-  std::unordered_map<std::uint32_t, PlaceTimes> gaps_;
+  std::unordered_map<std::uint32_t, Gap> gaps_;
   std::optional<std::uint32_t> busiest_python_thread_;
   std::unordered_map<std::uint32_t, Ns> ends_;  // Of each thread's last stretch.
   Ns now_ = -kMaxTime;

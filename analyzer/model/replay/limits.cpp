@@ -17,9 +17,8 @@ bool clearly_more(Ns more, Ns less) { return more - less > std::max(kMillisecond
 void append(std::string& text, const std::string& sentence) { text += text.empty() ? sentence : ' ' + sentence; }
 
 std::string where(const Timeline& timeline, const Pace& pace) {
-  const HostPlace& place = timeline.host.places[pace.place];
-  return place.located ? "at " + describe(place.location.site)
-                       : "before " + describe(timeline.location(timeline.groups[pace.group]).site);
+  return (timeline.host.places[pace.place].located ? "at " : "before ") +
+         describe(timeline.location_of(pace.place, pace.group).site);
 }
 
 std::string_view name_of(const Timeline& timeline, const Pace& pace) {
@@ -64,8 +63,8 @@ void explain_limits(const Timeline& timeline, SavingCalculator& calculator, cons
   const Pace& at_worst = paces[calculator.replayed(made + added, Bound::low).pace];
   if (at_worst.holds.low && !at_worst.holds.high && clearly_more(high, low)) {
     append(at_worst.holds.expected ? finding.why : finding.basis, doubt_about(timeline, at_worst));
-  } else if (timeline.recorder.known == RecorderCost::Known::unknown && clearly_more(high, low) &&
-             finding.blocked > 0 && finding.blocked < kSmallCall * static_cast<Ns>(finding.count)) {
+  } else if (timeline.recorder.unknown && clearly_more(high, low) && finding.blocked > 0 &&
+             finding.blocked < kSmallCall * static_cast<Ns>(finding.count)) {
     append(finding.basis, "The tool that recorded this adds an unknown time to each call, which widens the range.");
   }
 }

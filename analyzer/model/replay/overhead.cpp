@@ -17,7 +17,7 @@ constexpr Estimate<double> kUnknownShare{0.5, 0.25, 0};
 }  // namespace
 
 Overhead RecorderCost::of(const Group& group, Bound bound) const {
-  if (known == Known::unknown) {
+  if (unknown) {
     const Ns most = to_ns(2 * kUnknownShare[bound] * kDearestRecorder);
     return {most, most, group.is_copy() ? gpu_copy : 0, kUnknownShare[bound]};
   }
@@ -29,11 +29,10 @@ Overhead RecorderCost::of(const Group& group, Bound bound) const {
 }
 
 RecorderCost recorder_cost(const Trace& trace) {
-  if (trace.format != Format::memtoll) return {.known = RecorderCost::Known::unknown};
+  if (trace.format != Format::memtoll) return {.unknown = true};
   RecorderCost cost;
   for (const auto& [device, facts] : trace.devices) {
     if (!facts.number(fact::launch_overhead_ns)) continue;
-    cost.known = RecorderCost::Known::measured;
     for (const auto& [key, value] : {std::pair(fact::launch_overhead_ns, &cost.launch),
                                      {fact::async_copy_overhead_ns, &cost.async_copy},
                                      {fact::blocking_copy_overhead_ns, &cost.blocking_copy},

@@ -18,9 +18,7 @@ struct Overhead {
 
 // The defaults are typical. docs/reference/performance.md gives their measurement, under "Cost of one call".
 struct RecorderCost {
-  enum class Known : std::uint8_t { measured, typical, unknown };
-
-  Known known = Known::typical;
+  bool unknown = false;  // Another tool made the recording.
   Ns launch = 2150;
   Ns async_copy = 1400;
   Ns blocking_copy = 3000;

@@ -75,7 +75,7 @@ std::vector<Proposal> pool_minor_sites(std::vector<Proposal> proposals, Ns activ
       const bool is_minor =
           share(next->at_stake, activity) < kMinorShare || static_cast<std::size_t>(next - first) >= kMostOnTheirOwn;
       const Finding& finding = next->finding;
-      const bool one_switch = finding.details.contains("switch");  // It mends all its places at once.
+      const bool one_switch = !finding.library_switch.empty();  // It mends all its places at once.
       auto& place = (is_minor || one_switch) && can_be_pooled(*next)
                         ? by_fix[{finding.fix, finding.suspected, finding.phase, finding.steps}]
                         : result;
@@ -91,8 +91,12 @@ void add_partner(Finding& lead, const Finding& partner) {
   add_figures(lead, partner);
   for (Site& site : std::span(lead.other_sites).subspan(own_sites)) site.pooled = 0;  // They are of another pool.
   const std::string place = describe_both_lines(partner.site);
-  lead.what += fmt::format(" It pays only together with {} at {}: {}", partner.rule, place, partner.what);
-  if (lead.fix.find(partner.fix) == std::string::npos) lead.fix += fmt::format(" At {}: {}", place, partner.fix);
+  const std::string what = partner.what.substr(0, partner.what.find(". ") + 1);  // Its first sentence, if it has more.
+  lead.what +=
+      fmt::format(" It pays only together with {} at {}: {}", partner.rule, place, what.empty() ? partner.what : what);
+  if (contains(lead.fix, partner.fix)) return;
+  lead.fix += fmt::format(" At {}: {}", place, partner.fix);
+  if (!contains(lead.trap, partner.trap)) lead.trap += lead.trap.empty() ? partner.trap : ' ' + partner.trap;
 }
 
 }  // namespace memtoll

@@ -15,6 +15,7 @@ struct Proposal {
   bool cost_grows = false;
   Estimate<Ns> setup;     // For a finding of the loop, the one-time cost. select_findings() moves it here from `edits`.
   Ns ceiling = kMaxTime;  // No fix of this kind can save more.
+  bool shares_ceiling = false;  // What the fixes before it save counts against `ceiling` too.
   // Report it whatever it saves. This is for a symptom that the rule judges severe, and whose fix the replay cannot
   // model in full.
   bool always_report = false;

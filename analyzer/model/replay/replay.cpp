@@ -44,10 +44,11 @@ struct EditedGroup {
 };
 
 void edit_timing(NodeDurations& timing, const TimelineNode& node, const Edit& edit, const EditedGroup& plan) {
-  if (!plan.in_graph) timing.gap -= std::clamp<Ns>(timing.gap, 0, edit.gap_saved);
-  const Ns unexplained = plan.only_waits && node.blocking != BlockKind::none ? timing.call - kLongestWakeUp : 0;
-  // A graph is launched all the same when one of its nodes changes.
-  if (!plan.in_graph) timing.call = std::max(edit.removed ? 0 : apply(edit.call, timing.call, node.bytes), unexplained);
+  if (!plan.in_graph) {  // A graph is launched all the same when one of its nodes changes.
+    timing.gap -= std::clamp<Ns>(timing.gap, 0, edit.gap_saved);
+    const Ns unexplained = plan.only_waits && node.blocking != BlockKind::none ? timing.call - kLongestWakeUp : 0;
+    timing.call = std::max(edit.removed ? 0 : apply(edit.call, timing.call, node.bytes), unexplained);
+  }
   timing.op = edit.removed ? 0 : apply(edit.op, timing.op, node.bytes);
   if (edit.merged) timing.latency = timing.queued_gap = 0;
   if (edit.call.scale < 1) {

@@ -30,22 +30,26 @@ std::vector<Ns> SavingCalculator::head_starts(const Selection& made, const Selec
 
 const Scenario& SavingCalculator::replayed(const Selection& selection, Bound bound, bool unpaced) {
   request(selection, bound, unpaced);
-  std::optional<Scenario>& result = results_[key_of(selection, bound, unpaced)];
-  if (!result) replay_pending();
-  return result ? *result : result.emplace();
+  const Key key = key_of(selection, bound, unpaced);
+  if (pending_.contains(key)) replay_pending();
+  return results_.at(key);
 }
 
 void SavingCalculator::replay_pending() {
   std::vector<Scenario> scenarios;
   for (const Key& key : pending_) scenarios.push_back({combined(key), std::get<Bound>(key), std::get<bool>(key)});
   replay(timeline_, scenarios);
-  for (std::size_t at = 0; at < scenarios.size(); ++at) results_[pending_[at]] = std::move(scenarios[at]);
+  auto scenario = scenarios.begin();
+  for (const Key& key : pending_) {
+    scenario->edits = {};
+    results_[key] = std::move(*scenario++);
+  }
   pending_.clear();
 }
 
 void SavingCalculator::request(const Selection& selection, Bound bound, bool unpaced) {
   Key key = key_of(selection, bound, unpaced);
-  if (results_.try_emplace(key).second) pending_.push_back(std::move(key));
+  if (!results_.contains(key)) pending_.insert(std::move(key));
 }
 
 SavingCalculator::Key SavingCalculator::key_of(Selection selection, Bound bound, bool unpaced) const {

@@ -1,7 +1,7 @@
 // Computes the savings of proposals by replaying the timeline with their edits.
 #pragma once
 #include <map>
-#include <optional>
+#include <set>
 #include <tuple>
 #include <vector>
 
@@ -44,8 +44,8 @@ class SavingCalculator {
 
   const Timeline& timeline_;
   const std::vector<Proposal>& proposals_;
-  std::map<Key, std::optional<Scenario>> results_;  // Each is empty until its replay has run.
-  std::vector<Key> pending_;
+  std::map<Key, Scenario> results_;  // Without their edits.
+  std::set<Key> pending_;
 };
 
 }  // namespace memtoll

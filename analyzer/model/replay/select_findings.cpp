@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <tuple>
+#include <utility>
 
 #include "analyzer/base/arithmetic.hpp"
 #include "analyzer/base/text.hpp"
@@ -23,6 +25,8 @@ constexpr double kShareOfTheLifetime = 0.0025;
 constexpr Ns kMaxLifetimeThreshold = 20 * kMillisecond;
 // A wait that takes this share of the run is mentioned even if no fix would save time.
 constexpr double kLongWait = 0.05;
+// A near miss saves more than the threshold divided by this.
+constexpr Ns kNearMiss = 3;
 // Each proposal costs a few replays, so only this many are replayed: those with the most time at stake.
 constexpr std::size_t kMostProposals = 32;
 // Two runs of one program differ, so a saving's range is at least this wide on each side. docs/internals/replay.md
@@ -69,7 +73,11 @@ class FindingSelector {
     std::ranges::stable_sort(proven, std::greater(), [&](std::size_t at) { return calculator_.gain({}, {at}); });
     request_in_turn(proven, suspected);
     for (const std::size_t at : proven) consider(at);
-    consider_rejected_together();
+    consider_rejected_again();
+    // Stalls without a known fix join a bundle only if it pays nothing without them.
+    consider_rejected_together(false);
+    consider_rejected_together(true);
+    consider_rejected_again();
     before_inputs_ = chosen();
     for (const std::size_t at : inputs) consider(at);
 
@@ -123,7 +131,8 @@ class FindingSelector {
       const Ns long_wait =
           std::max(loop != nullptr ? kSmallestSaving : noise_,
                    to_ns(kLongWait * timeline_.timed_length(loop != nullptr ? loop->span() : timeline_.active)));
-      if ((proposals_[at].at_stake < long_wait && !proposals_[at].always_list) || conflicts(named, at)) continue;
+      if (conflicts(named, at)) continue;
+      if (proposals_[at].at_stake < long_wait && !proposals_[at].always_list && !is_hidden_near_miss(at)) continue;
       selected.not_worth_fixing.push_back(priced(before_inputs_, {at}));
       selected.head_starts.push_back(head_starts(before_inputs_, {at}));
       selected.evidence.push_back(groups_of({at}));
@@ -187,6 +196,14 @@ class FindingSelector {
     }
   }
 
+  // A fix that was chosen later can have uncovered a wait that saved nothing before.
+  void consider_rejected_again() {
+    for (const std::size_t at : rejected_) {
+      if (!conflicts(chosen(), at)) calculator_.request(chosen() + Selection{at});
+    }
+    for (const std::size_t at : std::exchange(rejected_, {})) consider(at);
+  }
+
   // Accepts the bundle. It is joined to an earlier one if most of what the two save needs both.
   void choose(const Selection& bundle) {
     if (!speeds_up_input(bundle.front()) && calculator_.gain(chosen(), bundle) > 2 * calculator_.gain({}, bundle)) {
@@ -205,7 +222,7 @@ class FindingSelector {
 
   // Tries the rejected proposals as one bundle. With two waits in a loop, removing either one may save nothing, while
   // removing both saves a lot.
-  void consider_rejected_together() {
+  void consider_rejected_together(bool also_without_fix) {
     const Selection made = chosen();
     Selection bundle;
     Ns apart = 0;
@@ -213,7 +230,7 @@ class FindingSelector {
       if (proposals_[at].edits.expected.by_group.empty() || proposals_[at].edits.expected.cost > 0) continue;
       if (proposals_[at].setup.expected > 0 || (timeline_.loop() != nullptr && finding(at).phase != Phase::loop))
         continue;
-      if (conflicts(made + bundle, at)) continue;
+      if (conflicts(made + bundle, at) || (finding(at).no_known_fix && !also_without_fix)) continue;
       bundle.push_back(at);
       apart += std::max<Ns>(0, calculator_.gain(made, {at}));
     }
@@ -238,6 +255,28 @@ class FindingSelector {
     return result;
   }
 
+  Ns most_for(const Selection& made, std::size_t at) {
+    Selection same_phase = made;
+    std::erase_if(same_phase, [&](std::size_t other) { return finding(other).phase != finding(at).phase; });
+    const Ns used = proposals_[at].shares_ceiling ? std::max<Ns>(0, calculator_.gain({}, same_phase)) : 0;
+    return std::clamp<Ns>(proposals_[at].ceiling - used, 0, length(timeline_.active));
+  }
+
+  // A fix that takes less than its due because others came first may be the one that the user prefers.
+  static void note_saving_alone(Ns alone, Finding& result) {
+    if (alone < kSmallestSaving || 2 * alone < 3 * result.saving.expected) return;
+    result.details["alone_ns"] = alone;
+    const std::string time =
+        result.steps > 0 ? format_duration(alone / static_cast<Ns>(result.steps)) + " a step" : format_duration(alone);
+    result.why += fmt::format(" Without the other fixes, this one saves about {}.", time);
+  }
+
+  // A sync inside a library is one that its user cannot see, so it is named even if it falls a little short.
+  bool is_hidden_near_miss(std::size_t at) {
+    return finding(at).site.library && finding(at).waited > 0 && main_loop_of(finding(at)) != nullptr &&
+           exceeds_noise({at}, kNearMiss * calculator_.gain(before_inputs_, {at}));
+  }
+
   static void set_step_saving(Finding& result) {
     if (result.steps > 0)
       result.step_saving = result.saving.scaled(1 / static_cast<double>(result.steps)).at_most(result.step_time);
@@ -245,14 +284,15 @@ class FindingSelector {
 
   Finding priced(const Selection& made, const Selection& bundle) {
     const std::size_t lead = *std::ranges::max_element(bundle, {}, [&](std::size_t at) {
-      return std::pair(finding(at).bytes > 0, proposals_[at].at_stake);  // A copy explains more than a bare wait.
+      // A copy explains more than a bare wait.
+      return std::tuple(!finding(at).no_known_fix, finding(at).bytes > 0, proposals_[at].at_stake);
     });
     Finding result = finding(lead);
     for (const std::size_t at : bundle) {
       if (at != lead) add_partner(result, finding(at));
     }
 
-    const Ns most = std::min(length(timeline_.active), proposals_[lead].ceiling);
+    const Ns most = most_for(made, lead);
     for (const Bound bound : kBounds) {
       calculator_.request(made, bound);
       calculator_.request(made + bundle, bound);
@@ -266,6 +306,7 @@ class FindingSelector {
     const Ns alone = std::max<Ns>(0, calculator_.gain({}, bundle));
     result.needs_earlier = expected >= kSmallestSaving && expected > 2 * alone;
     result.saving.low = std::min(result.saving.low, alone);  // The user may make only this fix.
+    note_saving_alone(std::min(alone, proposals_[lead].ceiling), result);
     explain_limits(timeline_, calculator_, made, bundle, result);
     set_step_saving(result);
     for (const std::size_t at : bundle) deduct(result.saving, proposals_[at].setup);

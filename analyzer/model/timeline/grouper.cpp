@@ -36,11 +36,13 @@ std::size_t Grouper::KeyHash::operator()(const GroupKey& key) const {
   return hash * kOdd + static_cast<std::uint32_t>(key.device);  // The other fields have few values.
 }
 
-void Grouper::place(TimelineNode& node, const Event& event, ApiTraits api, const HostPaging* paging) {
+void Grouper::place(TimelineNode& node, const Event& event, ApiTraits api, const HostPaging* paging,
+                    std::optional<std::uint32_t> location) {
   if (event.background()) api = {};  // Without a role, it matches no rule.
   GroupKey key = event.background()
                      ? GroupKey{.location = locator_.index_of({}), .has_op = node.has_op(), .background = true}
                      : key_of(node, event, api, paging);
+  if (location) key.location = *location;
   if (const auto line = captured_.place(event, api, event.has_op() ? &trace_.shape(event.op.shape) : nullptr)) {
     key.location = *line;
     key.captured = true;

@@ -1,6 +1,7 @@
 #pragma once
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <unordered_map>
 #include <vector>
 
@@ -18,7 +19,9 @@ class Grouper {
       : trace_(trace), timeline_(timeline), locator_(locator), captured_(locator) {}
 
   // `node` must have its dependencies already. `paging` is null if the thread's counters were not read.
-  void place(TimelineNode& node, const Event& event, ApiTraits api, const HostPaging* paging);
+  // `location` replaces that of the call's stack.
+  void place(TimelineNode& node, const Event& event, ApiTraits api, const HostPaging* paging,
+             std::optional<std::uint32_t> location);
   void finish();
 
  private:

@@ -8,6 +8,7 @@
 #include "analyzer/base/pipeline_stage.hpp"
 #include "analyzer/base/windows.hpp"
 #include "analyzer/model/host/gaps.hpp"
+#include "analyzer/model/host/helper_copies.hpp"
 #include "analyzer/model/steps/phases.hpp"
 #include "analyzer/model/timeline/dependencies.hpp"
 #include "analyzer/model/timeline/grouper.hpp"
@@ -86,11 +87,11 @@ class Builder {
         paging_(trace),
         traits_(trace) {}
 
-  void add(const Event& event) {
+  void add(const Event& event, const Handover& handover) {
     const bool with_op = event.has_op() && event.op.has_usable_times();
     if (!event.background()) count(event);
-    const ApiTraits api = traits_.of(event.call.api);
     const Shape* shape = event.has_op() ? &trace_.shape(event.op.shape) : nullptr;
+    const ApiTraits api = handover.traits(traits_.of(event.call.api), shape);
     if (event.continues && !with_op) return untimed_.add_to_last_call(event.call, *shape);
     // A thread that polls only now and then, such as a watchdog, is not waiting and does not limit the program's speed.
     if (!with_op && (!event.has_call() || (is_poll(api.role) && event.call.amount < kPollsInAWait))) return;
@@ -102,7 +103,7 @@ class Builder {
     dependencies_.link(node, event.call, api, shape);
     untimed_.mark(node, event.call, api, shape);
     const auto paging = node.has_call && api.role == ApiRole::copy ? paging_.take(event.call.id) : std::nullopt;
-    grouper_.place(node, event, api, paging ? &*paging : nullptr);
+    grouper_.place(node, event, api, paging ? &*paging : nullptr, handover.location);
     host_.explain(node, event.call);
     if (with_op) occupancy_.add(node, timeline_.groups[node.group]);
     if (node.blocking != BlockKind::none && !event.background()) occupancy_.add_wait(node);
@@ -179,11 +180,13 @@ Timeline build_timeline(const Trace& trace) {
   Locator locator(trace, timeline.locations);
   timeline.phases = trace.phases ? *trace.phases : find_phases(events, locator);
   Builder builder(trace, timeline, locator);
+  HelperCopies helpers(events, timeline, [&](const Event& event, const Handover& how) { builder.add(event, how); });
   PipelineStage<Event> building([&](std::span<const Event> batch) {
-    for (const Event& event : batch) builder.add(event);
+    for (const Event& event : batch) helpers.add(event);
   });
   events.for_each([&](const Event& event) { building.push(event); });
   building.finish();
+  helpers.finish();
   builder.finish();
   timeline.best_rates = best_rates(timeline.groups);
   return timeline;

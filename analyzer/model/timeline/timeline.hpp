@@ -61,6 +61,14 @@ struct Timeline {
   // The main loop. Null if there is none, or if a filter has left it out.
   const Loop* loop() const;
   const Location& location(const Group& group) const { return locations[group.location]; }
+  // Where a place of the host is. Without a stack, that is the CUDA call which came next.
+  const Location& location_of(HostPlaceId place, GroupId next) const {
+    return host.places[place].located ? host.places[place].location : location(groups[next]);
+  }
+  // The main loop, or else all of the CUDA activity.
+  Interval judged_span() const { return loop() != nullptr ? loop()->span() : active; }
+  // False if the span holds a pause in the recording, or time that a filter left out.
+  bool is_recorded(Interval span) const { return recorded_length(span) == span.end - span.start; }
   // The span's length without the pauses in recording, which could otherwise dwarf the recorded time.
   Ns recorded_length(Interval span) const;
   // The recorded length, less the time in which only work without times may have run. Savings come from this time

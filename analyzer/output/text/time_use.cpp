@@ -26,10 +26,7 @@ Ns counted_time(const TimeParts& parts) {
 Ns idle_for_input(const Report& report) {
   Ns idle = 0;
   for (const Finding& finding : report.findings) {
-    const auto found = finding.details.find("idle_for_input_ns");
-    if (found == finding.details.end() || finding.processes > 1) continue;
-    if (const auto* time = std::get_if<std::int64_t>(&found->second))
-      accumulate(idle, std::clamp<Ns>(*time, 0, kLongest));
+    if (finding.processes <= 1) accumulate(idle, std::clamp<Ns>(finding.idle_for_input.value_or(0), 0, kLongest));
   }
   return idle;
 }

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <iterator>
-#include <sstream>
 
 #include "analyzer/base/arithmetic.hpp"
 #include "analyzer/base/text.hpp"
@@ -102,9 +101,8 @@ bool baseline_lacks_host(const Finding& finding, const Run& baseline) {
 
 // Whether the suppression names the rule, or one under which an older release reported the same calls.
 bool covers_rule(const Suppression& suppression, std::string_view rule, const Finding& finding) {
-  std::istringstream former(diff::detail_of(finding, "former_rules"));
-  return suppression.covers(rule) || std::any_of(std::istream_iterator<std::string>(former), {},
-                                                 [&](const std::string& id) { return suppression.covers(id); });
+  return suppression.covers(rule) ||
+         std::ranges::any_of(finding.former_rules, [&](const std::string& id) { return suppression.covers(id); });
 }
 
 // What a finding adds to a budget on savings.

@@ -27,6 +27,25 @@ def pin_uploads(work: Work) -> None:
             work.use(jnp.maximum(array, other))
 
 
+# Example: send_ahead
+# Fix: Send each batch one step ahead: call `jax.device_put(batch)` on the next one before you run the step on this one.
+#   That call returns at once, and JAX stages the batch meanwhile. If all the data fits on the GPU, send it once
+#   instead, and select the batches there.
+# Trap: The next batch must not depend on this step's result. Do not refill a NumPy array that `jax.device_put` may
+#   still be reading.
+def send_ahead(work: Work) -> None:
+    batches = work.prepare(steps=30, size=16 * MIB, host_us=1500)
+    if work.start() == "slow":
+        for batch in batches:
+            work.use(batch)
+    else:
+        ahead = jax.device_put(batches[0])
+        for batch in batches[1:]:
+            array, ahead = ahead, jax.device_put(batch)
+            work.use(array)
+        work.use(ahead)
+
+
 # Example: pin_downloads
 # Fix: Copy to pinned memory first, with `host = jax.device_put(array, sharding.with_memory_kind("pinned_host"))`, and
 #   read that with `numpy.asarray(host)`.
