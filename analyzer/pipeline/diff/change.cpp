@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 #include <numeric>
 
 #include "analyzer/base/arithmetic.hpp"
@@ -21,10 +22,27 @@ constexpr std::size_t kMostBatches = 8;
 
 double squared(double value) { return value * value; }
 
-// The 97.5% quantile of Student's t distribution. From 3 degrees of freedom, the series is within 1% of it.
-double student_t(double freedom) {
-  if (freedom < 3) return freedom < 2 ? 12.71 : 4.30;
-  return 1.96 + (2.372 + (2.823 + 2.556 / freedom) / freedom) / freedom;
+// The chance that Student's t, with a whole number of degrees of freedom, lies within sqrt(freedom) tan(angle) of 0.
+double chance_within(double angle, int freedom) {
+  const bool odd = freedom % 2 == 1;
+  double sum = 0, term = odd ? std::cos(angle) : 1;
+  for (int power = odd ? 1 : 0; power <= freedom - 2; power += 2) {
+    sum += term;
+    term *= squared(std::cos(angle)) * (power + 1) / (power + 2);
+  }
+  return odd ? (angle + std::sin(angle) * sum) * 2 / std::numbers::pi : std::sin(angle) * sum;
+}
+
+// The half width of a 95% interval, in standard errors. Several comparisons share the other 5% (Bonferroni).
+double student_t(double freedom, std::size_t comparisons = 1) {
+  constexpr int kHalvings = 40;
+  const double confidence = 1 - 0.05 / static_cast<double>(comparisons);
+  double low = 0, high = std::numbers::pi / 2;
+  for (int halving = 0; halving < kHalvings; ++halving) {
+    const double middle = (low + high) / 2;
+    (chance_within(middle, static_cast<int>(freedom)) < confidence ? low : high) = middle;
+  }
+  return std::sqrt(freedom) * std::tan(high);
 }
 
 template <class Value>
@@ -98,16 +116,17 @@ double host_share_of(const Report& report, Ns whole) {
   return std::clamp(1 - share(steady, static_cast<double>(whole)), 0.0, 1.0);
 }
 
-Change estimate_change(const std::vector<Sample>& before, const std::vector<Sample>& after) {
+Change estimate_change(const std::vector<Sample>& before, const std::vector<Sample>& after, const Chance& chance) {
+  const double assumed_repeats = chance.assume_drift ? kAssumedRepeats : 0;
   const SideFigures was = side_figures(before), now = side_figures(after);
   // The variance between runs pools the assumed with the measured. With one run a side, `drift` is the assumed drift.
   const double assumed_variance =
       (squared(was.assumed_drift) + squared(now.assumed_drift)) / squared(2 * student_t(kAssumedRepeats));
-  const double freedom = kAssumedRepeats + was.runs + now.runs - 2;
-  const double variance = (kAssumedRepeats * assumed_variance + was.squares + now.squares) / freedom;
-  const double drift = student_t(freedom) * std::sqrt(variance * (1 / was.runs + 1 / now.runs));
+  const double freedom = assumed_repeats + was.runs + now.runs - 2;
+  const double variance = (assumed_repeats * assumed_variance + was.squares + now.squares) / freedom;
+  const double drift = student_t(freedom, chance.comparisons) * std::sqrt(variance * (1 / was.runs + 1 / now.runs));
   // The measured variance includes the scatter of the steps already.
-  const double half_width = std::hypot(drift, sampling_error(before, after) * std::sqrt(kAssumedRepeats / freedom));
+  const double half_width = std::hypot(drift, sampling_error(before, after) * std::sqrt(assumed_repeats / freedom));
   const double log_ratio = now.log_time - was.log_time;
   return {.before = std::exp(was.log_time),
           .after = std::exp(now.log_time),

@@ -26,7 +26,14 @@ struct Change {
   double drift = 0;  // The part of the interval's half width that stands for differences between runs.
 };
 
+struct Chance {
+  // Runs are assumed to differ as they typically do, until repeats show otherwise. Without this, each side needs at
+  // least two samples.
+  bool assume_drift = true;
+  std::size_t comparisons = 1;  // This many intervals hold all together with 95% confidence.
+};
+
 // Each side needs at least one sample.
-Change estimate_change(const std::vector<Sample>& before, const std::vector<Sample>& after);
+Change estimate_change(const std::vector<Sample>& before, const std::vector<Sample>& after, const Chance& chance = {});
 
 }  // namespace memtoll::diff
