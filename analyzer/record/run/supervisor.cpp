@@ -85,6 +85,12 @@ pid_t Supervisor::fork_child() {
 }
 
 pid_t Supervisor::start(const std::vector<std::string>& command) {
+  const pid_t child = start(command, [] {});
+  let_go_of_stdin_and_stdout();
+  return child;
+}
+
+pid_t Supervisor::start(const std::vector<std::string>& command, const std::function<void()>& prepare) {
   std::vector<char*> arguments(command.size() + 1);
   for (std::size_t index = 0; index < command.size(); ++index) {
     arguments[index] = const_cast<char*>(command[index].c_str());
@@ -94,6 +100,7 @@ pid_t Supervisor::start(const std::vector<std::string>& command) {
   const pid_t child = fork_child();
   int error = errno;
   if (child == 0) {
+    prepare();
     execvp(arguments.front(), arguments.data());
     error = errno;
     _exit(write(failure[1], &error, sizeof error) > 0 ? 127 : 126);
@@ -102,7 +109,6 @@ pid_t Supervisor::start(const std::vector<std::string>& command) {
   const bool failed = child < 0 || ::read(failure[0], &error, sizeof error) > 0;
   close(failure[0]);
   if (failed) throw CannotStart(command.front(), error);
-  let_go_of_stdin_and_stdout();
   return child;
 }
 
@@ -125,13 +131,14 @@ void Supervisor::forward_signal(const siginfo_t& signal, pid_t child) {
   } else if (!signal_probe_.also_got(number) || getpgid(child) != getpgrp()) {
     kill(child, number);
   }
+  sigaddset(&received_, number);
   if (number == SIGTSTP) take_default_action(number);
 }
 
 int Supervisor::wait(pid_t child, const std::function<std::chrono::milliseconds()>& idle) {
   for (Clock::time_point next = Clock::now();;) {
     int status = 0;
-    for (pid_t ended = 0; (ended = waitpid(-1, &status, WNOHANG)) > 0;) {
+    for (pid_t ended = 0; (ended = wait4(-1, &status, WNOHANG, &usage_)) > 0;) {
       if (ended == child) return status;
     }
     if (Clock::now() >= next) {
@@ -141,6 +148,18 @@ int Supervisor::wait(pid_t child, const std::function<std::chrono::milliseconds(
     const timespec left = time_until(next);
     if (siginfo_t signal{}; sigtimedwait(&blocked_, &signal, &left) > 0) forward_signal(signal, child);
   }
+}
+
+int Supervisor::interruption() const {
+  sigset_t pending;
+  sigpending(&pending);
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGQUIT}) {
+    struct sigaction action {};  // A blocked signal arrives even if it is ignored, as SIGHUP is under nohup.
+    sigaction(signal, nullptr, &action);
+    const bool came = sigismember(&received_, signal) == 1 || sigismember(&pending, signal) == 1;
+    if (came && action.sa_handler != SIG_IGN) return signal;
+  }
+  return 0;
 }
 
 void Supervisor::end_like(int status) {
