@@ -17,6 +17,7 @@
 #include "analyzer/pipeline/coverage/unknown_kinds.hpp"
 #include "memtoll/facts.hpp"
 #include "memtoll/losses.hpp"
+#include "reports/settings/settings.hpp"
 
 namespace memtoll {
 namespace {
@@ -50,6 +51,7 @@ Report analyze(Trace& trace, const AnalysisObserver& observer) {
   SelectedFindings selected = select_findings(
       timeline, partly ? timeline.recorded_length(timeline.active) : length(lifetime), std::move(proposals));
   costs.get();
+  name_settings(trace, timeline, selected);
 
   report.time = time_use_of(trace, timeline, selected);
   if (report.processes.front().collective > 0) report.meetings = meetings_of(trace, timeline, selected);
