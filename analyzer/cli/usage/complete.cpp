@@ -5,6 +5,7 @@
 #include "analyzer/pipeline/stats/stats.hpp"
 #include "embedded/completion_scripts.hpp"
 #include "reports/rule.hpp"
+#include "reports/settings/settings.hpp"
 
 namespace memtoll::usage {
 namespace {
@@ -33,6 +34,10 @@ std::string complete_value(const Command& command, const Argument& argument, std
   for (const std::string& choice : argument.choices) candidates.emplace_back(choice, "");
   if (name.starts_with("RULE")) {
     for (const Rule& rule : all_rules()) candidates.emplace_back(rule.id, rule.summary);
+  }
+  if (name == "NAME=VALUE") {
+    for (const Setting& setting : all_settings())
+      candidates.emplace_back(std::string(setting.variable) + '=' + std::string(setting.value), setting.name);
   }
   if (command.name == "stats" && argument.names.ends_with("--report")) {
     for (const tables::Spec& spec : tables::all_specs()) candidates.emplace_back(spec.name, spec.summary);
