@@ -20,6 +20,7 @@
 #include "analyzer/pipeline/coverage/unknown_kinds.hpp"
 #include "memtoll/facts.hpp"
 #include "memtoll/losses.hpp"
+#include "reports/settings/settings.hpp"
 
 namespace memtoll {
 namespace {
@@ -73,6 +74,7 @@ Report analyze(Trace& trace, const AnalysisObserver& observer) {
   SelectedFindings selected = select_findings(
       timeline, partly ? timeline.recorded_length(timeline.active) : length(lifetime), std::move(proposals));
   costs.get();
+  name_settings(trace, timeline, selected);
 
   if (timeline.whole_run) estimate_findings(trace, timeline, std::move(rare), selected);
   report.time = time_use_of(trace, timeline, selected);
