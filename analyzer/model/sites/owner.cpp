@@ -20,6 +20,7 @@ bool is_made_up(const Frame& frame) {
 
 Owner python_owner(const Frame& frame) {
   const std::string file = with_slashes(frame.file);
+  if (only_runs_the_program(file)) return Owner::system;
   const std::string_view package = package_path(file);
   const bool beneath_framework = starts_with_any(package, {"triton/", "numpy/", "cuda/", "cupy_backends/", "nvtx/"});
   if (framework_of(frame) || beneath_framework) return Owner::framework;

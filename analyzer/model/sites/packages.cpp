@@ -50,8 +50,16 @@ bool in_standard_library(std::string_view path) {
   return contains_any(path, {"/lib/python3", "/lib64/python3"}) || starts_with_one_of(path, kStandardModules);
 }
 
+bool only_runs_the_program(std::string_view path) {
+  const std::string_view folder = path.substr(0, path.rfind('/') + 1);
+  const bool own = folder.ends_with("/memtoll/") && path.substr(folder.size()).starts_with('_');  // Installed or not.
+  return own || starts_with_any(package_path(path), {"_pytest/", "pytest/", "pluggy/", "xdist/", "execnet/", "IPython/",
+                                                     "ipykernel", "traitlets/", "tornado/"});
+}
+
 bool is_plumbing(const Frame& frame) {
   const std::string file = with_slashes(frame.file);
+  if (only_runs_the_program(file)) return true;
   std::string_view path = package_path(file);
   if (!path.starts_with("torch/")) {
     // The array libraries and what lies beneath them do in Python what PyTorch does in C++.

@@ -15,6 +15,9 @@ std::string_view package_path(std::string_view path);
 
 bool in_standard_library(std::string_view path);
 
+// True of the files of pytest, IPython and memtoll's own package, whose lines are never a call's site.
+bool only_runs_the_program(std::string_view path);
+
 // True of a package's Python frame that only passes on the call that its caller wrote, as Module._call_impl does.
 bool is_plumbing(const Frame& frame);
 
