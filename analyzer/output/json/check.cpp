@@ -10,12 +10,13 @@ constexpr int kCheckVersion = 1;
 
 Json json_of(const BudgetResult& checked) {
   Json sites = Json::array();
-  for (const auto& [site, api, amount] : checked.contributors) {
+  for (const auto& [site, api, amount, held] : checked.contributors) {
     sites.push_back({{"file", or_null(site.file)},
                      {"line", or_null(site.line)},
                      {"function", or_null(site.function)},
                      {"library", json_of(site.library)},
-                     {"value", amount}});
+                     {"value", amount},
+                     {"held_ns", or_null(held)}});
   }
   return {{"budget", word(checked.budget)},
           {"outcome", word(checked.outcome)},

@@ -63,9 +63,12 @@ std::vector<std::string> budget_details(const Result& result, const BudgetResult
     const Site& site = contributor.site;
     std::string text =
         fmt::format("{} at {}", format_amount(checked.budget, contributor.amount), where_phrase({.site = site}));
-    details.push_back(contributor.api.empty() || contributor.api == site.function
-                          ? text
-                          : fmt::format("{} ({})", text, contributor.api));
+    if (!contributor.api.empty() && contributor.api != site.function) text += fmt::format(" ({})", contributor.api);
+    if (contributor.held) {
+      text += fmt::format(", holding the host for {}{}", format_duration(*contributor.held),
+                          is_per_step(checked.budget) ? " a step" : "");
+    }
+    details.push_back(std::move(text));
   }
   for (const FindingResult& each : result.findings) {
     if (checked.budget != Budget::new_findings || each.baseline_state != BaselineState::is_new || !each.counts())

@@ -13,6 +13,7 @@ std::uint64_t amount_of(const diff::Calls& calls, Budget budget) {
   if (budget == Budget::blocked_time || budget == Budget::step_blocked_time) return calls.blocked;
   if (budget == Budget::pageable_bytes || budget == Budget::step_pageable_bytes)
     return calls.host_memory == MemoryKind::pageable ? calls.bytes : 0;
+  if (counts_waits(budget)) return calls.waits.count;
   if (budget == Budget::step_copies) return calls.is_copy ? calls.count : 0;
   return budget == Budget::host_faults ? calls.host_faults : 0;
 }
@@ -52,15 +53,24 @@ void BudgetTotals::add(const std::vector<diff::Calls>& calls, const TimeUse& tim
       }
       if (suppressed) continue;
       counted += amount;
-      contributors.try_emplace(site_key(site_calls.site), Contributor{site_calls.site, site_calls.api})
-          .first->second.amount += amount;
+      Contributor& contributor =
+          contributors.try_emplace(site_key(site_calls.site), Contributor{site_calls.site, site_calls.api})
+              .first->second;
+      contributor.amount += amount;
+      if (counts_waits(budget)) {
+        if (!contributor.held) contributor.held = 0;
+        accumulate(*contributor.held, site_calls.waits.held);
+      }
     }
     if (budget == Budget::step_time) {
       all = counted = std::max<Ns>(0, time.loop->mean_step());
     } else if (is_per_step(budget)) {
       all = per_step(all, time.loop->steps);
       counted = per_step(counted, time.loop->steps);
-      for (auto& [key, contributor] : own) contributor.amount = per_step(contributor.amount, time.loop->steps);
+      for (auto& [key, contributor] : own) {
+        contributor.amount = per_step(contributor.amount, time.loop->steps);
+        if (contributor.held) *contributor.held /= static_cast<Ns>(time.loop->steps);
+      }
     }
     if (uses_worst_process && counted > counted_[at]) contributors_[at] = std::move(own);
     all_[at] = uses_worst_process ? std::max(all_[at], all) : all_[at] + all;
@@ -72,7 +82,8 @@ std::vector<Contributor> BudgetTotals::contributors(Budget budget) const {
   std::vector<Contributor> largest;
   for (const auto& [key, contributor] : contributors_[static_cast<std::size_t>(budget)]) largest.push_back(contributor);
   std::ranges::stable_sort(largest, std::greater(), &Contributor::amount);
-  largest.resize(std::min(largest.size(), kContributorsKept));
+  // The wait that broke a budget may well be the rarest, so all are named.
+  if (!counts_waits(budget)) largest.resize(std::min(largest.size(), kContributorsKept));
   return largest;
 }
 

@@ -175,6 +175,8 @@ class Checker {
       if (!run_.events) checked.gaps.push_back(lacks_events("the host's page faults in copies"));
       checked.amount = totals_.counted(budget);
       checked.suppressed = totals_.all(budget) - totals_.counted(budget);
+    } else if (budget == Budget::waits) {
+      measure_waits(checked);
     } else if (budget == Budget::blocked_time) {
       checked.gaps = gaps_in_times(run_);
       subtract_suppressed(checked, report.costs.most_blocked);
@@ -207,14 +209,34 @@ class Checker {
         checked.amount = std::max<std::uint64_t>(totals_.all(budget), loop->mean_step());
     } else if (run_.events) {
       checked.gaps = gaps_in_times(run_);
-      if (budget == Budget::step_pageable_bytes) add_new(checked.gaps, gaps_in_pageable_bytes(run_));
+      if (budget == Budget::step_pageable_bytes || budget == Budget::step_waits)
+        add_new(checked.gaps, gaps_in_pageable_bytes(run_));
       checked.amount = totals_.counted(budget);
       checked.suppressed = totals_.all(budget) - totals_.counted(budget);
     } else {
-      checked.gaps = {lacks_events("the copies of one step")};
+      checked.gaps = {lacks_events(budget == Budget::step_waits ? "the waits of one step" : "the copies of one step")};
     }
     if (run_.events && totals_.loops() < std::min(run_.report.ranks, run_.events->working))
       checked.gaps.push_back(lacks_loops_of_ranks(run_.report.ranks - totals_.loops()));
+  }
+
+  // Whether a copy blocks depends on the kind of its memory, so that must be known too.
+  void measure_waits(BudgetResult& checked) {
+    checked.gaps = gaps_in_times(run_);
+    add_new(checked.gaps, gaps_in_pageable_bytes(run_));
+    if (run_.events) {
+      checked.amount = totals_.counted(checked.budget);
+      checked.suppressed = totals_.all(checked.budget) - totals_.counted(checked.budget);
+      return;
+    }
+    const auto [least, most] = diff::bounds_of_waits(run_.report);
+    if (most > checked.limit && least <= checked.limit) {
+      return checked.gaps.push_back(
+          lacks_events(fmt::format("where between {} and {} the number of waits lies", least, most)));
+    }
+    subtract_suppressed(checked, most <= checked.limit ? most : least);
+    if (least != most)
+      result_.notes.push_back(fmt::format("A summary tells only that the host waited {} to {} times.", least, most));
   }
 
   void subtract_suppressed(BudgetResult& checked, std::uint64_t total) const {

@@ -21,6 +21,7 @@ struct Contributor {
   Site site;
   std::string api;
   std::uint64_t amount = 0;
+  std::optional<Ns> held;  // For a budget on waits: how long they held the host.
 };
 
 struct BudgetResult {

@@ -82,10 +82,12 @@ std::string_view summary_of(Budget budget) {
                                              "The unified-memory faults of GPU and CPU together",
                                              "The host's page faults inside copies",
                                              "The time that fixing the findings would save",
+                                             "The number of times that the host waits for the GPU",
                                              "The mean time of one step of the loop",
                                              "The time for which copies block the host in one step",
                                              "The bytes copied to or from pageable memory in one step",
                                              "The copies in one step",
+                                             "The number of times that the host waits for the GPU in one step",
                                              "The time that fixing the findings would save in one step",
                                              "The findings that the baseline does not have"};
   return kSummaries[static_cast<std::size_t>(budget)];

@@ -18,28 +18,49 @@ enum class Budget : std::uint8_t {
   um_faults,
   host_faults,
   saving,
+  waits,
   step_time,
   step_blocked_time,
   step_pageable_bytes,
   step_copies,
+  step_waits,
   step_saving,
   new_findings,
 };
 // Each word is both a command-line flag and a key of the config file.
 constexpr auto words_of(Budget /*tag*/) {
-  return std::array{
-      "max-blocked-time", "max-pageable-bytes",    "max-um-faults",           "max-host-faults", "max-saving",
-      "max-step-time",    "max-step-blocked-time", "max-step-pageable-bytes", "max-step-copies", "max-step-saving",
-      "baseline"};
+  return std::array{"max-blocked-time",
+                    "max-pageable-bytes",
+                    "max-um-faults",
+                    "max-host-faults",
+                    "max-saving",
+                    "max-waits",
+                    "max-step-time",
+                    "max-step-blocked-time",
+                    "max-step-pageable-bytes",
+                    "max-step-copies",
+                    "max-step-waits",
+                    "max-step-saving",
+                    "baseline"};
 }
 
-inline constexpr Budget kBudgetsWithLimits[] = {
-    Budget::blocked_time, Budget::pageable_bytes, Budget::um_faults,         Budget::host_faults,
-    Budget::saving,       Budget::step_time,      Budget::step_blocked_time, Budget::step_pageable_bytes,
-    Budget::step_copies,  Budget::step_saving};
+inline constexpr Budget kBudgetsWithLimits[] = {Budget::blocked_time,
+                                                Budget::pageable_bytes,
+                                                Budget::um_faults,
+                                                Budget::host_faults,
+                                                Budget::saving,
+                                                Budget::waits,
+                                                Budget::step_time,
+                                                Budget::step_blocked_time,
+                                                Budget::step_pageable_bytes,
+                                                Budget::step_copies,
+                                                Budget::step_waits,
+                                                Budget::step_saving};
 
 // Whether it limits the mean step of the loop.
 constexpr bool is_per_step(Budget budget) { return budget >= Budget::step_time && budget <= Budget::step_saving; }
+
+constexpr bool counts_waits(Budget budget) { return budget == Budget::waits || budget == Budget::step_waits; }
 
 enum class Unit : std::uint8_t { ns, bytes, count };
 constexpr auto words_of(Unit /*tag*/) { return std::array{"ns", "bytes", "count"}; }

@@ -128,8 +128,10 @@ std::vector<Calls> Events::add(const Analysis& process) {
   }
   std::vector<Calls> own;
   own.reserve(timeline.groups.size());
+  const std::vector<HostWaits> waits = host_waits_by_group(trace, timeline);
   for (const Group& group : timeline.groups) {
     own.push_back(calls_of(trace, timeline, group, origin));
+    own.back().waits = waits[own.size() - 1];
     if (group.has_op && group.kind == OpKind::graph) untraced_graphs += group.sums.count;
     if (group.is_copy() && group.api == 0) copies_without_calls += group.sums.count;
   }

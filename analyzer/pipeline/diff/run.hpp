@@ -10,6 +10,7 @@
 
 #include "analyzer/base/histogram.hpp"
 #include "analyzer/findings/report.hpp"
+#include "analyzer/pipeline/diff/host_waits.hpp"
 #include "memtoll/api.hpp"
 
 namespace memtoll {
@@ -33,6 +34,7 @@ struct Calls {
   std::uint64_t host_faults = 0;
   Ns blocked = 0;  // Their part of Costs::blocked.
   Ns gpu = 0;
+  HostWaits waits;              // Only in one process's calls.
   Interval span;                // Since 1970, by the clock of its host.
   std::set<std::string> rules;  // The rules whose fix would change these calls.
 };
