@@ -3,6 +3,7 @@
 
 #include <exception>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <vector>
 
@@ -26,6 +27,7 @@ constexpr Ns kLoaderTimeout = kSecond;
 class ThreadCache {
  public:
   std::uint32_t stack_at(std::uintptr_t anchor, Ns call_duration) {
+    if (clearings_ != process_.clearings) forget();
     if (epoch_ != process_.modules.epoch()) {
       epoch_ = process_.modules.epoch();
       native_.clear();
@@ -38,11 +40,21 @@ class ThreadCache {
   }
 
  private:
+  [[gnu::noinline]] void forget() {
+    const std::uint32_t clearings = process_.clearings;
+    native_.clear();
+    python_frames_ = python_chains_ = stacks_ = {};
+    budget_ = {};
+    clearings_ = clearings;
+  }
+
   [[gnu::noinline]] std::uint32_t add_within_budget(std::uintptr_t anchor, const NativeCache::Lookup& native,
                                                     std::uint64_t python, Ns call_duration) {
     const Ns start = agent::read_clock(CLOCK_MONOTONIC);
     if (!budget_.allows(start, call_duration) || getpid() != process_.owner) return 0;
     const agent::SystemCallGuard guard;
+    const std::shared_lock adding(process_.adding);
+    if (clearings_ != process_.clearings) return 0;
     const std::uint32_t native_chain = native.id != 0 ? native.id : add_native_chain(anchor, native);
     const std::uint32_t id = process_.catalog.stack(native_chain, python_chain(python));
     remember(stacks_, mix(python, native_chain), id);
@@ -85,6 +97,7 @@ class ThreadCache {
 
   Process& process_ = process();
   std::uint64_t epoch_ = process_.modules.epoch();
+  std::uint32_t clearings_ = process_.clearings;
   Budget budget_;
   NativeCache native_;
   HashTable python_frames_;
@@ -114,6 +127,12 @@ Process& process() {
 }
 
 void start() { process(); }
+
+void start_afresh() {
+  const std::lock_guard lock(process().adding);
+  ++process().clearings;
+  process().catalog.clear();
+}
 
 [[gnu::noinline]] std::uint32_t capture(Ns call_duration) noexcept {
   const std::uint32_t id = stack_at(__builtin_frame_address(0), call_duration);

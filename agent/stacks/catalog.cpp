@@ -87,6 +87,14 @@ std::uint32_t Catalog::stack(std::uint32_t native_chain, std::uint32_t python_ch
   return id;
 }
 
+void Catalog::clear() {
+  const std::lock_guard lock(mutex_);
+  frame_ids_ = chain_ids_ = stack_ids_ = {};
+  chains_.clear();
+  new_entries_ = {};
+  for (const auto& [module, id] : module_ids_) new_entries_.modules.push_back({id, module});
+}
+
 Catalog::NewEntries Catalog::take_new_entries() {
   const std::lock_guard lock(mutex_);
   return std::exchange(new_entries_, {});

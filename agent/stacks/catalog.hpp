@@ -41,6 +41,9 @@ class Catalog {
   std::uint32_t chain(std::span<const std::uint32_t> frames);
   std::uint32_t stack(std::uint32_t native_chain, std::uint32_t python_chain);
 
+  // Forgets all but the modules, which count as new again. No id from before may be passed in afterwards.
+  void clear();
+
   NewEntries take_new_entries();
   std::vector<std::uint32_t> frames_of(std::uint32_t chain);
 

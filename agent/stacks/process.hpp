@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <shared_mutex>
 
 #include "stacks/catalog.hpp"
 #include "stacks/module_reader.hpp"
@@ -16,6 +17,8 @@ struct Process {
   const pid_t owner = getpid();
   const Python python;
   Catalog catalog;
+  std::shared_mutex adding;  // Held while a call adds its stack, so that the catalog is not cleared meanwhile.
+  std::atomic<std::uint32_t> clearings = 0;
   std::atomic<std::uint64_t> calls_without_stack = 0;
   ModuleReader modules;  // Declared last, because nothing may throw once its thread has started.
 };

@@ -15,6 +15,9 @@ namespace memtoll::stacks {
 // work.
 void start();
 
+// Forgets all stacks, so that the next capture holds only its own. No writer and no sampler may be running.
+void start_afresh();
+
 // Call this on the program's thread as a CUDA call returns. Returns the id of the stack in raw_stack. For a new stack
 // it returns 0, and counts a loss, if the thread's time budget or the memory for stacks is used up, or if the loader
 // does not answer.
