@@ -77,6 +77,16 @@ void add_from_python_packages(Paths& paths, const Paths& modules) {
   }
 }
 
+// The extras of memtoll's wheel put CUPTI in the environment that holds the agent. That serves native programs too.
+void add_from_own_environment(Paths& paths, const Paths& modules) {
+  constexpr std::string_view kInWheel = "/libexec/memtoll/libmemtoll.so";
+  for (const std::string& module : modules) {
+    if (!module.ends_with(kInWheel)) continue;
+    const std::string prefix = literal(module.substr(0, module.size() - kInWheel.size()));
+    add_newest_first(paths, libraries_in(prefix + "{,/lib*/python3*/*-packages}/nvidia/{cu[0-9]*,cuda_cupti}/lib"));
+  }
+}
+
 void add_from_toolkits(Paths& paths, const Paths& modules) {
   const std::string below = "/{lib64,lib,extras/CUPTI/lib64,targets/*/lib}";
   for (const std::string& module : modules) {
@@ -102,6 +112,7 @@ std::vector<std::string> cupti_candidates() {
   Paths paths;
   add_newest_first(paths, std::move(held));
   add_from_python_packages(paths, modules);
+  add_from_own_environment(paths, modules);
   add(paths, "libcupti.so.13");
   add_from_toolkits(paths, modules);
   add(paths, "libcupti.so.12");
