@@ -40,6 +40,8 @@ class Client {
   // Turns off what `open` turned on. If another client has taken over the activity records, they stay enabled for it.
   void close(bool taken_over);
   void unsubscribe();
+  // Makes the next `open` note all its sources again, for a new capture.
+  void start_afresh() { had_callbacks_ = had_call_records_ = false; }
 
   // Call this when another client may have disabled the activity records.
   void enable_records_again() const;

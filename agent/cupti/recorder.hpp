@@ -30,6 +30,9 @@ class Recorder {
   void start(Listener listener);
   void start_paused(Listener listener, const std::string& pause_explanation);
 
+  // Call this in their place before each capture of a block, while no flush thread or writer runs. `resume` follows.
+  void start_afresh(bool driver_started);
+
   // Only the flush thread calls these four. After `pause`, records of earlier GPU work still arrive until
   // `release_cupti` frees CUPTI for other clients.
   bool resume();
@@ -109,6 +112,7 @@ class Recorder {
   std::uint64_t dropped_by_cupti_ = 0;
   int flushes_left_ = 0;
   bool ever_opened_ = false;
+  bool awaits_driver_ = false;  // The next `open` comes before the CUDA driver has started.
   bool recording_ = false;
   bool holding_ = false;  // True from `open` until `release_cupti`.
   // A test has shown that another client now gets the records.

@@ -1,4 +1,6 @@
 // How the recorder starts, pauses, and makes way for another client of CUPTI.
+#include <utility>
+
 #include "cupti/recorder.hpp"
 #include "cupti/search.hpp"
 #include "memtoll/losses.hpp"
@@ -23,6 +25,21 @@ void Recorder::start_paused(Listener listener, const std::string& pause_explanat
   if (!refusal_) note_nothing_recorded(reason::paused, pause_explanation);
 }
 
+// A refusal is not final here: the user of a notebook can install CUPTI and try again.
+void Recorder::start_afresh(bool driver_started) {
+  std::uint64_t stale_records = 0;
+  collect();
+  consume(nullptr, stale_records, {});
+  if (client_ == nullptr) candidates_ = cupti_candidates();
+  if (client_ != nullptr) client_->start_afresh();
+  refusal_.reset();
+  driver_started_ = driver_started;
+  awaits_driver_ = !driver_started;
+  taken_over_ = ever_displaced_ = uses_um_ = false;
+  calls_without_records_ = maybe_captured_calls_ = 0;
+  tracing_ = true;
+}
+
 bool Recorder::resume() {
   if (refusal_ || shut_down_ || !tracing_) return false;
   const bool first = client_ == nullptr;
@@ -44,6 +61,7 @@ bool Recorder::open(bool late) {
     return false;
   }
   ever_opened_ = recording_ = holding_ = true;
+  if (std::exchange(awaits_driver_, false) && client_->is_subscribed()) late = false;
   // tick() then keeps trying to enable the unified-memory counters.
   if (late || !client_->tells_of_driver_start()) driver_started_ = true;
   if (!late) return true;
