@@ -109,6 +109,7 @@ bool request_and_wait(bool on, Until until) {
 }
 
 void refuse_starts() { refuses_starts = true; }
+void allow_starts() { refuses_starts = refused_a_start = false; }
 bool has_refused_a_start() { return refused_a_start; }
 
 bool admit_start() {

@@ -36,6 +36,8 @@ bool request_and_wait(bool on, Until until);
 // Call this once the capture can no longer be written. From then on every start fails, and is_recording() is false.
 void refuse_starts();
 bool has_refused_a_start();
+// Undoes that, for a new capture.
+void allow_starts();
 
 // The rest is for the control thread.
 bool admit_start();

@@ -37,6 +37,13 @@ bool Driver::call(const char* name, Values... values) const {
   return function != nullptr && function(values...) == CUDA_SUCCESS;
 }
 
+bool Driver::load() { return dlopen("libcuda.so.1", RTLD_LAZY) != nullptr; }
+
+bool Driver::has_started() const {
+  int count = 0;
+  return library_ != nullptr && call("cuDeviceGetCount", &count);
+}
+
 bool Driver::note_facts(Metadata& metadata) const {
   if (library_ == nullptr) return true;
   note_version(metadata);

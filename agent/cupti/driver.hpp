@@ -9,6 +9,11 @@ class Driver {
   // Finds the driver that the process has loaded, and calls nothing in it.
   Driver();
 
+  // Loads the driver without starting it. Returns false if this machine has none.
+  static bool load();
+
+  bool has_started() const;
+
   // Returns false while the driver is still starting. Never call this from a CUPTI callback.
   bool note_facts(Metadata& metadata) const;
 

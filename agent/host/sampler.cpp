@@ -72,7 +72,7 @@ void Sampler::wake_if_recording() {
   if (paused_ && period_to_sample() != 0) thread_.wake();
 }
 
-void Sampler::finish() { thread_.finish(kExitTimeout); }
+bool Sampler::finish() { return thread_.finish(kExitTimeout); }
 
 // This thread has no standard error to complain to, because it has its own descriptors.
 void Sampler::run() {

@@ -10,15 +10,15 @@
 
 namespace memtoll::host {
 
-// A process has one, and never destroys it.
+// It may be destroyed only once `finish` has returned true.
 class Sampler {
  public:
   // Call it after stacks::start(). It takes the loader's lock.
   void start();
   // The flush thread calls this after recording may have resumed.
   void wake_if_recording();
-  // Queues the open stretches, and ends the thread.
-  void finish();
+  // Queues the open stretches, and ends the thread. Returns false if the thread does not answer.
+  bool finish();
 
   // Notes whether Source::host_threads is recorded, and what of it is missing.
   void note_state(agent::Metadata& metadata) const;

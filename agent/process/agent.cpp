@@ -1,4 +1,4 @@
-// The agent's life cycle in a process: the entry point that the CUDA driver calls, the agent's threads, and what
+// The agent's life cycle in a process: the entry points that the CUDA driver and the Python package call, and what
 // happens at fork and at exit. The agent sets no signal handler. A fatal signal or _exit loses little, because the
 // writer commits often.
 #include <pthread.h>
@@ -8,35 +8,24 @@
 #include <atomic>
 #include <cerrno>
 #include <climits>
+#include <cstdio>
 #include <cstdlib>
 #include <exception>
+#include <memory>
+#include <mutex>
 #include <string>
+#include <tuple>
 #include <utility>
 
-#include "control/controller.hpp"
-#include "control/settings.hpp"
-#include "cupti/driver.hpp"
-#include "cupti/recorder.hpp"
-#include "host/sampler.hpp"
-#include "memtoll/facts.hpp"
-#include "memtoll/losses.hpp"
-#include "memtoll/reasons.hpp"
-#include "process/background_thread.hpp"
-#include "process/clock.hpp"
-#include "process/facts.hpp"
-#include "process/intervals.hpp"
 #include "process/message.hpp"
+#include "process/recording.hpp"
 #include "process/system_call_guard.hpp"
-#include "process/writer.hpp"
-#include "stacks/stacks.hpp"
-#include "store/output_folder.hpp"
 #include "store/sqlite_files.hpp"
 
 namespace memtoll::agent {
 namespace {
 
-constexpr Ns kTimeout = 5 * kSecond;  // How long the exit waits for a thread that makes no progress.
-constexpr std::uint64_t kAlarmingLeakBytes = 64 << 20;
+constexpr std::uint32_t kKnownBlockFlags = 0;
 
 // Absolute, because the program may change its directory.
 std::string output_folder() {
@@ -49,43 +38,46 @@ std::string output_folder() {
 
 void watch_exit();
 
-// Flushing and writing have separate threads, so that a stalled disk does not stop the flushes, and a stalled CUPTI
-// does not stop the commits.
+// What lasts from one capture to the next.
 class Agent {
  public:
-  void start() {
-    stacks::start();
-    const Ns origin = controller_.start();
-    metadata_.fact(fact::time_origin_ns, read_clock(CLOCK_REALTIME));
-    note_process_facts(metadata_, origin);
-    const auto write = [this, origin, folder = output_folder()] {
-      Writer(folder, origin, metadata_, recorder_, windows_, sampler_).run(writer_);
-    };
-    recording_switch::set_control_thread(&flusher_);
-    const bool writes = writer_.start("memtoll-write", write);
-    if (writes && flusher_.start("memtoll-flush", [this] { keep_flushing(); })) return sampler_.start();
-    recording_switch::set_control_thread(nullptr);
-    recorder_.ignore_calls();
-    metadata_.loss(loss::held_back, std::nullopt, "the agent could not start a thread");
-    const SystemCallGuard guard;
-    if (!writes) mark_not_recorded(output_folder(), "it cannot start a thread");
-    tell_user("not recording", "it cannot start a thread.\n  Fix: raise the limit on processes (ulimit -u).");
+  explicit Agent(bool injected) : injected_(injected) {}
+
+  // A forked child must touch neither CUPTI, where a flush would hang, nor the parent's capture.
+  bool is_in_forked_child() const { return getpid() != owner_; }
+
+  void start_with_driver() {
+    recording_ = std::make_unique<Recording>(metadata_, recorder_, output_folder());
+    recording_->start_with_driver();
+  }
+
+  std::string begin_block(const std::string& folder, std::uint32_t flags) {
+    if (injected_) return "`memtoll run` is recording this whole process.\n  Fix: read its report, or run without it.";
+    if (is_in_forked_child()) {
+      return "this process was forked from one that had used CUPTI.\n  Fix: start it with the \"spawn\" method.";
+    }
+    const std::lock_guard lock(mutex_);
+    if (finished_) return "the process is exiting.";
+    if (recording_ && recording_->is_open()) {
+      return "another block is being recorded, and it covers all threads.\n  Fix: end that one first.";
+    }
+    if (recording_ && !recording_->retire()) {
+      return "CUPTI or the disk has not answered since the last block.\n  Fix: start Python again.";
+    }
+    recording_ = std::make_unique<Recording>(metadata_, recorder_, folder);
+    return recording_->begin_block(flags);
+  }
+
+  bool end_block(bool hurry) {
+    if (injected_ || is_in_forked_child()) return true;
+    const std::lock_guard lock(mutex_);
+    return !recording_ || recording_->end_block(hurry);
   }
 
   void finish(int status) {
-    if (finished_.exchange(true)) return;
-    metadata_.fact(fact::exit_status, status & 0xFF);  // The parent process sees only the low 8 bits.
-    recording_switch::set_control_thread(nullptr);
-    sampler_.finish();
-    CallTracer::end_polls();
-    recorder_.ignore_calls();
-    if (!flusher_.finish(kTimeout)) {
-      metadata_.loss(loss::held_back, std::nullopt, "CUPTI did not answer at the exit");
-    }
-    if (!writer_.finish(kTimeout)) {
-      tell_user("lost the last records of",
-                "the output folder does not answer.\n  Fix: set MEMTOLL_OUTPUT to a local disk.");
-    }
+    if (is_in_forked_child()) return;
+    const std::lock_guard lock(mutex_);
+    if (recording_ && !std::exchange(finished_, true)) recording_->finish(status);
   }
 
   void disable_in_forked_child() {
@@ -95,61 +87,20 @@ class Agent {
   }
 
  private:
-  void tell_of_refusal() {
-    const auto& refusal = recorder_.refusal();
-    if (!refusal || std::exchange(told_of_refusal_, true)) return;
-    const std::string what = refusal->reason == reason::cupti_missing  ? "found no CUPTI library that loads"
-                             : refusal->reason == reason::cupti_in_use ? "another profiler holds CUPTI"
-                                                                       : "CUPTI did not start";
-    tell_user("not recording",
-              what + ".\n  Tried: " + refusal->detail +
-                  ".\n  Your program runs on as usual. Its report will say what was not seen.\n  Fix: " +
-                  std::string(remedy(*refusal)) + ".");
-  }
-
-  void tell_of_leak() {
-    if (recorder_.leaked_bytes() < kAlarmingLeakBytes || std::exchange(told_of_leak_, true)) return;
-    tell_user("memory is growing in",
-              "CUPTI has leaked " + std::to_string(kAlarmingLeakBytes >> 20) +
-                  " MiB, and will go on until the process ends.\n"
-                  "  Releases 13.0 to 13.2 leak in each launch of a thread that has made a CUDA graph.\n"
-                  "  Fix: put off the first start until the graphs are made, with --paused or --delay of memtoll run.");
-  }
-
-  // The body of the flush thread. It does not query the driver at exit, when the driver may be partly torn down.
-  void keep_flushing() {
-    bool knows_devices = false;
-    for (const std::string& error : settings().errors) tell_user("ignoring a setting in", error);
-    for (tell_of_refusal(); flusher_.sleep(kFlusherInterval); tell_of_refusal()) {
-      controller_.step();
-      sampler_.wake_if_recording();
-      if (!knows_devices && recorder_.driver_started()) knows_devices = driver_.note_facts(metadata_);
-      recorder_.tick();
-      tell_of_leak();
-    }
-    recorder_.flush_everything();
-  }
-
+  const bool injected_;
+  const pid_t owner_ = getpid();
   Metadata metadata_;
   Recorder recorder_{metadata_, watch_exit};
-  Windows windows_;
-  Controller controller_{recorder_, windows_};
-  Driver driver_;
-  host::Sampler sampler_;
-  BackgroundThread flusher_;
-  BackgroundThread writer_;
-  bool told_of_refusal_ = false;
-  bool told_of_leak_ = false;
-  std::atomic<bool> finished_{false};
+  std::mutex mutex_;  // Whoever holds it waits only for a bounded time.
+  std::unique_ptr<Recording> recording_;
+  bool finished_ = false;
 };
 
-Agent* the_agent = nullptr;  // Never destroyed: other threads may use CUDA while the process exits.
-pid_t owner = 0;
+std::atomic<Agent*> the_agent = nullptr;  // Never destroyed: other threads may use CUDA while the process exits.
 
-// A forked child must touch neither CUPTI, where a flush would hang, nor the parent's capture.
 void at_exit(int status, void* /*unused*/) {
   try {
-    if (getpid() == owner) the_agent->finish(status);
+    the_agent.load()->finish(status);
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the capture then says that it was cut short.
   }
 }
@@ -157,15 +108,25 @@ void at_exit(int status, void* /*unused*/) {
 // Call this after CUPTI has registered its own exit handlers, so that the agent's handler runs before them.
 void watch_exit() { on_exit(at_exit, nullptr); }
 
-void start_once() {
-  static std::atomic<bool> started{false};
-  if (started.exchange(true)) return;
+// Returns false if the process has an agent already.
+bool make_agent(bool injected) {
+  if (the_agent != nullptr) return false;
+  auto made = std::make_unique<Agent>(injected);
+  if (Agent* none = nullptr; !the_agent.compare_exchange_strong(none, made.get())) return false;
+  std::ignore = made.release();
   remember_standard_error();
-  the_agent = new Agent;
-  owner = getpid();
-  pthread_atfork(nullptr, nullptr, [] { the_agent->disable_in_forked_child(); });
-  the_agent->start();
-  watch_exit();
+  pthread_atfork(nullptr, nullptr, [] { the_agent.load()->disable_in_forked_child(); });
+  return true;
+}
+
+std::string begin_block(const char* folder, std::uint32_t flags) {
+  if ((flags & ~kKnownBlockFlags) != 0)
+    return "the agent is older than the Python package.\n  Fix: install memtoll again.";
+  if (!Driver::load()) {
+    return "this machine has no NVIDIA driver (libcuda.so.1).\n  Fix: run it where `nvidia-smi` shows a GPU.";
+  }
+  make_agent(false);
+  return the_agent.load()->begin_block(folder, flags);
 }
 
 }  // namespace
@@ -174,11 +135,40 @@ void start_once() {
 // The driver calls this from cuInit. It always reports success, so that the program keeps running whatever happens
 // here.
 extern "C" [[gnu::visibility("default")]] int InitializeInjection() {
+  using namespace memtoll::agent;
   const int saved = errno;
   try {
-    memtoll::agent::start_once();
+    if (make_agent(true)) {
+      the_agent.load()->start_with_driver();
+      watch_exit();
+    }
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): memory has run out.
   }
   errno = saved;
   return 1;
+}
+
+// Begins a capture of its own in `folder`, which is absolute. Returns 1 once calls are being recorded. Otherwise it
+// returns 0 and puts the reason into `why`, and the block needs no end. Only the Python package calls these two.
+extern "C" [[gnu::visibility("default")]] int memtoll_begin_block(const char* folder, std::uint32_t flags, char* why,
+                                                                  std::size_t size) {
+  try {
+    const std::string refusal = memtoll::agent::begin_block(folder, flags);
+    std::snprintf(why, size, "%s", refusal.c_str());
+    return refusal.empty() ? 1 : 0;
+  } catch (const std::exception& error) {
+    std::snprintf(why, size, "%s.", error.what());
+    return 0;
+  }
+}
+
+// Call this until it returns 1, when the capture is whole and CUPTI is free. Each call is brief, so that Python can
+// take a KeyboardInterrupt meanwhile.
+extern "C" [[gnu::visibility("default")]] int memtoll_end_block(int hurry) {
+  try {
+    memtoll::agent::Agent* agent = memtoll::agent::the_agent;
+    return agent == nullptr || agent->end_block(hurry != 0) ? 1 : 0;
+  } catch (const std::exception&) {
+    return 1;  // Memory has run out. The capture says that it is not whole.
+  }
 }

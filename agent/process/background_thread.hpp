@@ -10,7 +10,7 @@
 
 namespace memtoll::agent {
 
-// The object must outlive its thread, which in practice means that it is never destroyed.
+// The object must outlive its thread, so it may be destroyed only once `finish` has returned true.
 class BackgroundThread {
  public:
   BackgroundThread();

@@ -15,6 +15,7 @@
 #include "memtoll/launcher.hpp"
 #include "memtoll/losses.hpp"
 #include "memtoll/reasons.hpp"
+#include "nvtx/events.hpp"
 #include "nvtx/nvtx.hpp"
 #include "process/clock.hpp"
 #include "process/facts.hpp"
@@ -74,12 +75,23 @@ Writer::Writer(std::string folder, Ns origin, Metadata& metadata, Recorder& reco
 
 Writer::~Writer() = default;
 
+void Writer::discard_waiting_records() {
+  const auto ignore = [](const auto& /*record*/) {};
+  CallQueue::drain(ignore);
+  PagingQueue::drain([](const PagingRecord& paging) { const FileName::Share owned(paging.file); });
+  HostQueue::drain(ignore);
+  nvtx::Events::drain(ignore);
+  nvtx::Ends::drain(ignore);
+}
+
 void Writer::run(BackgroundThread& thread) {
   if (!open(thread)) {
     recorder_.ignore_calls();
     recording_switch::request(false, recording_switch::Until::cupti_is_free);
+    state_ = State::failed;
     return;
   }
+  state_ = State::writing;
   const auto on_progress = [](void* own) {
     static_cast<BackgroundThread*>(own)->progress();
     return 0;
@@ -144,6 +156,7 @@ bool Writer::open(BackgroundThread& thread) {
 bool Writer::round_is_due() {
   const Ns waited = read_clock(CLOCK_MONOTONIC) - last_round_;
   const std::size_t waiting_bytes = recorder_.waiting_bytes();
+  if (ending_ && waiting_bytes != 0) return true;
   return waited >= (waiting_bytes != 0 ? kCommitPeriod / 4 : kCommitPeriod) || waiting_bytes > kUrgentBufferBytes ||
          std::max({CallQueue::fullness(), PagingQueue::fullness(), HostQueue::fullness()}) > kUrgentQueueShare;
 }
@@ -205,6 +218,8 @@ void Writer::drain(Counts& counts) {
   recorder_.collect();
   const bool kernels_recorded = metadata_.is_recorded(Source::kernels);
   CallQueue::drain([&](const CallRecord& call) {
+    // A thread queues its run of polls at its next call, which can be in the next capture.
+    if (call.end < origin_ && is_poll(call.api->traits.role)) return;
     ++counts.calls;
     if (leaves_record(call, kernels_recorded))
       ++(call.maybe_captured ? counts.maybe_captured_calls : counts.work_calls);
@@ -234,7 +249,7 @@ void Writer::drain(Counts& counts) {
 void Writer::note_state(const Counts& counts, bool last) {
   note_progress(metadata_, origin_);
   if (last) metadata_.fact(fact::ending, "clean");
-  if (const auto paused = windows_.time_paused()) metadata_.fact(fact::paused_ns, *paused);
+  if (const auto paused = windows_.time_paused(); paused && !ending_) metadata_.fact(fact::paused_ns, *paused);
   if (tables_ && tables_->gpu.calls_without_callback() != 0 && recorder_.has_had_callbacks()) {
     metadata_.loss(loss::no_subscription, tables_->gpu.calls_without_callback());
   }

@@ -1,5 +1,6 @@
 // The writer thread. It works in rounds: each round empties all queues into the capture in one transaction.
 #pragma once
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <string>
@@ -23,6 +24,15 @@ class Writer {
 
   // Returns once `thread` has been asked to finish and all is stored, or at once if no capture can be made.
   void run(BackgroundThread& thread);
+
+  // Any thread may call these.
+  enum class State : std::uint8_t { opening, writing, failed };
+  State state() const { return state_; }
+  // Says that recording stops for good, so the time from now on is no pause. What is still to come is stored at once.
+  void expect_end() { ending_ = true; }
+
+  // Empties the queues of what came between two captures. No writer may be running.
+  static void discard_waiting_records();
 
  private:
   struct Tables;
@@ -56,6 +66,8 @@ class Writer {
   std::unique_ptr<Tables> tables_;  // Null once a round has failed.
   std::unique_ptr<RemoteControl> remote_;
   std::unique_ptr<SizeLimit> limit_;  // Null if there is no size limit.
+  std::atomic<State> state_{State::opening};
+  std::atomic<bool> ending_{false};
   Ns last_round_ = 0;
   Ns clock_offset_ = 0;
   bool has_committed_ = false;

@@ -33,6 +33,9 @@ class Metadata {
   void write(sqlite::Database& database);
   // Call this after a rollback, so that the next `write` stores every entry again.
   void mark_unwritten();
+  // Call this before each capture but the first. It keeps what is known of the GPUs, CUPTI and the sources. Totals that
+  // count from the start of the process are stored from now on without what they have reached.
+  void start_afresh();
 
  private:
   using Explained = std::pair<std::string_view, std::string>;
@@ -47,7 +50,14 @@ class Metadata {
   template <class Map>
   void note(Map Set::*map, const typename Map::key_type& key, typename Map::mapped_type value);
 
+  struct RunningTotal {
+    std::uint64_t latest = 0;
+    std::uint64_t in_earlier_captures = 0;
+  };
+  std::uint64_t in_this_capture(std::string_view name, std::uint64_t total);
+
   std::mutex mutex_;
+  std::map<std::string_view, RunningTotal> running_totals_;
   Set all_;
   Set changed_;
 };
