@@ -15,11 +15,11 @@
 #include <mutex>
 #include <string>
 #include <tuple>
-#include <utility>
 
 #include "process/message.hpp"
 #include "process/recording.hpp"
 #include "process/system_call_guard.hpp"
+#include "process/wait_until.hpp"
 #include "store/sqlite_files.hpp"
 
 namespace memtoll::agent {
@@ -75,9 +75,10 @@ class Agent {
   }
 
   void finish(int status) {
-    if (is_in_forked_child()) return;
-    const std::lock_guard lock(mutex_);
-    if (recording_ && !std::exchange(finished_, true)) recording_->finish(status);
+    if (is_in_forked_child() || finished_.exchange(true)) return;
+    // A signal handler may call exit on the very thread that holds the lock.
+    std::unique_lock lock(mutex_, std::defer_lock);
+    if (wait_until(kSecond, [&] { return lock.try_lock(); }) && recording_) recording_->finish(status);
   }
 
   void disable_in_forked_child() {
@@ -93,7 +94,7 @@ class Agent {
   Recorder recorder_{metadata_, watch_exit};
   std::mutex mutex_;  // Whoever holds it waits only for a bounded time.
   std::unique_ptr<Recording> recording_;
-  bool finished_ = false;
+  std::atomic<bool> finished_{false};
 };
 
 std::atomic<Agent*> the_agent = nullptr;  // Never destroyed: other threads may use CUDA while the process exits.

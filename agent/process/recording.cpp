@@ -1,7 +1,5 @@
 #include "process/recording.hpp"
 
-#include <unistd.h>
-
 #include <utility>
 
 #include "control/settings.hpp"
@@ -13,6 +11,7 @@
 #include "process/intervals.hpp"
 #include "process/message.hpp"
 #include "process/system_call_guard.hpp"
+#include "process/wait_until.hpp"
 #include "stacks/stacks.hpp"
 #include "store/output_folder.hpp"
 
@@ -27,17 +26,6 @@ constexpr Ns kLongestEnding = 40 * kSecond;  // The controller waits 30 s for GP
 constexpr Ns kOneTry = 100 * kMillisecond;
 constexpr Ns kEndingInterval = 2 * kMillisecond;
 constexpr const char* kNoThread = "it cannot start a thread.\n  Fix: raise the limit on processes (ulimit -u).";
-
-template <class Condition>
-bool wait_until(Ns timeout, Condition&& is_met) {
-  constexpr Ns kPollInterval = 200 * kMicrosecond;
-  const Ns deadline = read_clock(CLOCK_MONOTONIC) + timeout;
-  while (!is_met()) {
-    if (read_clock(CLOCK_MONOTONIC) > deadline) return false;
-    usleep(kPollInterval / kMicrosecond);
-  }
-  return true;
-}
 
 bool has_released_cupti() {
   const recording_switch::Position position = recording_switch::position();

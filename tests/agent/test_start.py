@@ -193,6 +193,8 @@ def test_the_library_exports_its_entry_points_alone():
         "InitializeInjection",
         "InitializeInjectionNvtx2",
         "InitializeInjectionNvtxExtension",
+        "memtoll_begin_block",
+        "memtoll_end_block",
         "memtoll_is_recording",
         "memtoll_start",
         "memtoll_stop",
