@@ -81,6 +81,13 @@ def test_after_a_loss_it_can_fail_but_not_pass(tmp_path, loss, flag):
     assert waits(capture, status=1, limit=0, flag=flag)["outcome"] == "fail"
 
 
+@pytest.mark.parametrize("flag", ["--max-waits", "--max-step-waits"])
+def test_jax_waits_where_it_cannot_be_counted(tmp_path, flag):
+    under = [("native", "Execute", "/venv/lib/python3.12/site-packages/jax_plugins/xla_cuda13/xla_cuda_plugin.so")]
+    capture = record(tmp_path / "run.sqlite", train(), kind=Capture, under=under)
+    assert waits(capture, status=2, flag=flag)["not_seen"][0]["code"] == "waits_outside_cuda"
+
+
 def test_a_summary_tells_within_bounds(tmp_path):
     for name, call in (("exact", lambda c: c.sync(line=7)), ("bounds", lambda c: item(c, 7))):
         memtoll("summarize", record(tmp_path / f"{name}.sqlite", train(call)), "-o", tmp_path / name)

@@ -49,6 +49,13 @@ NotSeen lacks_loops_of_ranks(std::uint64_t ranks) {
           .next_step = "Record more steps, or choose processes with --pid."};
 }
 
+NotSeen lacks_waits_of_jax() {
+  return {.what = "JAX's waits for the GPU",
+          .code = "waits_outside_cuda",
+          .reason = "JAX waits on futures of its own, and makes no CUDA call for that.",
+          .next_step = "Limit the copies instead, as with --max-step-copies."};
+}
+
 NotSeen lacks_lines(const Finding& finding) {
   return {.what = fmt::format("whether {} at {} has a new site", finding.rule, describe(finding.site)),
           .code = "no_call_site",
@@ -184,6 +191,7 @@ class Checker {
       checked.gaps = gaps_in_pageable_bytes(run_);
       subtract_suppressed(checked, report.costs.pageable_bytes);
     }
+    if (counts_waits(budget) && run_.events && run_.events->uses_jax) checked.gaps.push_back(lacks_waits_of_jax());
     checked.outcome = outcome_of(checked.amount && checked.amount > checked.limit, checked.gaps);
     if (checked.outcome == Outcome::could_not_tell && checked.amount == 0) checked.amount.reset();
     if (checked.outcome == Outcome::fail) find_contributors(checked);

@@ -133,6 +133,7 @@ std::vector<Calls> Events::add(const Analysis& process) {
     own.push_back(calls_of(trace, timeline, group, origin));
     own.back().waits = waits[own.size() - 1];
     if (group.has_op && group.kind == OpKind::graph) untraced_graphs += group.sums.count;
+    uses_jax = uses_jax || timeline.location(group).framework == Framework::jax;
     if (group.is_copy() && group.api == 0) copies_without_calls += group.sums.count;
   }
   add_matches(process.proposals, own, matches);
