@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sys
 
 import pytest
 
@@ -9,6 +10,7 @@ from support import packages
 from support.containers import assert_whole
 from support.packages import FOREIGN, RELEASE_BUILD, SYSROOT, VERSION, run
 from support.product import ROOT
+from support.python import FAKE_GPU
 
 EXAMPLE = "share/memtoll/examples/slow-load.sqlite"
 ALWAYS = [
@@ -54,7 +56,7 @@ def outside(old_root, tmp_path):
     gpu = old_root / "gpu"
     env = {"LD_LIBRARY_PATH": gpu, "MEMTOLL_CUPTI": gpu / "libcupti.so.13", "QEMU_LD_PREFIX": old_root}
     hide = 'mount -t tmpfs none "$0"; exec "$@"'
-    return lambda *command: run(*UNSHARE, hide, ROOT, *command, cwd=tmp_path, **env)
+    return lambda *command, **more: run(*UNSHARE, hide, ROOT, *command, cwd=tmp_path, **{**env, **more})
 
 
 def agent_of(prefix):
@@ -82,6 +84,41 @@ def test_it_records_through_a_link(prefix, outside, old_root, tmp_path):
     assert "slow_load.cpp:" in outside(link, "run", "--", old_root / "gpu/slow-load")
     assert_whole(json.loads(outside(link, "report", "--format", "json", "memtoll-out")))
     assert outside(link, "run", "--", "printenv", "CUDA_INJECTION64_PATH").startswith(f"{agent_of(prefix)}\n")
+
+
+GUARDED_TEST = """
+import pytest
+from fake_gpu import item
+
+@pytest.mark.memtoll(max_waits=0)
+def test_it():
+    item()
+"""
+
+
+@pytest.mark.skipif(FOREIGN, reason="this Python cannot load that agent")
+def test_python_finds_the_program_the_agent_and_the_plugin(prefix, outside, tmp_path):
+    package = next(prefix.rglob("memtoll/py.typed")).parent
+    (tmp_path / "fake_gpu.py").write_text(FAKE_GPU)
+    (tmp_path / "test_it.py").write_text(GUARDED_TEST)
+    assert VERSION in outside(sys.executable, "-m", "memtoll", "--version", PYTHONPATH=package.parent)
+    printed = outside(sys.executable, "-m", "pytest", "--strict-markers", PYTHONPATH=package.parent, status=1)
+    assert "1 is over the budget of 0" in printed
+
+
+@pytest.mark.skipif(FOREIGN, reason="the emulator does not change where the agent looks")
+@pytest.mark.parametrize(
+    ("way", "folder"),
+    [(packages.wheel_in_venv, "nvidia/cu13/lib"), (packages.wheel_in_target, "nvidia/cuda_cupti/lib")],
+)
+def test_the_agent_finds_cupti_where_the_extras_put_it(way, folder, outside, old_root, tmp_path):
+    prefix = way(tmp_path / "home")
+    cupti = next(prefix.rglob("memtoll/py.typed")).parents[1] / folder / "libcupti.so.13"
+    cupti.parent.mkdir(parents=True)
+    shutil.copy(old_root / "gpu/libcupti.so.13", cupti)
+    outside(prefix / "bin/memtoll", "run", "--", old_root / "gpu/slow-load", MEMTOLL_CUPTI="")
+    (capture,) = tmp_path.glob("memtoll-out/*/*.sqlite")
+    assert f"{folder}/libcupti.so.13".encode() in capture.read_bytes()
 
 
 @pytest.mark.parametrize("way", [packages.tarball, packages.deb, packages.wheel_in_target])
