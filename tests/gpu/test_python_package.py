@@ -122,7 +122,7 @@ def test_many_blocks_stay_the_same_size(installed):
         assert_whole(run, 5)
         assert max(sizes) < 2 * min(sizes), sizes
         medians = [round(sorted(part)[25] * 1000) for part in (times[1:51], times[-50:])]
-        print(f"first block {times[0] * 1000:.0f} ms; median ms of the first and last 50: {medians}; {max(sizes)} bytes")
+        print(f"first block {times[0] * 1000:.0f} ms; median ms, first and last 50: {medians}; {max(sizes)} bytes")
     """
     print(installed.script(source, IMPORTS).stdout)
 

@@ -18,7 +18,7 @@ def test_the_typed_report_mirrors_the_json(installed):
         report = memtoll.report("{EXAMPLE}")
         plain = lambda value: json.loads(json.dumps(value, default=dataclasses.asdict))
         assert report.findings and isinstance(report.findings[0].site.line, int)
-        for name in {field.name for field in dataclasses.fields(report) if field.name[0] != "_"} - {"json"}:
+        for name in [field.name for field in dataclasses.fields(report) if not field.name.startswith(("_", "json"))]:
             assert plain(getattr(report, name)) == report.json[name], name
     """)
 
