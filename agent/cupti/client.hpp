@@ -43,6 +43,8 @@ class Client {
   // For a light recording, between `open` and `close`. Turns the GPU's records, and the callbacks that only they need,
   // on or off.
   void set_window(bool open);
+  // Makes the next `open` note all its sources again, for a new capture.
+  void start_afresh() { had_callbacks_ = had_call_records_ = false; }
 
   // Call this when another client may have disabled the activity records.
   void enable_records_again() const;

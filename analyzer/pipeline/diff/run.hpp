@@ -10,6 +10,7 @@
 
 #include "analyzer/base/histogram.hpp"
 #include "analyzer/findings/report.hpp"
+#include "analyzer/pipeline/diff/host_waits.hpp"
 #include "memtoll/api.hpp"
 
 namespace memtoll {
@@ -33,6 +34,7 @@ struct Calls {
   std::uint64_t host_faults = 0;
   Ns blocked = 0;  // Their part of Costs::blocked.
   Ns gpu = 0;
+  HostWaits waits;              // Only in one process's calls.
   Interval span;                // Since 1970, by the clock of its host.
   std::set<std::string> rules;  // The rules whose fix would change these calls.
 };
@@ -63,6 +65,7 @@ struct Events {
   std::uint64_t untraced_graphs = 0;           // Launches whose copies and kernels have no records.
   std::uint64_t copies_without_calls = 0;
   bool managed_memory = false;
+  bool uses_jax = false;
   bool all_allocations = true;  // Allocations were recorded, so no managed memory can have gone unnoticed.
   bool in_windows = false;      // Pauses or a filter cut a process into pieces.
   Ns longest_recorded = 0;      // The CUDA activity of the longest process, within those pieces.
