@@ -26,7 +26,7 @@ CallTables::CallTables(sqlite::Database& database, Strings& strings, Ns origin)
     : strings_(strings),
       origin_(origin),
       calls_(database, "REPLACE INTO raw_call", 6),
-      paging_(database, "REPLACE INTO raw_host_paging", 7),
+      paging_(database, "REPLACE INTO raw_host_paging", 8),
       insert_origin_(database.prepare("INSERT INTO raw_origin VALUES (?, ?, ?, ?, ?, ?)")),
       insert_thread_(database.prepare("INSERT OR IGNORE INTO raw_thread VALUES (?, nullif(?, ''))")),
       insert_hint_(database.prepare("INSERT INTO raw_managed_hint VALUES (?, ?, ?)")),
@@ -56,7 +56,7 @@ void CallTables::add(const PagingRecord& paging) {
   std::int64_t file = paging.backing == Backing::anonymous ? 0 : BulkInsert::kNull;
   if (paging.file != nullptr) file = strings_.id(paging.file->path());
   paging_.add({call_id(paging.correlation), paging.minor_faults, paging.major_faults, paging.cpu, paging.system,
-               paging.disk_bytes, file});
+               paging.disk_bytes, file, static_cast<std::int64_t>(paging.mode)});
 }
 
 // Sort the rows by key, so that SQLite appends them. That is faster, and leaves the pages full.

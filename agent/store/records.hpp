@@ -55,6 +55,7 @@ struct PagingRecord {
   FileName* file = nullptr;  // One reference, owned by whoever takes the record from the queue.
   std::uint32_t correlation = 0;
   Backing backing = Backing::unknown;
+  MapMode mode = MapMode::unknown;
 };
 using PagingQueue = ThreadQueue<PagingRecord, 1 << 20>;
 

@@ -89,6 +89,7 @@ struct HostPaging {
   std::uint64_t disk_bytes = 0;
   NameId file = 0;  // The mapped file on the host side.
   bool anonymous = false;
+  MapMode mode = MapMode::unknown;
 };
 
 struct ManagedHint {

@@ -49,7 +49,7 @@ CREATE TABLE raw_allocation (
 -- that backs the host side: 0 for anonymous memory, NULL if it was not looked up.
 CREATE TABLE raw_host_paging (
   call INTEGER PRIMARY KEY, minor_faults INTEGER, major_faults INTEGER, cpu_ns INTEGER, system_ns INTEGER,
-  disk_bytes INTEGER, file INTEGER);
+  disk_bytes INTEGER, file INTEGER, mode INTEGER);  -- `mode` is a MapMode of events.hpp.
 
 -- A stretch of time in which a thread did one thing between CUDA calls, as the sampler saw it. `state` and `cause` are
 -- the words of HostState and HostCause in events.hpp. `stack` holds Python frames only.

@@ -51,7 +51,9 @@ FROM raw_allocation a LEFT JOIN raw_call c ON c.id = a.call LEFT JOIN raw_origin
 
 CREATE VIEW host_paging AS
 SELECT h.call AS call_id, h.minor_faults, h.major_faults, h.cpu_ns, h.system_ns, h.disk_bytes,
-       CASE WHEN h.file = 0 THEN 'anonymous' WHEN h.file > 0 THEN 'file' END AS backing, f.text AS file
+       CASE WHEN h.file = 0 THEN 'anonymous' WHEN h.file > 0 THEN 'file' END AS backing, f.text AS file,
+       CASE WHEN h.mode > 0 THEN h.mode IN (3, 4) END AS shared,
+       CASE WHEN h.mode > 0 THEN h.mode IN (2, 4) END AS writable
 FROM raw_host_paging h LEFT JOIN raw_string f ON f.id = h.file;
 
 CREATE VIEW host_activity AS

@@ -30,8 +30,11 @@ constexpr auto words_of(MemoryKind /*tag*/) {
 enum class RangeKind : std::uint8_t { push_pop, start_end, mark };
 constexpr auto words_of(RangeKind /*tag*/) { return std::array{"push_pop", "start_end", "mark"}; }
 
-enum class Language : std::uint8_t { native, python };
-constexpr auto words_of(Language /*tag*/) { return std::array{"native", "python"}; }
+// How a file is mapped. A capture stores these numbers.
+enum class MapMode : std::uint8_t { unknown, private_read_only, private_writable, shared_read_only, shared_writable };
+
+enum class Language : std::uint8_t { native, python, julia };
+constexpr auto words_of(Language /*tag*/) { return std::array{"native", "python", "julia"}; }
 
 // What a host thread did between two CUDA calls. `no_core` is ready to run, with no processor free for it.
 enum class HostState : std::uint8_t { unknown, running, blocked, disk, no_core };

@@ -21,7 +21,7 @@ ROWS = {
         ("raw_device", "(0, 'pcie_width', 16)"),
         ("raw_loss", "('calls', 3, '')"),
         ("raw_allocation", "(1, 1, 0, 'managed', 4096, 8192, 0)"),
-        ("raw_host_paging", "(2, 256, 1, 900, 800, 4096, 0)"),
+        ("raw_host_paging", "(2, 256, 1, 900, 800, 4096, 0, 0)"),
         ("raw_managed_hint", "(3, 'prefetch', 0)"),
         ("raw_um", ", ".join(f"({kind}, {7000 + kind}, 9, 4096, 16, 0, 0, 2)" for kind in range(1, 9))),
     ],

@@ -31,6 +31,7 @@ Sums& Sums::operator+=(const Sums& other) {
   paging.disk_bytes += other.paging.disk_bytes;
   accumulate(paging.system, other.paging.system);
   accumulate(paging.off_cpu, other.paging.off_cpu);
+  if (paging.file == 0) paging.mode = other.paging.mode;
   if (paging.file == 0) paging.file = other.paging.file;
   paging.anonymous = paging.anonymous || other.paging.anonymous;
   return *this;

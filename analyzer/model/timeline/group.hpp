@@ -56,6 +56,7 @@ struct PagingSums {
   Ns off_cpu = 0;
   NameId file = 0;
   bool anonymous = false;
+  MapMode mode = MapMode::unknown;  // Of `file`.
 };
 
 struct Sums {

@@ -152,7 +152,8 @@ void Grouper::add_to_sums(Group& group, const TimelineNode& node, const HostPagi
                   .system = paging->system,
                   .off_cpu = std::clamp<Ns>(node.end - node.start - paging->cpu, 0, node.own()),
                   .file = paging->file,
-                  .anonymous = paging->anonymous};
+                  .anonymous = paging->anonymous,
+                  .mode = paging->mode};
   }
   group.sums += one;
   if (group.host_memory == MemoryKind::pageable && !group.small) group.footprint.add(node.address, node.bytes);

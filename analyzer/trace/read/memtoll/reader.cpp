@@ -198,7 +198,9 @@ class CaptureReader {
       const Allocation allocation{row.time(0), row.u64(1), row.u64(2), row.u64(3), row.i32(4), kind, row.u64(6) != 0};
       return row.valid() && add_if_valid(trace_, allocation);
     });
-    tables_.scan("raw_host_paging", "call minor_faults major_faults cpu_ns system_ns disk_bytes file", [&](Row& row) {
+    const char* const columns = "call minor_faults major_faults cpu_ns system_ns disk_bytes file mode?";
+    tables_.scan("raw_host_paging", columns, [&](Row& row) {
+      const bool known_mode = row.u64(7) <= static_cast<std::uint64_t>(MapMode::shared_writable);
       const HostPaging paging{row.u64(0),
                               row.u64(1),
                               row.u64(2),
@@ -206,7 +208,8 @@ class CaptureReader {
                               row.integer(4),
                               row.u64(5),
                               strings_.get(row.u64(6)),
-                              row.integer(6, -1) == 0};
+                              row.integer(6, -1) == 0,
+                              known_mode ? static_cast<MapMode>(row.u64(7)) : MapMode::unknown};
       const bool counts = std::max({paging.minor_faults, paging.major_faults, paging.disk_bytes}) <= kMaxBytes;
       if (!row.valid() || !counts || !is_valid(0, paging.cpu) || !is_valid(0, paging.system)) return false;
       trace_.paging.push(paging);
