@@ -15,8 +15,9 @@ struct Span {
 
 struct Mapping {
   Backing backing = Backing::unknown;
-  FileName::Share file;  // `file` and `span` are set only if a file backs the memory.
+  FileName::Share file;  // This and the rest are set only if a file backs the memory.
   Span span;
+  MapMode mode = MapMode::unknown;
 };
 
 // Finds the mapping of the memory that a copy has just touched. This must run on the program's thread, because the

@@ -30,6 +30,8 @@ struct Request {
 static_assert(sizeof(Request) == 104);
 constexpr auto kMapQuery = _IOWR('f', 17, Request);
 constexpr std::uint64_t kReadWriteExecute = 7;
+constexpr std::uint64_t kWritable = 2;
+constexpr std::uint64_t kShared = 8;
 
 // The descriptor of /proc/self/maps. The program may close it and reuse its number for another file, so it is checked
 // before each use, and the agent never closes it.
@@ -74,8 +76,11 @@ std::optional<QueriedMapping> query_mapping(std::uint64_t address, std::span<cha
     return std::nullopt;
   }
   if ((request.permissions & kReadWriteExecute) == 0) return QueriedMapping{};
-  return QueriedMapping{
-      request.start, request.end, {room.data(), request.name_bytes != 0 ? request.name_bytes - 1 : 0}};
+  return QueriedMapping{request.start,
+                        request.end,
+                        (request.permissions & kShared) != 0,
+                        (request.permissions & kWritable) != 0,
+                        {room.data(), request.name_bytes != 0 ? request.name_bytes - 1 : 0}};
 }
 
 }  // namespace memtoll::agent

@@ -10,6 +10,8 @@ namespace memtoll::agent {
 struct QueriedMapping {
   std::uint64_t start = 0;  // Both are 0 if nothing is mapped there, or only without permissions.
   std::uint64_t end = 0;
+  bool shared = false;
+  bool writable = false;
   std::string_view name;  // As in /proc/self/maps, but with no escapes.
 };
 

@@ -16,6 +16,10 @@ namespace {
 
 // A call shorter than this only queued its copy, and cannot have spent significant time on page faults.
 constexpr Ns kMinPagedDuration = 10 * kMicrosecond;
+// Linux charges a fault to the thread that serves it, which can be one of the driver's. So the mapping of a copy is
+// also looked up if the call was this long and this slow. The look-up then adds little.
+constexpr Ns kMinSlowDuration = kMillisecond;
+constexpr std::uint64_t kSlowBytesPerNs = 2;
 constexpr std::int64_t kBlockBytes = 512;
 
 std::atomic<bool> counted{true};
@@ -80,8 +84,11 @@ void record_paging(const PagingReading& start, const CallRecord& copy) {
                       .disk_bytes = after.disk_bytes - before.disk_bytes,
                       .correlation = copy.correlation};
   const bool faulted = gained.minor_faults + gained.major_faults + gained.disk_bytes > 0;
-  Mapping mapping = faulted && copy.result == 0 ? find_mapping(copy) : Mapping{};
+  const bool slow =
+      duration >= kMinSlowDuration && copy.amount < kSlowBytesPerNs * static_cast<std::uint64_t>(duration);
+  Mapping mapping = (faulted || slow) && copy.result == 0 ? find_mapping(copy) : Mapping{};
   gained.backing = mapping.backing;
+  gained.mode = mapping.mode;
   gained.file = mapping.file.get();
   if (PagingQueue::push(gained)) std::ignore = mapping.file.release();
 }

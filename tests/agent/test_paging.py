@@ -53,6 +53,23 @@ def test_files_that_are_copied_piece_by_piece_each_get_their_name(tmp_path, kern
     assert names == [str(shard) for shard, _ in pieces]
 
 
+@pytest.mark.parametrize(("mode", "row"), [("rwp", (0, 1)), ("r-p", (0, 0)), ("rws", (1, 1)), ("r-s", (1, 0))])
+def test_a_mapping_is_known_to_be_shared_or_writable(tmp_path, kernel, mode, row):
+    shard = tmp_path / "shard"
+    shard.write_bytes(b"w" * SIZE)
+    piece = f"copy bytes={SIZE // 2} mapped={SIZE} host={shard} mode={mode} us=10"
+    script = f"{piece}\n{piece} offset={SIZE // 2}\n{piece}\ncopy bytes={SIZE} host=fresh"
+    rows = record(tmp_path, kernel + script).capture.rows("SELECT shared, writable FROM host_paging ORDER BY call_id")
+    assert rows == [row, row, row, (None, None)]
+
+
+def test_a_slow_copy_names_its_file_although_its_own_thread_had_no_fault(tmp_path, kernel):
+    shard = tmp_path / "shard"
+    shard.write_bytes(b"w" * SIZE)
+    capture = record(tmp_path, kernel + f"repeat 5 : copy bytes={SIZE} host={shard} resident=1 us=5000").capture
+    assert set(capture.rows("SELECT file, writable FROM host_paging WHERE minor_faults = 0")) == {(str(shard), 1)}
+
+
 @pytest.mark.parametrize("error", [errno.EBADF, errno.ENOTTY, errno.EINTR])
 def test_a_file_is_still_named_once_the_kernels_query_fails(tmp_path, error):
     shard = tmp_path / "shard"

@@ -31,10 +31,13 @@ int place_of(std::uint8_t kind) {
 // returns.
 class HostPages {
  public:
-  HostPages(const std::string& kind, std::size_t size) : size_(kind.empty() ? 0 : size) {
+  // `mode` is as in /proc/self/maps, without the x: rwp, r-p, rws or r-s.
+  HostPages(const std::string& kind, std::size_t size, const std::string& mode) : size_(kind.empty() ? 0 : size) {
     if (size_ == 0) return;
-    const int file = kind.starts_with('/') ? open(kind.c_str(), O_RDONLY) : -1;
-    void* pages = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | (file < 0 ? MAP_ANONYMOUS : 0), file, 0);
+    const int file = kind.starts_with('/') ? open(kind.c_str(), mode == "rws" ? O_RDWR : O_RDONLY) : -1;
+    const int access = mode.starts_with("rw") ? PROT_READ | PROT_WRITE : PROT_READ;
+    void* pages = mmap(nullptr, size, access,
+                       (mode.ends_with('s') ? MAP_SHARED : MAP_PRIVATE) | (file < 0 ? MAP_ANONYMOUS : 0), file, 0);
     if (pages == MAP_FAILED) fail("cannot map " + kind);
     if (file >= 0) close(file);
     madvise(pages, size, MADV_NOHUGEPAGE);
@@ -69,7 +72,8 @@ void copy(const Command& command) {
   const std::uint8_t dst = memory_kind(command.text("dst", "device"));
   const int from = place_of(src);
   const int to = place_of(dst);
-  const HostPages pages(command.text("host"), command.number("mapped", call.values.bytes));
+  const HostPages pages(command.text("host"), command.number("mapped", call.values.bytes), command.text("mode", "rwp"));
+  if (command.number("resident") != 0) pages.touch(false);
   const std::uint64_t host = pages.address_or(command.number("address", kHostAddress)) + command.number("offset");
   call.values.src = from == 0 ? host : kDeviceAddress;
   call.values.dst = to == 0 && from != 0 ? host : kDeviceAddress + 0x1000'0000;

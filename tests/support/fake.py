@@ -11,6 +11,7 @@ captured=1 (into a graph, so no GPU record):
     copy src=KIND dst=KIND bytes=N   KIND is pageable, pinned, device, array, managed or symbol. Also rows=N, peer=GPU,
                                      batch=N, address=N, kind=default, linger_us=N (after its GPU record), and
                                      host=touched|fresh|/a/file for real pages with real faults, mapped=N offset=N
+                                     mode=rwp|r-p|rws|r-s resident=1 (the faults come before the call)
     memset bytes=N
     kernel name=TEXT grid=N block=N running=1      finish_kernels us=N ends the running ones
     graph kernels=N copies=N stays_traced=1
