@@ -1,9 +1,13 @@
 #include "reports/common/paging.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "analyzer/base/arithmetic.hpp"
 #include "analyzer/model/timeline/rates.hpp"
+#include "reports/common/pinning.hpp"
+#include "reports/common/wording.hpp"
 
 namespace memtoll {
 namespace {
@@ -41,6 +45,35 @@ PagingTime paging_time(const RuleInput& input, const SiteCalls& site_calls) {
     time.bottleneck = time.disk > time.faults ? Bottleneck::disk : Bottleneck::faults;
   }
   return time;
+}
+
+void explain_mapped_file(const RuleInput& input, const SiteCalls& site_calls, Finding& finding) {
+  if (site_calls.lead->direction != Direction::htod || link_of(input, site_calls) != LinkKind::integrated ||
+      !comes_from_a_file(input, site_calls))
+    return;
+  const MapMode mode = site_calls.sums.paging.mode;
+  if (mode != MapMode::unknown && mode != MapMode::private_writable) {
+    finding.why += fmt::format(
+        " The file is mapped {}, so Linux duplicates none of its pages, as a user of DGX Spark saw it do in a private, "
+        "writable mapping. No cause is known for slow copies from this kind.",
+        mode == MapMode::private_read_only ? "read-only" : "shared");
+    return;
+  }
+  finding.why += fmt::format(
+      " {} On DGX Spark, a user's trace shows the driver faulting the pages of such a mapping as if to write them, so "
+      "that Linux duplicates each. Another user reports 0.25 GB/s straight from a mapped file, and 27 GB/s through two "
+      "pinned buffers. NVIDIA has confirmed no cause.",
+      mode == MapMode::unknown ? "The capture does not say whether the mapping is private and writable."
+                               : "The mapping is private and writable.");
+  // A warm page cache or a faster disk leaves the copies that the users saw.
+  if (paging_time(input, site_calls).bottleneck == Bottleneck::disk) {
+    finding.fix +=
+        " On this GPU, also stop copying from the mapping: read the file into two pinned buffers in turn, and send "
+        "each while you fill the other.";
+    finding.trap =
+        "Do not pin the whole file, for that takes the GPU's own memory. Wait for a copy before you refill "
+        "its buffer.";
+  }
 }
 
 std::vector<SiteCalls> large_pageable_copies(const Timeline& timeline) {

@@ -14,6 +14,9 @@ struct PagingTime {
 
 PagingTime paging_time(const RuleInput& input, const SiteCalls& site_calls);
 
+// Adds what is known about an integrated GPU's uploads straight from a mapped file. Other findings stay as they are.
+void explain_mapped_file(const RuleInput& input, const SiteCalls& site_calls, Finding& finding);
+
 // The call sites that `pageable-copy` and `demand-paged-copy` divide between them.
 std::vector<SiteCalls> large_pageable_copies(const Timeline& timeline);
 

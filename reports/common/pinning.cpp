@@ -38,8 +38,7 @@ constexpr Advice kPinInLoader{.example = "pin_in_loader",
 constexpr Advice kReadIntoBuffers{
     .fix =
         "Do not copy straight from the mapped file. Read it in pieces into two pinned buffers in turn, and send each "
-        "while you fill the other. Users of DGX Spark report that this is much faster, but NVIDIA has confirmed no "
-        "cause.",
+        "while you fill the other.",
     .trap =
         "Do not pin the whole file, for that takes the GPU's own memory. Wait for a copy before you refill its "
         "buffer."};

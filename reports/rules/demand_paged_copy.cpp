@@ -87,6 +87,7 @@ void propose(const RuleInput& input, Proposals& proposals) {
                                format_rate(bytes_a_second(site_calls.sums.bytes, site_calls.blocked())));
     (time.bottleneck == Bottleneck::disk ? propose_reading_first : propose_warm_buffer)(input, site_calls, time,
                                                                                         proposal);
+    explain_mapped_file(input, site_calls, finding);
     finding.details["limit"] = time.bottleneck == Bottleneck::disk ? "disk" : "faults";
     finding.details["minor_faults"] = static_cast<std::int64_t>(paging.minor_faults);
     finding.details["major_faults"] = static_cast<std::int64_t>(paging.major_faults);

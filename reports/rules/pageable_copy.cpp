@@ -33,10 +33,13 @@ void explain(const RuleInput& input, const SiteCalls& site_calls, Finding& findi
       fmt::format("{}, at {}. The host was blocked for {}.", describe_copies(site_calls),
                   format_rate(bytes_a_second(site_calls.sums.bytes, time)), format_duration(site_calls.blocked()));
   if (const NameId file = site_calls.sums.paging.file; comes_from_a_file(input, site_calls)) {
-    finding.what += fmt::format(" The memory is a mapping of {}, which was in the page cache.", input.trace.name(file));
+    // On other links, a thread of the driver may have read it from disk, unseen.
+    const char* cached = link_of(input, site_calls) == LinkKind::pcie ? ", which was in the page cache" : "";
+    finding.what += fmt::format(" The memory is a mapping of {}{}.", input.trace.name(file), cached);
     finding.details["file"] = input.trace.name(file);
   }
   finding.why = why_it_is_slow(link_of(input, site_calls));
+  explain_mapped_file(input, site_calls, finding);
   if (site_calls.lead->traits.async && link_of(input, site_calls) == LinkKind::pcie) {
     finding.why += fmt::format(" That is why {} was not asynchronous here.", input.trace.name(site_calls.lead->api));
   }

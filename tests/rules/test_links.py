@@ -6,6 +6,7 @@ from support.cases import analyze, only
 from support.timeline import MIB
 
 UNKNOWN = {"link": None, "pcie_generation": None, "pcie_width": None}
+PRIVATE_READ_ONLY, PRIVATE_WRITABLE, SHARED_WRITABLE = 1, 2, 4
 
 
 def uploads(c, gpu, gbps=5, host="pageable"):
@@ -68,14 +69,42 @@ def test_the_pcie_port_of_a_gpu_that_does_not_use_it_is_not_judged(tmp_path):
         assert ("slow-link" in [each["rule"] for each in result["findings"]]) == is_judged
 
 
-def test_an_integrated_gpu_is_told_not_to_copy_from_a_mapped_file(tmp_path):
-    def load(c):
-        c.device(0, link="integrated")
-        for piece in range(20):
-            call = c.copy("HtoD", 64 * MIB, "pageable", gbps=0.25, address=(1 << 40) + piece * 64 * MIB, line=3)
-            c.paging(call, file="/models/model.safetensors")
+def load_from_a_file(c, mode=0, link="integrated", **paging):
+    c.device(0, link=link)
+    for piece in range(20):
+        call = c.copy("HtoD", 64 * MIB, "pageable", gbps=0.25, address=(1 << 40) + piece * 64 * MIB, line=3)
+        c.paging(call, file="/models/model.safetensors", mode=mode, **paging)
 
-    finding = only(analyze(tmp_path, load), "pageable-copy")
+
+def test_an_integrated_gpu_is_told_not_to_copy_from_a_mapped_file(tmp_path):
+    finding = only(analyze(tmp_path, load_from_a_file, PRIVATE_WRITABLE), "pageable-copy")
     assert "two pinned buffers" in finding["fix"]
     assert "GPU's own memory" in finding["trap"]
+    assert "page cache" not in finding["what"]
     assert (finding["suspected"], finding["details"]["pinned_bytes"]) == (True, 32 * MIB)
+    assert finding["saving_ns"]["low"] == 0
+
+
+@pytest.mark.parametrize(
+    ("mode", "words", "has_evidence"),
+    [
+        (0, "does not say whether the mapping is private and writable", True),
+        (PRIVATE_READ_ONLY, "mapped read-only", False),
+        (PRIVATE_WRITABLE, "The mapping is private and writable.", True),
+        (SHARED_WRITABLE, "mapped shared", False),
+    ],
+)
+def test_the_users_evidence_is_given_only_for_a_mapping_that_it_may_fit(tmp_path, mode, words, has_evidence):
+    why = only(analyze(tmp_path, load_from_a_file, mode), "pageable-copy")["why"]
+    assert words in why
+    assert ("NVIDIA has confirmed no cause" in why) == has_evidence
+
+
+@pytest.mark.parametrize(
+    "paging", [{"minor": 16384, "system": 200_000}, {"major": 500, "disk": 64 * MIB, "off_cpu": 200_000}]
+)
+@pytest.mark.parametrize("link", ["integrated", "nvlink-c2c", "pcie"])
+def test_copies_that_fault_get_that_evidence_too_but_only_on_an_integrated_gpu(tmp_path, link, paging):
+    result = analyze(tmp_path, lambda c: load_from_a_file(c, PRIVATE_WRITABLE, link, **paging))
+    finding = only(result, "demand-paged-copy")
+    assert ("DGX Spark" in finding["why"]) == ("two pinned buffers" in finding["fix"]) == (link == "integrated")

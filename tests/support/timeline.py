@@ -180,12 +180,12 @@ class Capture:
         blocks = staged or (host != "device" and not api.endswith("Async"))
         return self.call(api, until=end if blocks else 0, address=address or 0x7F0000000000, **where)
 
-    def paging(self, call, minor=0, major=0, system=0, off_cpu=0, disk=0, file=None):
+    def paging(self, call, minor=0, major=0, system=0, off_cpu=0, disk=0, file=None, mode=0):
         (duration,) = self.db.execute("SELECT duration FROM raw_call WHERE id = ?", [call]).fetchone()
         times = {"cpu_ns": duration - nanoseconds(off_cpu), "system_ns": nanoseconds(system)}
-        backing = self.string(file) if file else 0
+        backing = {"file": self.string(file) if file else 0, "mode": mode}
         self.insert(
-            "host_paging", call=call, minor_faults=minor, major_faults=major, **times, disk_bytes=disk, file=backing
+            "host_paging", call=call, minor_faults=minor, major_faults=major, **times, disk_bytes=disk, **backing
         )
 
     def sync(self, stream=7, **where):
