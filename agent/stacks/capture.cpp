@@ -54,7 +54,8 @@ class ThreadCache {
     if (!process_.modules.refresh(kLoaderTimeout)) return 0;
     const std::shared_ptr<ModuleMap> modules = process_.modules.latest();
     const agent::ScopedModuleList module_list(modules->headers());
-    const Unwound stack = unwind(anchor, native_.reach(anchor), process_.python.eval_function());
+    const Unwound stack = unwind(anchor, native_.reach(anchor), process_.python.eval_function(),
+                                 process_.julia.is_present() ? modules.get() : nullptr);
     const std::uint32_t chain = process_.catalog.native_chain(*modules, stack.pcs);
     if (native_.full()) {
       native_.clear();

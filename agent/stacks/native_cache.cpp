@@ -1,11 +1,10 @@
 #include "stacks/native_cache.hpp"
 
 #include <pthread.h>
-#include <sys/uio.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <cerrno>
+
+#include "stacks/own_memory.hpp"
 
 namespace memtoll::stacks {
 namespace {
@@ -53,16 +52,10 @@ std::size_t NativeCache::reach(std::uintptr_t anchor) const {
   return on_own_stack(anchor) ? high_ - anchor : kFiberReach;
 }
 
-// The end of a fiber's stack is unknown, so the kernel copies it. process_vm_readv stops at unmapped memory, where a
-// direct read would crash.
+// The end of a fiber's stack is unknown, so the kernel copies it.
 std::span<const std::byte> NativeCache::copy_of_stack(std::uintptr_t anchor, std::size_t bytes) {
   if (copy_.size() < bytes) copy_.resize(bytes);
-  const iovec to{copy_.data(), bytes};
-  const iovec from{reinterpret_cast<void*>(anchor), bytes};
-  const int saved = errno;
-  const ssize_t copied = process_vm_readv(getpid(), &to, 1, &from, 1, 0);
-  errno = saved;
-  return {copy_.data(), copied > 0 ? static_cast<std::size_t>(copied) : 0};
+  return {copy_.data(), copy_safely(copy_.data(), anchor, bytes)};
 }
 
 NativeCache::Lookup NativeCache::find(std::uintptr_t anchor) {

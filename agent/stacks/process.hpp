@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "stacks/catalog.hpp"
+#include "stacks/julia.hpp"
 #include "stacks/module_reader.hpp"
 #include "stacks/python.hpp"
 
@@ -15,6 +16,7 @@ struct Process {
   // A forked child must take none of the locks in here, because it may have inherited them locked.
   const pid_t owner = getpid();
   const Python python;
+  Julia julia;
   Catalog catalog;
   std::atomic<std::uint64_t> calls_without_stack = 0;
   ModuleReader modules;  // Declared last, because nothing may throw once its thread has started.

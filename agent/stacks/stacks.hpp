@@ -10,9 +10,9 @@
 
 namespace memtoll::stacks {
 
-// Looks for Python, which takes the loader's lock, and starts a thread. Call this before CUDA's callbacks begin,
-// because they may run under CUDA's own locks. If it was not called, the first use of anything below does the same
-// work.
+// Looks for Python and Julia, which takes the loader's lock, and starts a thread. Call this before CUDA's callbacks
+// begin, because they may run under CUDA's own locks. If it was not called, the first use of anything below does the
+// same work.
 void start();
 
 // Call this on the program's thread as a CUDA call returns. Returns the id of the stack in raw_stack. For a new stack
@@ -39,16 +39,20 @@ class Writer {
   // The number of calls that got no stack since the process began, for loss::stacks.
   static std::uint64_t lost();
 
-  // Says why Python frames are missing, for the detail of Source::stacks. It is empty if they are not missing.
+  // Says why Python's frames or Julia's names are missing, for the detail of Source::stacks. It is empty otherwise.
   static std::string detail();
 
  private:
+  void write_julia_names();
+
   agent::Strings& strings_;
   Ns timeout_;
   sqlite::Statement module_;
   sqlite::Statement frame_;
   sqlite::Statement stack_;
   sqlite::Statement code_;
+  sqlite::Statement symbol_;
+  sqlite::Statement language_;
   std::unordered_set<std::uint64_t> stored_code_;
 };
 

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "stacks/own_memory.hpp"
+
 namespace memtoll::stacks {
 namespace {
 
@@ -94,14 +96,47 @@ _Unwind_Reason_Code visit(_Unwind_Context* context, void* state) {
   return last || walk.found.pcs.size() == kMaxFrames ? _URC_END_OF_STACK : _URC_NO_REASON;
 }
 
+// Julia links its package images without the index by which an unwinder finds their tables.
+bool lacks_unwind_tables(const LoadedModule* module) {
+  return module == nullptr || std::ranges::count(module->segments, PT_GNU_EH_FRAME, &ElfW(Phdr)::p_type) == 0;
+}
+
+// What a frame pointer points at, on x86-64 and on Arm.
+struct FrameRecord {
+  std::uintptr_t callers_frame_pointer = 0;
+  std::uintptr_t return_address = 0;
+};
+
+// Julia keeps frame pointers in all that it compiles, and in its runtime. Its unwind tables are registered only with
+// unwinders that take locks. A C function that called back into Julia may have used the register for something else,
+// so each record must lie further up the same stack, and the kernel reads it.
+void follow_frame_pointers(Walk& walk) {
+  std::vector<Slot>& slots = walk.found.slots;
+  while (walk.found.pcs.size() < kMaxFrames && slots.size() + 2 <= kMaxSlots) {
+    const std::uintptr_t at = walk.frame_pointer;
+    FrameRecord record;
+    if (at < walk.bottom || at % kWord != 0 || at - walk.anchor > walk.reach - sizeof record) return;
+    if (copy_safely(&record, at, sizeof record) != sizeof record || record.return_address == 0) return;
+    note(walk, walk.saved_in, kSavedRegisterWithin, at);
+    slots.push_back({at + kWord - walk.anchor, record.return_address});
+    walk.found.pcs.push_back((record.return_address & kAddressBits) - 1);
+    walk.saved_in = {at, at + kWord};
+    walk.frame_pointer = record.callers_frame_pointer;
+    walk.bottom = at + sizeof record;
+  }
+}
+
 }  // namespace
 
-Unwound unwind(std::uintptr_t anchor, std::size_t reach, std::uintptr_t last_function) {
+Unwound unwind(std::uintptr_t anchor, std::size_t reach, std::uintptr_t last_function, ModuleMap* julia_modules) {
   Walk walk{.anchor = anchor, .reach = reach, .last_function = last_function, .bottom = anchor};
   // Reserved here, so that nothing can throw through the unwinder.
   walk.found.pcs.reserve(kMaxFrames);
   walk.found.slots.reserve(kMaxSlots);
   _Unwind_Backtrace(visit, &walk);
+  if (julia_modules != nullptr && !walk.found.pcs.empty() &&
+      lacks_unwind_tables(julia_modules->find(walk.found.pcs.back())))
+    follow_frame_pointers(walk);
   std::ranges::sort(walk.found.slots, {}, &Slot::offset);
   return std::move(walk.found);
 }

@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <vector>
 
+#include "stacks/modules.hpp"
+
 namespace memtoll::stacks {
 
 // A word of the stack that holds a return address or a saved frame pointer.
@@ -21,6 +23,8 @@ struct Unwound {
 
 // Returns the frames above `anchor`, which is a frame address of the calling thread. Unwinding stops after `reach`
 // bytes, at a signal handler, at code without unwind tables, or after the function that starts at `last_function`.
-Unwound unwind(std::uintptr_t anchor, std::size_t reach, std::uintptr_t last_function);
+// In a process with Julia, pass its modules, and else null. Code without unwind tables is then taken to be Julia's,
+// and the rest of the stack is found by frame pointers.
+Unwound unwind(std::uintptr_t anchor, std::size_t reach, std::uintptr_t last_function, ModuleMap* julia_modules);
 
 }  // namespace memtoll::stacks

@@ -13,14 +13,15 @@ using namespace memtoll;
 
 namespace {
 
-void print(const Trace& trace, StackId stack, NameId api, std::uint64_t calls) {
+void print(const Trace& trace, StackId stack, NameId api, const std::vector<std::uint64_t>& amounts) {
   const Location location = locate(trace, stack, api);
   const Site& site = location.site;
   nlohmann::json shown = nlohmann::json::array();
   for (const Frame& frame : site.stack) shown.push_back(frame.function);
   const nlohmann::json row{{"stack", stack},
                            {"api", trace.name(api)},
-                           {"calls", calls},
+                           {"calls", amounts.size()},
+                           {"amounts", amounts},
                            {"file", site.file},
                            {"line", site.line},
                            {"function", site.function},
@@ -36,16 +37,16 @@ void print(const Trace& trace, StackId stack, NameId api, std::uint64_t calls) {
 }
 
 void print_called(Trace& trace) {
-  std::map<std::pair<StackId, NameId>, std::uint64_t> counts;
+  std::map<std::pair<StackId, NameId>, std::vector<std::uint64_t>> amounts;
   for (decltype(trace.calls)::Cursor cursor(trace.calls); !cursor.done(); cursor.advance()) {
-    ++counts[{cursor.peek().stack, cursor.peek().api}];
+    amounts[{cursor.peek().stack, cursor.peek().api}].push_back(cursor.peek().amount);
   }
-  for (const auto& [origin, calls] : counts) print(trace, origin.first, origin.second, calls);
+  for (const auto& [origin, each] : amounts) print(trace, origin.first, origin.second, each);
 }
 
 void print_all(Trace& trace, const std::string& api) {
   const NameId name = trace.intern(api);
-  for (StackId stack = 0; stack < trace.stack_count(); ++stack) print(trace, stack, name, 0);
+  for (StackId stack = 0; stack < trace.stack_count(); ++stack) print(trace, stack, name, {});
 }
 
 }  // namespace

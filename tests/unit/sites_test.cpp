@@ -164,12 +164,36 @@ TEST_F(Sites, TheAutogradThreadGivesItsNode) {
   EXPECT_TRUE(notes(location, "backward()"));
 }
 
-TEST_F(Sites, JuliaIsSaidToHaveNoNames) {
+TEST_F(Sites, ACaptureWithoutJuliasNamesSaysSo) {
   trace.facts.set(fact::executable, "/opt/julia-1.11/bin/julia");
   const Location location = at({native("", "", 0x7f001234)}, "cuMemcpyHtoDAsync");
   EXPECT_EQ(location.framework, Framework::julia);
   EXPECT_EQ(location.site.function, "cuMemcpyHtoDAsync");
-  EXPECT_TRUE(notes(location, "Julia"));
+  EXPECT_TRUE(notes(location, "no names for Julia"));
+}
+
+TEST_F(Sites, JuliasLibrariesAreToldFromTheUsersCode) {
+  const auto julia = [](const char* function, const char* file) { return Frame{Language::julia, function, file, 5}; };
+  const auto site_from = [&](const char* file) {
+    return at({julia("copyto!", "/depot/packages/CUDACore/x7Yz1/src/array.jl"), julia("Array", "boot.jl"),
+               julia("#step#12", file), julia("main", "/work/main.jl")},
+              "cuMemcpyDtoHAsync")
+        .site;
+  };
+  for (const char* own : {"/home/u/.julia/dev/Model/src/Model.jl", "/work/packages/Model/src/step.jl", "REPL[3]"}) {
+    EXPECT_EQ(site_from(own).file, own);
+    EXPECT_EQ(site_from(own).function, "step");
+    EXPECT_EQ(site_from(own).via, "Array");
+  }
+  for (const char* plumbing : {"reduce.jl", "/build/usr/share/julia/stdlib/v1.12/LinearAlgebra/src/generic.jl",
+                               "/home/u/.julia/packages/GPUArrays/u6tui/src/host/indexing.jl"}) {
+    EXPECT_EQ(site_from(plumbing).file, "/work/main.jl");
+    EXPECT_FALSE(site_from(plumbing).library);
+  }
+  const LibraryLine library =
+      site_from("/home/u/.julia/packages/Flux/9PibT/src/train.jl").library.value_or(LibraryLine{});
+  EXPECT_EQ(library.package, "Flux");
+  EXPECT_EQ(library.function, "step");
 }
 
 TEST_F(Sites, AStrippedProgramsRuntimeIsNotItsSite) {

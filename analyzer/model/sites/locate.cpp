@@ -8,6 +8,7 @@
 
 #include "analyzer/base/function_names.hpp"
 #include "analyzer/base/text.hpp"
+#include "analyzer/model/sites/julia.hpp"
 #include "analyzer/model/sites/notes.hpp"
 #include "analyzer/model/sites/owner.hpp"
 #include "analyzer/model/sites/packages.hpp"
@@ -24,14 +25,14 @@ using sites::Owner;
 enum class Rank : std::uint8_t { none, library_code, generated, framework_line, user_code, package_line, user_line };
 
 Rank rank_of(const Frame& frame, Owner owner) {
-  const bool python = frame.language == Language::python;
+  const bool native = frame.language == Language::native;
   switch (owner) {
     case Owner::user:
       return frame.line != 0 ? Rank::user_line : Rank::user_code;
     case Owner::package:
-      return python ? Rank::package_line : Rank::library_code;
+      return native ? Rank::library_code : Rank::package_line;
     case Owner::framework:
-      return python ? Rank::framework_line : Rank::library_code;
+      return native ? Rank::library_code : Rank::framework_line;
     case Owner::generated:
       return Rank::generated;
     case Owner::system:
@@ -76,7 +77,9 @@ void fold_kernels(const Trace& trace, const Stack& stack, std::span<Owner> owner
   }
 }
 
-Frame shortened(Frame frame) {
+Frame shortened(const Stack& stack, std::size_t index) {
+  Frame frame = stack[index];
+  if (frame.language == Language::julia) frame.function = sites::julia_function(std::span(stack).subspan(index));
   if (frame.language == Language::native) frame.function = short_name(frame.function);
   return frame;
 }
@@ -87,19 +90,19 @@ Frame shortened(Frame frame) {
 Stack folded(const Stack& stack, std::span<const Owner> owners, std::size_t site) {
   Stack kept;
   for (std::size_t index = 0; index < site && kept.empty(); ++index) {
-    if (rank_of(stack[index], owners[index]) == Rank::package_line) kept.push_back(stack[index]);
+    if (rank_of(stack[index], owners[index]) == Rank::package_line) kept.push_back(shortened(stack, index));
   }
-  kept.push_back(shortened(stack[site]));
+  kept.push_back(shortened(stack, site));
   Rank run = Rank::user_line;
   for (std::size_t index = site + 1; index < stack.size(); ++index) {
     const Rank rank = rank_of(stack[index], owners[index]);
     if (rank == Rank::none || sites::is_plumbing(stack[index])) continue;
     const bool in_run = run != Rank::user_line;
     if (owners[index] == Owner::user || !in_run) {
-      kept.push_back(shortened(stack[index]));
+      kept.push_back(shortened(stack, index));
       run = owners[index] == Owner::user ? Rank::user_line : rank;
     } else if (rank >= run) {
-      kept.back() = shortened(stack[index]);
+      kept.back() = shortened(stack, index);
       run = rank;
     }
   }
@@ -135,6 +138,10 @@ std::optional<Framework> framework_in(std::span<const Frame> frames) {
 // The innermost line of a package that does more than pass the call on. `beneath` holds the frames that the site calls.
 std::optional<LibraryLine> library_line(std::span<const Frame> beneath) {
   for (auto frame = beneath.begin(); frame != beneath.end(); ++frame) {
+    if (frame->language == Language::julia && sites::julia_owner(*frame) == Owner::package) {
+      return LibraryLine{std::string(sites::julia_package(frame->file)), frame->file, frame->line,
+                         sites::julia_function({frame, beneath.end()})};
+    }
     if (frame->language != Language::python || sites::is_plumbing(*frame)) continue;
     const std::string file = sites::with_slashes(frame->file);
     std::string_view package = sites::package_path(file);
@@ -147,8 +154,9 @@ std::optional<LibraryLine> library_line(std::span<const Frame> beneath) {
   return std::nullopt;
 }
 
-Site site_at(const Stack& stack, std::span<const Owner> owners, std::size_t index, Framework framework) {
-  const Frame frame = shortened(stack[index]);
+Site site_at(const Trace& trace, const Stack& stack, std::span<const Owner> owners, std::size_t index,
+             Framework framework) {
+  const Frame frame = shortened(stack, index);
   Site site{.file = frame.file, .line = frame.line, .function = frame.function, .module = frame.module};
   if (frame.line == 0 && frame.address != 0) {
     site.module += fmt::format("{}{:#x}", frame.module.empty() ? "" : "+", frame.address);
@@ -156,7 +164,7 @@ Site site_at(const Stack& stack, std::span<const Owner> owners, std::size_t inde
   const bool own_operation = owners[index] != Owner::user && sites::is_operation(frame);
   site.via = sites::operation_of(std::span(stack).first(own_operation ? index + 1 : index), owners, frame.language);
   site.library = library_line(std::span(stack).first(index));
-  site.note = sites::note_on(stack, frame, owners[index], framework);
+  site.note = sites::note_on(trace, stack, frame, owners[index], framework);
   site.stack = folded(stack, owners, index);
   return site;
 }
@@ -177,8 +185,8 @@ Location locate(const Trace& trace, StackId stack, NameId api) {
   Location location{.framework = framework.value_or(traits.driver ? Framework::driver : Framework::runtime),
                     .through_mpi = std::ranges::any_of(beneath, sites::is_mpi),
                     .through_nccl = std::ranges::any_of(beneath, sites::is_nccl)};
-  location.site =
-      index ? site_at(frames, owners, *index, location.framework) : Site{.note = sites::note_on_no_stack(trace, stack)};
+  location.site = index ? site_at(trace, frames, owners, *index, location.framework)
+                        : Site{.note = sites::note_on_no_stack(trace, stack)};
   if (location.site.function.empty() && (!index || owners[*index] == Owner::generated)) {
     location.site.function = trace.name(api);
   }

@@ -5,6 +5,7 @@
 
 #include "analyzer/base/function_names.hpp"
 #include "analyzer/base/text.hpp"
+#include "analyzer/model/sites/julia.hpp"
 #include "analyzer/model/sites/packages.hpp"
 #include "memtoll/api.hpp"
 
@@ -129,7 +130,9 @@ std::vector<Owner> owners_of(const Stack& stack, bool runtime_api) {
   std::vector<Owner> owners;
   bool runtime_missing = runtime_api;
   for (const Frame& frame : stack) {
-    Owner owner = frame.language == Language::python ? python_owner(frame) : native_owner(frame);
+    Owner owner = frame.language == Language::python  ? python_owner(frame)
+                  : frame.language == Language::julia ? julia_owner(frame)
+                                                      : native_owner(frame);
     if (!owners.empty() && is_kernel_of(frame, stack[owners.size() - 1])) owner = Owner::system;
     // In a stripped program, the statically linked CUDA runtime has no names. It is then the first frame above the
     // driver.
@@ -151,6 +154,7 @@ std::span<const Frame> library_frames(const Stack& stack) {
 }
 
 std::optional<Framework> framework_of(const Frame& frame) {
+  if (frame.language == Language::julia) return Framework::julia;
   const bool python = frame.language == Language::python;
   const std::string path = with_slashes(python ? frame.file : frame.module);
   const std::string_view package = package_path(path);
@@ -163,8 +167,8 @@ std::optional<Framework> framework_of(const Frame& frame) {
   if (starts_with_any(package, {"cupy/", "cupyx/", "cupy_backends/"})) return Framework::cupy;
   if (starts_with_any(package, {"jax/", "jaxlib/", "jax_plugins/", "jax_cuda"})) return Framework::jax;
   if (starts_with_any(package, {"numba/", "numba_cuda/"})) return Framework::numba;
-  if (binary == "julia" || binary.starts_with("libjulia") || contains(frame.module, "/.julia/compiled/") ||
-      contains(frame.module, "/julia/sys.so")) {
+  if (binary == "julia" || binary.starts_with("libjulia") || contains(frame.module, "/compiled/v1.") ||
+      starts_with_any(frame.function, {"jfptr_", "jlcapi_", "jlplt_"}) || contains(frame.module, "/julia/sys.so")) {
     return Framework::julia;
   }
   return std::nullopt;

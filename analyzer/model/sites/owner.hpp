@@ -13,7 +13,7 @@ enum class Owner : std::uint8_t {
   user,
   generated,  // Native code that was made at run time, and has no names.
   package,    // An installed library that is neither a framework nor system code, such as vLLM or cuBLAS.
-  framework,  // PyTorch, CuPy, JAX or Numba, and what comes with them.
+  framework,  // PyTorch, CuPy, JAX, Numba or CUDA.jl, and what comes with them.
   system,     // CUDA itself, the agent, and the run-time libraries of C, C++, Python and Julia.
 };
 

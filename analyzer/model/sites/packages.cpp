@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analyzer/base/function_names.hpp"
+#include "analyzer/model/sites/julia.hpp"
 
 namespace memtoll::sites {
 namespace {
@@ -51,6 +52,7 @@ bool in_standard_library(std::string_view path) {
 }
 
 bool is_plumbing(const Frame& frame) {
+  if (frame.language == Language::julia) return julia_owner(frame) == Owner::framework;
   const std::string file = with_slashes(frame.file);
   std::string_view path = package_path(file);
   if (!path.starts_with("torch/")) {

@@ -15,7 +15,7 @@ std::string_view package_path(std::string_view path);
 
 bool in_standard_library(std::string_view path);
 
-// True of a package's Python frame that only passes on the call that its caller wrote, as Module._call_impl does.
+// True of a package's frame that only passes on the call that its caller wrote, as Module._call_impl does.
 bool is_plumbing(const Frame& frame);
 
 }  // namespace memtoll::sites

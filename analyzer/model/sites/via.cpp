@@ -5,6 +5,7 @@
 #include <charconv>
 
 #include "analyzer/base/function_names.hpp"
+#include "analyzer/model/sites/julia.hpp"
 
 namespace memtoll::sites {
 namespace {
@@ -88,6 +89,9 @@ bool is_operation(const Frame& frame) {
 }
 
 std::string operation_of(std::span<const Frame> beneath, std::span<const Owner> owners, Language caller) {
+  if (caller == Language::julia) {
+    if (std::string operation = julia_operation(beneath); !operation.empty()) return operation;
+  }
   std::string known;    // An operation of PyTorch, MPI or NCCL.
   std::string python;   // A library's Python function.
   std::string library;  // A library's native function.

@@ -86,6 +86,15 @@ Frame line_that_calls(Dwarf_Die inlined, Dwarf_Die unit) {
           .line = static_cast<std::uint32_t>(number_of(inlined, DW_AT_call_line))};
 }
 
+bool is_julia(Dwarf_Die unit) { return dwarf_srclang(&unit) == DW_LANG_Julia; }
+
+// Julia's linkage names have a prefix and a serial number. It ends the name of an inlined function with a semicolon.
+std::string julia_name(Dwarf_Die die) {
+  const char* name = text_of(die, DW_AT_name);
+  const std::string_view text = name != nullptr ? name : "";
+  return std::string(text.substr(0, text.find(';')));
+}
+
 bool is_named_scope(int tag) {
   return tag == DW_TAG_subprogram || tag == DW_TAG_namespace || tag == DW_TAG_class_type ||
          tag == DW_TAG_structure_type || tag == DW_TAG_union_type || tag == DW_TAG_module;
@@ -164,13 +173,18 @@ std::vector<Frame> DebugInfo::resolve(std::uint64_t address) {
   std::vector<Frame> frames{line_at(unit->die, address)};
   const Span* function = find(functions_of(unit->die), address);
   if (function == nullptr) return frames;
+  const bool julia = is_julia(unit->die);
+  const auto name = [&](Dwarf_Die die) {
+    frames.back().function = julia ? julia_name(die) : name_of(die);
+    frames.back().language = julia ? Language::julia : Language::native;
+  };
   std::vector<Dwarf_Die> inlined;
   add_inlined(function->die, address, 0, inlined);
   for (; !inlined.empty(); inlined.pop_back()) {
-    frames.back().function = name_of(inlined.back());
+    name(inlined.back());
     frames.push_back(line_that_calls(inlined.back(), unit->die));
   }
-  frames.back().function = name_of(function->die);
+  name(function->die);
   return frames;
 }
 

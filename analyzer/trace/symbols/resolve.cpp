@@ -38,7 +38,9 @@ void store(sqlite::Database& database, const Names& names) {
   database.execute("BEGIN IMMEDIATE");
   sqlite::Statement insert =
       database.prepare("INSERT OR IGNORE INTO raw_symbol VALUES (?, ?, nullif(?, ''), nullif(?, ''), nullif(?, 0))");
+  sqlite::Statement set_language = database.prepare("UPDATE raw_frame SET language = ? WHERE id = ?");
   for (const auto& [id, frames] : names) {
+    if (frames.front().language != Language::native) set_language.run(word(frames.front().language), id);
     int depth = 0;
     for (const Frame& frame : frames) insert.run(id, depth++, frame.function, frame.file, frame.line);
   }

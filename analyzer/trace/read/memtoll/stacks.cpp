@@ -65,6 +65,7 @@ class Frames {
   void name(StoredFrame& frame, const Module* module) {
     if (frame.language == Language::native && module != nullptr) {
       for (Frame& found : symbolizer_.resolve(module->path, module->build_id, frame.address)) {
+        frame.language = found.language;
         frame.symbols.emplace(frame.symbols.size(), std::move(found));
       }
       if (!frame.symbols.empty()) return;
