@@ -9,6 +9,7 @@
 
 #include "analyzer/base/error.hpp"
 #include "analyzer/base/source_names.hpp"
+#include "analyzer/model/sites/julia.hpp"
 #include "analyzer/model/sites/packages.hpp"
 
 namespace memtoll {
@@ -104,10 +105,15 @@ Excerpt Sources::excerpt(const Site& site, Ns recorded) {
 Excerpt Sources::library_excerpt(const Site& site, Ns recorded) {
   if (!site.library || !wanted_) return {};
   const std::string& file = site.library->file;
-  const std::string in_packages(sites::package_path(file));
+  const std::string_view julia = sites::julia_package(file);
+  const std::string in_packages(julia.empty() ? sites::package_path(file)
+                                              : std::string_view(file).substr(julia.data() - file.data()));
   std::error_code error;
   const fs::path packages = fs::canonical(file.substr(0, file.size() - in_packages.size()), error);
-  if (error || (packages.filename() != "site-packages" && packages.filename() != "dist-packages")) return {};
+  const fs::path name = packages.filename();
+  if (error || (julia.empty() ? name != "site-packages" && name != "dist-packages"
+                              : name != "packages" || !file.ends_with(".jl")))
+    return {};
   Sources installed;
   installed.roots_.push_back(packages);
   Excerpt found = installed.excerpt({.file = in_packages, .line = site.library->line}, recorded);
