@@ -8,6 +8,7 @@
 #include "analyzer/model/sites/owner.hpp"
 #include "memtoll/facts.hpp"
 #include "reports/common/examples.hpp"
+#include "reports/common/julia_advice.hpp"
 #include "reports/common/switches.hpp"
 #include "reports/common/wording.hpp"
 
@@ -76,6 +77,7 @@ void advise(const RuleInput& input, const SiteCalls& site_calls, const Advice& a
   const Advice chosen = in_terms_of(input, folder, advice);
   finding.fix = chosen.fix;
   finding.trap = chosen.trap;
+  if (folder == word(Framework::julia)) fit_to_julia_program(input, lead, advice, finding);
   const std::string api(plain_api_name(input.trace.name(lead.api)));
   if (lead.is_copy() && contains(finding.fix, '`' + api + '`'))
     finding.fix += fmt::format(" The program calls {} already, so only the rest has to change.", api);

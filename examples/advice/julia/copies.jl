@@ -27,6 +27,7 @@ end
 # Example: pin_downloads
 # Fix: Before the loop, create `host = Array{eltype(array)}(undef, size(array))` and call `CUDA.pin(host)`. In the loop,
 #   use `copyto!(host, array)` rather than `Array(array)`.
+# Trap: Each copy overwrites the one before. To keep a result, take `copy(host)`.
 # Needs: Julia
 function pin_downloads(slow, steps, array, compute!, use)
     if slow
@@ -90,6 +91,28 @@ function overlap(slow, pinned_batches, use)
                 synchronize()
             end
         end
+    end
+end
+
+# Example: stay_on_gpu
+# Fix: Make the `CuArray` once, before the loop, and let the kernels update it in place. Fetch the result once, after
+#   the loop.
+# Trap: The `Array` no longer changes in the loop. If the host reads or writes it between two kernels, do that on the
+#   GPU too, with a broadcast such as `array .*= 2`.
+# Needs: Julia
+function stay_on_gpu(slow, steps, host, compute!)
+    if slow
+        for step in steps
+            array = CuArray(host)
+            compute!(array, step)
+            copyto!(host, array)
+        end
+    else
+        array = CuArray(host)
+        for step in steps
+            compute!(array, step)
+        end
+        copyto!(host, array)
     end
 end
 
