@@ -4,7 +4,7 @@
 
 namespace memtoll {
 
-// Call this once `finding` has the fix of the example that `advice` names.
+// Rewords the fix in `finding`, which came from `advice`, if it names a call that the program makes already.
 void fit_to_julia_program(const RuleInput& input, const Group& lead, const Advice& advice, Finding& finding);
 
 }  // namespace memtoll

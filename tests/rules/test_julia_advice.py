@@ -75,5 +75,5 @@ def test_no_call_that_is_in_use_is_advised(tmp_path, direction, api, function, p
 
     fix = only(analyze_julia(tmp_path, program), "pageable-copy")["fix"]
     assert ("CUDA.pin" in fix, "pins memory already, at run.jl:2" in fix) == (not pins, pins)
-    assert ("copyto!" in fix) == (function != "copyto!")
+    assert ("copyto!" in fix) == (function != "copyto!" and not (pins and direction == "HtoD"))
     assert ("`synchronize()` before you refill" in fix) == (direction == "HtoD")

@@ -27,7 +27,7 @@ end
 # Example: pin_downloads
 # Fix: Before the loop, create `host = Array{eltype(array)}(undef, size(array))` and call `CUDA.pin(host)`. In the loop,
 #   use `copyto!(host, array)` rather than `Array(array)`.
-# Trap: Each copy overwrites the one before. To keep a result, take `copy(host)`.
+# Trap: Each copy overwrites the one before. Copy a result that you want to keep.
 # Needs: Julia
 function pin_downloads(slow, steps, array, compute!, use)
     if slow
@@ -41,6 +41,78 @@ function pin_downloads(slow, steps, array, compute!, use)
         for step in steps
             compute!(array, step)
             copyto!(host, array)  # This direction waits by itself.
+            use(host)
+        end
+    end
+end
+
+# Example: pin_source
+# Fix: Keep its source in one array, call `CUDA.pin(host)` once, before the loop, and fill it with `host .= batch`. The
+#   copy then does not wait: call `synchronize()` before you refill the array, and before you let go of it.
+# Needs: Julia
+function pin_source(slow, batches, array, use)
+    if slow
+        foreach(batch -> use(copyto!(array, batch)), batches)
+    else
+        host = similar(first(batches))
+        CUDA.pin(host)
+        GC.@preserve host for batch in batches
+            host .= batch
+            copyto!(array, host)
+            synchronize()
+            use(array)
+        end
+    end
+end
+
+# Example: pin_destination
+# Fix: Keep one array as its destination, and call `CUDA.pin(host)` once, before the loop.
+# Needs: Julia
+function pin_destination(slow, host, arrays, use)
+    if slow
+        foreach(array -> use(copyto!(host, array)), arrays)
+    else
+        CUDA.pin(host)
+        foreach(array -> use(copyto!(host, array)), arrays)
+    end
+end
+
+# Example: send_pinned_array
+# Fix: A slice such as `inputs[:, step]` is a new array, which is not pinned. So is a computed result, or a
+#   conversion to another element type. Keep one pinned array with the GPU array's size and type, fill it with
+#   `host .= ...`, and pass that very array here. The copy then does not wait: call `synchronize()` before you refill
+#   the array, and before you let go of it.
+# Needs: Julia
+function send_pinned_array(slow, inputs, array, use)
+    if slow
+        CUDA.pin(inputs)
+        foreach(step -> use(copyto!(array, inputs[:, step])), axes(inputs, 2))
+    else
+        host = inputs[:, 1]
+        CUDA.pin(host)
+        GC.@preserve host for step in axes(inputs, 2)
+            host .= @view inputs[:, step]
+            copyto!(array, host)
+            synchronize()
+            use(array)
+        end
+    end
+end
+
+# Example: fill_pinned_array
+# Fix: A call such as `Array(array)` makes a new array each time, which is not pinned. Keep one pinned array for the
+#   result, and fill it with `copyto!(host, array)`.
+# Needs: Julia
+function fill_pinned_array(slow, host, arrays, use)
+    CUDA.pin(host)
+    if slow
+        for array in arrays
+            host = Array(array)
+            use(host)
+        end
+    else
+        for array in arrays
+            copyto!(host, array)
             use(host)
         end
     end
@@ -97,8 +169,8 @@ end
 # Example: stay_on_gpu
 # Fix: Make the `CuArray` once, before the loop, and let the kernels update it in place. Fetch the result once, after
 #   the loop.
-# Trap: The `Array` no longer changes in the loop. If the host reads or writes it between two kernels, do that on the
-#   GPU too, with a broadcast such as `array .*= 2`.
+# Trap: The host's array no longer changes in the loop. If the host reads or writes it between two kernels, do that
+#   on the GPU too, with a broadcast or a kernel.
 # Needs: Julia
 function stay_on_gpu(slow, steps, host, compute!)
     if slow
