@@ -142,7 +142,10 @@ def test_who_pinned_in_vain_is_told_why(julia):
     assert "A slice" in upload["fix"]
     assert "copyto!" not in upload["fix"]
     assert "`copyto!(host, array)`" in download["fix"]
-    assert "result = Array(array)" in memtoll("report", folder).stdout
+    text = memtoll("report", folder).stdout
+    assert "result = Array(array)" in text
+    assert f"Solver.jl:{line_of(SOURCES / 'Solver.jl', '# reads back')} in converged, through Array" in text
+    assert "converged(array) = isempty(Array(array))" in text
 
 
 def pretend_julia(folder, version, look_up):

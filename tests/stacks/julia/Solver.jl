@@ -9,6 +9,8 @@ end
 
 @noinline solve(bytes) = residual(bytes; scale=2) + 1
 
+converged(array) = isempty(Array(array))  # reads back
+
 precompile(solve, (Int,))
 
 end

@@ -1,5 +1,5 @@
 # Pins two arrays, and then copies neither.
-using CUDA
+using CUDA, Solver
 
 function simulate(steps, bytes)
     inputs = CUDA.pin(zeros(UInt8, 2 * bytes))  # pins
@@ -9,6 +9,8 @@ function simulate(steps, bytes)
         copyto!(array, inputs[1:bytes])  # uploads
         CUDA.launch()
         result = Array(array)  # downloads
+        CUDA.launch()
+        Solver.converged(array)
     end
 end
 
