@@ -7,6 +7,7 @@
 #include <shared_mutex>
 
 #include "stacks/catalog.hpp"
+#include "stacks/julia.hpp"
 #include "stacks/module_reader.hpp"
 #include "stacks/python.hpp"
 
@@ -16,6 +17,7 @@ struct Process {
   // A forked child must take none of the locks in here, because it may have inherited them locked.
   const pid_t owner = getpid();
   const Python python;
+  Julia julia;
   Catalog catalog;
   std::shared_mutex adding;  // Held while a call adds its stack, so that the catalog is not cleared meanwhile.
   std::atomic<std::uint32_t> clearings = 0;

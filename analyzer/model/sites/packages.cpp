@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analyzer/base/function_names.hpp"
+#include "analyzer/model/sites/julia.hpp"
 
 namespace memtoll::sites {
 namespace {
@@ -58,6 +59,7 @@ bool only_runs_the_program(std::string_view path) {
 }
 
 bool is_plumbing(const Frame& frame) {
+  if (frame.language == Language::julia) return julia_owner(frame) == Owner::framework;
   const std::string file = with_slashes(frame.file);
   if (only_runs_the_program(file)) return true;
   std::string_view path = package_path(file);
