@@ -40,6 +40,8 @@ void Recorder::start_afresh(bool driver_started) {
   taken_over_ = ever_displaced_ = uses_um_ = false;
   calls_without_records_ = maybe_captured_calls_ = 0;
   tracing_ = true;
+  light_state_.is_exiting = false;
+  light_state_.step = 0;
 }
 
 bool Recorder::resume() {

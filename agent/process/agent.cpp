@@ -25,8 +25,6 @@
 namespace memtoll::agent {
 namespace {
 
-constexpr std::uint32_t kKnownBlockFlags = 0;
-
 // Absolute, because the program may change its directory.
 std::string output_folder() {
   const char* chosen = std::getenv("MEMTOLL_OUTPUT");
@@ -121,7 +119,7 @@ bool make_agent(bool injected) {
 }
 
 std::string begin_block(const char* folder, std::uint32_t flags) {
-  if ((flags & ~kKnownBlockFlags) != 0)
+  if ((flags & ~kLightBlock) != 0)
     return "the agent is older than the Python package.\n  Fix: install memtoll again.";
   if (!Driver::load()) {
     return "this machine has no NVIDIA driver (libcuda.so.1).\n  Fix: run it where `nvidia-smi` shows a GPU.";

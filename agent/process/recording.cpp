@@ -8,7 +8,6 @@
 #include "memtoll/reasons.hpp"
 #include "process/clock.hpp"
 #include "process/facts.hpp"
-#include "process/intervals.hpp"
 #include "process/message.hpp"
 #include "process/system_call_guard.hpp"
 #include "process/wait_until.hpp"
@@ -86,13 +85,14 @@ void Recording::close() {
 }
 
 // The capture is opened first, so that this work does not slow the block's first calls.
-std::string Recording::begin_block(std::uint32_t /*flags*/) {
+std::string Recording::begin_block(std::uint32_t flags) {
   tells_of_refusal_ = false;
   recording_switch::request(false, Until::paused);
   recording_switch::allow_starts();
   Writer::discard_waiting_records();
   stacks::start_afresh();
   recorder_.start_afresh(driver_.has_started());
+  recorder_.choose_light((flags & kLightBlock) != 0);
   metadata_.start_afresh();
   const Ns origin = now();
   windows_.begin_at(origin, false);
@@ -149,7 +149,7 @@ void Recording::keep_flushing() {
   bool knows_devices = false;
   for (const std::string& error : settings().errors) tell_user("ignoring a setting in", error);
   const auto is_ending = [this] { return ending_since_ != 0 && !has_released_cupti(); };
-  for (tell_of_refusal(); flush_thread_.sleep(is_ending() ? kEndingInterval : kFlusherInterval); tell_of_refusal()) {
+  for (tell_of_refusal(); flush_thread_.sleep(is_ending() ? kEndingInterval : controller_.time_to_next_step()); tell_of_refusal()) {
     controller_.step();
     sampler_.wake_if_recording();
     if (!knows_devices && recorder_.driver_started()) knows_devices = driver_.note_facts(metadata_);

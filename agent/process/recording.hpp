@@ -15,6 +15,8 @@
 
 namespace memtoll::agent {
 
+inline constexpr std::uint32_t kLightBlock = 1;  // The only flag of memtoll_begin_block.
+
 // Flushing and writing have separate threads, so that a stalled disk does not stop the flushes, and a stalled CUPTI
 // does not stop the commits.
 class Recording {

@@ -14,6 +14,7 @@ from memtoll import _command
 from memtoll._command import Error
 
 _LONGEST_REASON = 8192
+_LIGHT_BLOCK = 1
 _NVTX_VARIABLE = "NVTX_INJECTION64_PATH"
 # A library's module, and a function there that makes an NVTX mark.
 _NVTX_MARKS = {"torch.cuda.nvtx": "mark", "cupy.cuda.nvtx": "Mark", "nvtx": "mark"}
@@ -66,14 +67,14 @@ def _offer_nvtx() -> None:
         os.unsetenv(_NVTX_VARIABLE)
 
 
-def begin_block(folder: Path, flags: int = 0) -> None:
+def begin_block(folder: Path, light: bool) -> None:
     """Raises Error if the block cannot be recorded. After any exception, the block needs no end."""
     _refuse_beside_other_tools()
     library = _library()
     _offer_nvtx()
     why = ctypes.create_string_buffer(b"?", _LONGEST_REASON)
     try:
-        begun = library.memtoll_begin_block(os.fsencode(folder), flags, why, len(why))
+        begun = library.memtoll_begin_block(os.fsencode(folder), _LIGHT_BLOCK if light else 0, why, len(why))
     except BaseException:  # Python takes a KeyboardInterrupt as the call returns.
         if not why.value:
             end_block(hurry=True)

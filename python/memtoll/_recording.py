@@ -41,10 +41,11 @@ def _remove(folder: Path, owner: int) -> None:
 class Recording:
     """What `record` returns. It records the one `with` block that it is used for."""
 
-    def __init__(self, output: str | os.PathLike[str] | None = None) -> None:
+    def __init__(self, output: str | os.PathLike[str] | None = None, light: bool = False) -> None:
         self.problem: str | None = None
         """Why the block is not recorded, or None."""
         self._output = output
+        self._light = light
         self._folder: _Folder | None = None
         self._source_roots: list[str] = []
         self._process: int | None = None
@@ -86,7 +87,7 @@ class Recording:
         self._process = os.getpid()
         try:
             self._folder = _Folder(self._output)
-            _agent.begin_block(self._folder.path)
+            _agent.begin_block(self._folder.path, self._light)
         except Error as error:
             self.problem = str(error)
         except OSError as error:
@@ -100,10 +101,11 @@ class Recording:
         self._folder = None
 
 
-def record(*, output: str | os.PathLike[str] | None = None) -> Recording:
+def record(*, output: str | os.PathLike[str] | None = None, light: bool = False) -> Recording:
     """Records the CUDA calls that all threads of this process make during a `with` block.
 
     The capture is temporary, unless `output` names a folder to keep it below. If the block cannot be recorded, it runs
-    all the same, after a NotRecordedWarning.
+    all the same, after a NotRecordedWarning. With `light`, every copy and wait is counted, but GPU work is recorded only
+    in short windows, which costs far less.
     """
-    return Recording(output)
+    return Recording(output, light)

@@ -67,6 +67,9 @@ class Replay {
         ring_(ring_size(timeline)),
         shifted_(timeline.active.start) {
     gpu_until_.fill(kNever);
+    // The time between a filter's spans is no pause: the events in it are replayed too.
+    if (timeline.windows.size() > 1 && std::ranges::none_of(timeline.groups, &Group::background))
+      later_windows_ = std::span(timeline.windows).subspan(1);
     const TimelineEdits& edits = scenario.edits;
     plans_.reserve(edits.by_group.size() + edits.gaps.size());
     for (const auto& [id, edit] : edits.by_group) {
@@ -84,6 +87,7 @@ class Replay {
 
   void run(std::span<const TimelineNode> nodes, std::span<const NodeDurations> durations) {
     for (std::size_t at = 0; at < nodes.size(); ++at, ++index_) {
+      if (!later_windows_.empty()) follow_pauses(nodes[at]);
       if (EditedGroup* plan = plan_of_[nodes[at].group]) {
         run_edited(nodes[at], durations[at], *plan);
       } else {
@@ -118,6 +122,16 @@ class Replay {
   static std::size_t ring_size(const Timeline& timeline) { return std::bit_ceil(timeline.longest_link + 1); }
 
   Finish earlier(NodeOffset back) const { return back == 0 ? Finish{} : ring_[(index_ - back) & (ring_.size() - 1)]; }
+
+  // The program went on during a pause, so work that a fix leaves queued cannot finish there for free. After a pause,
+  // no thread is further ahead of its recording than the slowest part of the program was.
+  [[gnu::noinline]] void follow_pauses(const TimelineNode& node) {
+    const auto begun = std::ranges::upper_bound(later_windows_, node.start, {}, &Interval::start) - later_windows_.begin();
+    later_windows_ = later_windows_.subspan(begun);
+    for (std::size_t thread = 0; begun > 0 && thread < replayed_.size(); ++thread)
+      replayed_[thread].end = std::max(replayed_[thread].end, recorded_[thread].end + end_ - recorded_end_);
+    recorded_end_ = std::max({recorded_end_, node.end, node.op_end});
+  }
 
   [[gnu::noinline]] void run_edited(const TimelineNode& node, NodeDurations timing, EditedGroup& plan) {
     const bool first = !std::exchange(plan.started, true);
@@ -221,6 +235,8 @@ class Replay {
   Ns shifted_;    // The replayed start of the latest call.
   Ns shift_ = 0;  // How far that lies from its recorded start.
   Ns end_ = kNever;
+  std::span<const Interval> later_windows_;  // Those that have not begun yet.
+  Ns recorded_end_ = kNever;                 // Of the nodes so far. It is kept only while there are later windows.
 };
 
 void replay_in_one_pass(const Timeline& timeline, std::span<Scenario* const> scenarios, OverheadMode mode) {

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cmath>
 #include <ranges>
-#include <utility>
 
 #include "analyzer/base/text.hpp"
 
@@ -47,6 +46,19 @@ Saving widened(Saving saving, double error) {
   return {std::max<Ns>(0, saving.expected - reach(saving.low)), saving.expected, saving.expected + reach(saving.high)};
 }
 
+light::Scale scale_of(const Timeline& timeline, const Proposal& proposal) {
+  std::vector<GroupId> groups;
+  for (const auto& [group, edit] : proposal.edits.high.by_group) groups.push_back(group);
+  return proposal.is_priced ? light::Scale() : light::scale_of(timeline, groups, proposal.finding.phase);
+}
+
+void scale_calls(Finding& finding, light::Scale scale) {
+  finding.count = times(finding.count, scale.calls);
+  finding.bytes = times(finding.bytes, scale.bytes);
+  finding.blocked = times(finding.blocked, scale.bytes);
+  finding.waited = times(finding.waited, scale.calls);
+}
+
 void estimate_finding(const Trace& trace, const Timeline& timeline, std::span<const GroupId> groups, Finding& finding) {
   const light::Scale scale = light::scale_of(timeline, groups, finding.phase);
   const double steps = finding.phase == Phase::loop ? timeline.whole_run->steps : scale.calls;
@@ -57,10 +69,8 @@ void estimate_finding(const Trace& trace, const Timeline& timeline, std::span<co
   finding.steps = times(finding.steps, steps);
   finding.span = real_span(trace, finding.span);
   finding.details["count_in_windows"] = static_cast<std::int64_t>(finding.count);
-  const std::uint64_t seen = std::exchange(finding.count, times(finding.count, scale.calls));
-  finding.bytes = times(finding.bytes, scale.bytes);
-  finding.blocked = times(finding.blocked, scale.bytes);
-  finding.waited = times(finding.waited, scale.calls);
+  const std::uint64_t seen = finding.count;
+  scale_calls(finding, scale);
   if (finding.count == seen && seen > 0) return;
   if (finding.phase == Phase::loop) finding.once = false;
   finding.what +=
@@ -104,9 +114,7 @@ void estimate_costs(const Trace& trace, const light::WholeRun& run, Costs& costs
 
 void share_one_time_costs(const Timeline& timeline, std::vector<Proposal>& proposals) {
   for (Proposal& proposal : proposals) {
-    std::vector<GroupId> groups;
-    for (const auto& [group, edit] : proposal.edits.high.by_group) groups.push_back(group);
-    const double scale = light::scale_of(timeline, groups, proposal.finding.phase).bytes;
+    const double scale = scale_of(timeline, proposal).bytes;
     for (const Bound bound : kBounds) {
       Ns& cost = proposal.edits[bound].cost;
       if (cost > 0 && !proposal.cost_grows && proposal.finding.phase == Phase::loop) cost = times(cost, 1 / scale);
@@ -135,6 +143,12 @@ void estimate_findings(const Trace& trace, const Timeline& timeline, std::vector
     selected.head_starts.emplace(selected.head_starts.begin() + place);
     (proposal.always_report ? selected.findings : selected.not_worth_fixing).push_back(std::move(proposal.finding));
   }
+}
+
+Finding for_whole_run(const Timeline& timeline, const Proposal& proposal) {
+  Finding finding = proposal.finding;
+  scale_calls(finding, scale_of(timeline, proposal));
+  return finding;
 }
 
 void estimate_report(const Trace& trace, const Timeline& timeline, Report& report) {

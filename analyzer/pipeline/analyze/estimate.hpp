@@ -7,7 +7,7 @@
 
 namespace memtoll {
 
-// All three need `timeline.whole_run`, and are called in this order.
+// All of these need `timeline.whole_run`. The first three are called in this order.
 
 // What a fix costs once is paid by the whole run, so the windows must bear only their share of it.
 void share_one_time_costs(const Timeline& timeline, std::vector<Proposal>& proposals);
@@ -18,5 +18,8 @@ void estimate_findings(const Trace& trace, const Timeline& timeline, std::vector
 
 // Scales the report's steps, times and costs, and gives it the totals that were counted.
 void estimate_report(const Trace& trace, const Timeline& timeline, Report& report);
+
+// The proposal's finding, with the calls, bytes and times of the whole run.
+Finding for_whole_run(const Timeline& timeline, const Proposal& proposal);
 
 }  // namespace memtoll

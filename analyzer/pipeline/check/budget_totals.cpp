@@ -25,7 +25,7 @@ std::uint64_t per_step(std::uint64_t amount, std::uint64_t steps) {
 
 bool covers(const Suppression& suppression, const diff::Calls& calls) {
   const auto is_named = [&](const std::string& rule) { return suppression.covers(rule); };
-  const bool any_rule = suppression.rule.empty() || suppression.rule == "*";
+  const bool any_rule = calls.any_rule || suppression.rule.empty() || suppression.rule == "*";
   return (any_rule || std::ranges::any_of(calls.rules, is_named)) && suppression.covers(calls.site);
 }
 

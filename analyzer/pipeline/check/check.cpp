@@ -27,6 +27,13 @@ NotSeen lacks_events(std::string what) {
           .next_step = "Check the captures themselves."};
 }
 
+NotSeen lacks_order_of_calls(std::string what) {
+  return {.what = std::move(what),
+          .code = std::string(gap_code::between_windows),
+          .reason = "A light recording counts copies and waits, but does not know which wait completes which copy.",
+          .next_step = "Record without --light."};
+}
+
 NotSeen lacks_loop(const Run& run) {
   if (run.is_from_before_phases()) {
     return {.what = "the loop",
@@ -215,6 +222,8 @@ class Checker {
         checked.amount = std::max<std::uint64_t>(totals_.all(budget), loop->mean_step());
     } else if (run_.events) {
       checked.gaps = gaps_in_times(run_);
+      // A light recording only estimates its steps, and a count for each step must be exact.
+      if (run_.events->is_light && budget != Budget::step_blocked_time) return;
       if (budget == Budget::step_pageable_bytes || budget == Budget::step_waits)
         add_new(checked.gaps, gaps_in_pageable_bytes(run_));
       checked.amount = totals_.counted(budget);
@@ -228,21 +237,27 @@ class Checker {
 
   // Whether a copy blocks depends on the kind of its memory, so that must be known too.
   void measure_waits(BudgetResult& checked) {
-    checked.gaps = gaps_in_times(run_);
+    const bool is_light = run_.report.gap(gap_code::between_windows) != nullptr;
+    checked.gaps = is_light ? gaps_in(run_, {Source::api_calls}) : gaps_in_times(run_);
     add_new(checked.gaps, gaps_in_pageable_bytes(run_));
-    if (run_.events) {
+    std::erase_if(checked.gaps, [](const NotSeen& gap) { return gap.code == gap_code::graphs_between_windows; });
+    if (run_.events && !is_light) {
       checked.amount = totals_.counted(checked.budget);
       checked.suppressed = totals_.all(checked.budget) - totals_.counted(checked.budget);
       return;
     }
     const auto [least, most] = diff::bounds_of_waits(run_.report);
-    if (most > checked.limit && least <= checked.limit) {
-      return checked.gaps.push_back(
-          lacks_events(fmt::format("where between {} and {} the number of waits lies", least, most)));
+    const std::uint64_t suppressed = run_.events ? totals_.all(checked.budget) - totals_.counted(checked.budget) : 0;
+    const std::uint64_t allowed = checked.limit.value_or(0) + suppressed;
+    if (most > allowed && least <= allowed) {
+      NotSeen gap = lacks_events(fmt::format("where between {} and {} the number of waits lies", least, most));
+      return checked.gaps.push_back(is_light ? lacks_order_of_calls(gap.what) : gap);
     }
-    subtract_suppressed(checked, most <= checked.limit ? most : least);
-    if (least != most)
-      result_.notes.push_back(fmt::format("A summary tells only that the host waited {} to {} times.", least, most));
+    subtract_suppressed(checked, most <= allowed ? most : least);
+    if (least != most) {
+      result_.notes.push_back(fmt::format("{} tells only that the host waited {} to {} times.",
+                                          is_light ? "A light recording" : "A summary", least, most));
+    }
   }
 
   void subtract_suppressed(BudgetResult& checked, std::uint64_t total) const {

@@ -10,7 +10,9 @@
 #include "analyzer/model/timeline/timeline.hpp"
 #include "analyzer/pipeline/analyze/analyze.hpp"
 #include "analyzer/pipeline/analyze/costs.hpp"
+#include "analyzer/pipeline/analyze/estimate.hpp"
 #include "analyzer/pipeline/diff/gaps.hpp"
+#include "analyzer/pipeline/diff/whole_run.hpp"
 #include "analyzer/pipeline/merge/ranks.hpp"
 
 namespace memtoll::diff {
@@ -63,9 +65,9 @@ void merge(std::map<std::string, Finding>& all, const Finding& more) {
 }
 
 void add_matches(const std::vector<Proposal>& proposals, std::vector<Calls>& by_group,
-                 std::map<std::string, Finding>& matches) {
+                 const Timeline& timeline, std::map<std::string, Finding>& matches) {
   for (const Proposal& proposal : proposals) {
-    merge(matches, proposal.finding);
+    merge(matches, timeline.whole_run ? for_whole_run(timeline, proposal) : proposal.finding);
     for (const auto& [group, edit] : proposal.edits.high.by_group) by_group[group].rules.emplace(proposal.finding.rule);
   }
 }
@@ -121,7 +123,7 @@ std::vector<Calls> Events::add(const Analysis& process) {
   const Ns origin = origin_of(trace.facts);
   if (length(timeline.active) > 0) {
     ++working;
-    last_event = std::max(last_event, origin + timeline.active.end);
+    last_event = std::max(last_event, origin + process.report.processes.front().active.end);
   }
   for (const Finding& finding : process.report.findings) {
     if (!finding.suspected) first_finding = std::min(first_finding, origin + finding.span.start);
@@ -136,11 +138,13 @@ std::vector<Calls> Events::add(const Analysis& process) {
     uses_jax = uses_jax || timeline.location(group).framework == Framework::jax;
     if (group.is_copy() && group.api == 0) copies_without_calls += group.sums.count;
   }
-  add_matches(process.proposals, own, matches);
+  add_matches(process.proposals, own, timeline, matches);
   for (GroupId id = 0; id < own.size(); ++id) {  // A wait that only completes a copy gets that copy's rules.
     const GroupId copy = timeline.groups[id].follows;
     if (copy != kNoGroup) own[id].rules.insert(own[copy].rules.begin(), own[copy].rules.end());
   }
+  if (timeline.whole_run) own = calls_of_whole_run(trace, timeline, std::move(own));
+  is_light = is_light || trace.light;
   // Drop the groups that a filter excluded. They have no name.
   std::erase_if(own, [](const Calls& some) { return some.api.empty() && some.kernel.empty() && !some.is_copy; });
   for (const Calls& some : own) merge(calls, some);
@@ -156,7 +160,7 @@ std::vector<Calls> Events::add(const Analysis& process) {
   managed_memory = managed_memory || has_managed_memory(trace);
   all_allocations = all_allocations && trace.source(Source::allocations).recorded();
   in_windows = in_windows || !timeline.windows.empty();
-  longest_recorded = std::max(longest_recorded, timeline.recorded_length(timeline.active));
+  longest_recorded = std::max(longest_recorded, timeline.whole_run ? length(timeline.whole_run->active) : timeline.recorded_length(timeline.active));
   return own;
 }
 

@@ -37,6 +37,7 @@ struct Calls {
   HostWaits waits;              // Only in one process's calls.
   Interval span;                // Since 1970, by the clock of its host.
   std::set<std::string> rules;  // The rules whose fix would change these calls.
+  bool any_rule = false;        // A light recording has seen too little of them to say which rules match.
 };
 
 struct Launches {
@@ -66,6 +67,7 @@ struct Events {
   std::uint64_t copies_without_calls = 0;
   bool managed_memory = false;
   bool uses_jax = false;
+  bool is_light = false;  // Some process has only the counts of its calls, and estimates.
   bool all_allocations = true;  // Allocations were recorded, so no managed memory can have gone unnoticed.
   bool in_windows = false;      // Pauses or a filter cut a process into pieces.
   Ns longest_recorded = 0;      // The CUDA activity of the longest process, within those pieces.
