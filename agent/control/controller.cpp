@@ -72,24 +72,30 @@ void Controller::follow_timers() {
   if (duration && phase_ == Phase::recording && time_in_phase() >= *duration) recording_switch::set(false);
 }
 
-// A window's times lie inside those in which its calls are stored.
+// The schedule stands still while a switch is put off, so that a late window is not cut short.
 void Controller::follow_schedule() {
-  const bool was_open = schedule_->is_open();
-  schedule_->advance(read_clock(CLOCK_REALTIME), recorder_.was_called_in_window(), recorder_.light_state().step);
-  if (schedule_->is_open() == was_open) return;
-  if (was_open) windows_.close_until_next(now());
-  recorder_.set_window(!was_open);
-  nvtx::mute_between_windows(was_open);
-  if (!was_open) windows_.open(now());
+  const auto advance = [this] {
+    schedule_->advance(read_clock(CLOCK_REALTIME), recorder_.was_called_in_window(), recorder_.light_state().step);
+  };
+  if (schedule_->is_open() == in_window_) advance();
+  if (schedule_->is_open() == in_window_) return;
+  const std::optional<Ns> time = recorder_.try_to_set_window(!in_window_);
+  if (!time) return;
+  in_window_ = !in_window_;
+  in_window_ ? windows_.open(*time) : windows_.close_until_next(*time);
+  nvtx::mute_between_windows(!in_window_);
+  if (in_window_) advance();
 }
 
 Ns Controller::time_to_next_step() const {
   if (!schedule_) return kFlusherInterval;
+  if (schedule_->is_open() != in_window_) return kMillisecond;
   return std::clamp(schedule_->next_change() - read_clock(CLOCK_REALTIME), kMillisecond, kFlusherInterval);
 }
 
 void Controller::enter(Phase phase) {
   schedule_.reset();
+  in_window_ = true;
   if (recorder_.is_light()) schedule_.emplace(settings().light_window, settings().light_period);
   nvtx::mute_between_windows(false);
   phase_ = phase;

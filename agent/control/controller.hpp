@@ -37,6 +37,7 @@ class Controller {
   Ns phase_start_ = 0;  // This time and `delay_end_` are on the monotonic clock.
   std::optional<Ns> delay_end_;
   std::optional<WindowSchedule> schedule_;  // While a light recording runs.
+  bool in_window_ = true;
 };
 
 }  // namespace memtoll::agent

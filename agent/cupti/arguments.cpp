@@ -31,15 +31,17 @@ Value at(const void* parameters, int word) {
 
 // A source or destination that is a CUDA array or a symbol has the address 0.
 Arguments copy_between(std::uint64_t dst, std::uint64_t src, std::uint64_t bytes, int kind) {
-  if (kind == cudaMemcpyDeviceToDevice) return {.address = src, .amount = bytes, .direction = Direction::dtod};
+  if (kind == cudaMemcpyDeviceToDevice)
+    return {.address = src, .amount = bytes, .gpu_side = dst, .direction = Direction::dtod};
   if (kind == cudaMemcpyDeviceToHost || src == 0)
-    return {.address = dst, .amount = bytes, .direction = Direction::dtoh, .touches_host = dst != 0};
+    return {.address = dst, .amount = bytes, .gpu_side = src, .direction = Direction::dtoh, .touches_host = dst != 0};
   if (kind == cudaMemcpyDefault && dst != 0)
     return {.address = src, .amount = bytes, .destination = dst, .touches_host = true};
   const Direction direction = kind == cudaMemcpyHostToHost ? Direction::htoh : Direction::htod;
   return {.address = src,
           .amount = bytes,
           .destination = direction == Direction::htoh ? dst : 0,
+          .gpu_side = direction == Direction::htoh ? 0 : dst,
           .direction = direction,
           .touches_host = true};
 }

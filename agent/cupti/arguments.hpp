@@ -8,10 +8,11 @@
 namespace memtoll::agent {
 
 struct Arguments {
-  std::uint64_t address = 0;  // The first five fields mean the same as in CallRecord.
+  std::uint64_t address = 0;  // The first six fields mean the same as in CallRecord.
   std::uint64_t amount = 0;
   std::uint64_t destination = 0;
   Hint hint{};
+  std::uint64_t gpu_side = 0;
   Direction direction = Direction::unknown;
   void* stream = nullptr;
   bool has_stream = false;

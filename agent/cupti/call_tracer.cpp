@@ -1,6 +1,7 @@
 #include "cupti/call_tracer.hpp"
 
 #include <optional>
+#include <utility>
 
 #include "host/call_marks.hpp"
 #include "process/clock.hpp"
@@ -45,7 +46,7 @@ struct DefaultStream {
 struct ThreadState {
   const TracedApi* open = nullptr;  // The outermost call in progress.
   std::uint32_t recording = 0;
-  std::uint32_t window = 0;
+  bool is_inside_gate = false;
   CallRecord call;
   std::optional<PagingReading> paging;
   PollRun polls;
@@ -68,40 +69,37 @@ int result_of(const CUpti_CallbackData& data) {
 
 }  // namespace
 
-// A call gets no exit callback if its callbacks are turned off while it runs. That happens to all calls at a pause, and
-// to those that are not counted at the end of a window.
-bool CallTracer::is_current(const TracedApi& traced, std::uint32_t recording, std::uint32_t window) const {
-  return recording == recording_.load(std::memory_order_relaxed) &&
-         (traced.is_counted || window == window_.load(std::memory_order_relaxed));
-}
-
 void CallTracer::enter(const TracedApi& traced, const CUpti_CallbackData& data) {
   ThreadState& state = this_thread;
-  const std::uint32_t window = window_.load(std::memory_order_relaxed);
-  const bool in_window = window % 2 == 1;
-  if (!in_window && !traced.is_counted) return;
-  if (is_nested(state, traced, data) && is_current(*state.open, state.recording, state.window)) {
+  const std::uint32_t recording = recording_.load(std::memory_order_relaxed);
+  if (state.recording == recording && is_nested(state, traced, data)) {
     // The GPU's record carries the correlation id of the inner driver call. That is usually the same as the id of the
     // runtime call around it.
     if (traced.api.traits.role == state.open->api.traits.role) state.call.correlation = data.correlationId;
     return;
   }
-  if (marks_calls_) host::CallMarks::enter();
-  if (in_window && !was_called_in_window()) called_in_window_ = true;
+  // A wait gives the GPU no work, and can last for long. So a switch need not wait for it.
+  if (state.is_inside_gate && state.recording == recording) gate_.leave();
+  state.is_inside_gate = !is_wait(traced.api.traits.role);
+  if (state.is_inside_gate) gate_.enter();
+  const bool in_window = in_window_.load(std::memory_order_relaxed);
   state.open = &traced;
-  state.recording = recording_.load(std::memory_order_relaxed);
-  state.window = window;
+  state.recording = recording;
   state.call = {.api = &traced.api,
                 .correlation = data.correlationId,
-                .thread = thread_id(),
                 .is_stored = in_window,
                 .is_counted = traced.is_counted && counts_.load(std::memory_order_relaxed)};
+  if (!in_window && !state.call.is_counted) return;
+  if (marks_calls_) host::CallMarks::enter();
+  if (in_window && !was_called_in_window()) called_in_window_ = true;
+  state.call.thread = thread_id();
   state.paging.reset();
   if (traced.api.traits.role == ApiRole::copy && traced.read != nullptr && data.functionParams != nullptr) {
     const Arguments copy = traced.read(data.functionParams);
     state.call.address = copy.address;
     state.call.amount = copy.amount;
     state.call.destination = copy.destination;
+    state.call.gpu_side = copy.gpu_side;
     state.call.direction = copy.direction;
     if (in_window && copy.touches_host && copy.amount >= kMinPagedCopyBytes) state.paging = start_paging();
   }
@@ -113,11 +111,15 @@ void CallTracer::enter(const TracedApi& traced, const CUpti_CallbackData& data) 
 
 void CallTracer::exit(const TracedApi& traced, const CUpti_CallbackData& data) {
   ThreadState& state = this_thread;
-  if (state.open != &traced || !is_current(traced, state.recording, state.window)) return;
+  if (state.open != &traced || state.recording != recording_.load(std::memory_order_relaxed)) return;
   CallRecord& call = state.call;
-  call.end = finished(call.start);
+  const bool is_wanted = call.is_stored || call.is_counted;
+  if (is_wanted) call.end = finished(call.start);
   state.open = nullptr;
+  if (std::exchange(state.is_inside_gate, false)) gate_.leave();
   call.result = result_of(data);
+  if (traced.api.traits.role == ApiRole::launch && call.result == CUDA_SUCCESS) graphs_.count_launch();
+  if (!is_wanted) return end_polls();
   const Ns start = call.start;  // A run of polls moves it.
   is_poll(traced.api.traits.role) ? poll(call, traced, data) : queue(call, traced, data);
   if (marks_calls_) host::CallMarks::leave(start, call.end);
@@ -126,13 +128,12 @@ void CallTracer::exit(const TracedApi& traced, const CUpti_CallbackData& data) {
 void CallTracer::queue(CallRecord& call, const TracedApi& traced, const CUpti_CallbackData& data) {
   const ThreadState& state = this_thread;
   if (state.paging) record_paging(*state.paging, call);
-  if (state.polls.row.amount != 0) end_polls();
+  end_polls();
   if (traced.api.traits.role != ApiRole::copy) describe(call, traced, data);
   if (call.stack == 0) call.stack = stacks::capture(call.end - call.start);
   call.maybe_captured = graphs_.is_capturing();
   // The copies in a graph get their lines from the calls that captured them, so those are stored between windows too.
   if (call.maybe_captured && traced.api.traits.role == ApiRole::copy) call.is_stored = true;
-  if (traced.api.traits.role == ApiRole::launch && call.result == CUDA_SUCCESS) graphs_.count_launch();
   CallQueue::push(call);
 }
 
@@ -142,12 +143,13 @@ void CallTracer::exit_graph_step(const TracedApi& traced, const CUpti_CallbackDa
 
 void CallTracer::forget_open_calls() {
   recording_.fetch_add(1, std::memory_order_relaxed);
+  gate_.forget_threads();
   graphs_.forget_captures();
 }
 
 void CallTracer::set_window(bool open) {
   if (open) called_in_window_ = false;
-  if (open != (window_ % 2 == 1)) ++window_;
+  in_window_ = open;
 }
 
 // The arguments of a call that failed may be bad pointers and dead handles. Both APIs use 600 for "not ready".
@@ -197,6 +199,7 @@ void CallTracer::poll(CallRecord& call, const TracedApi& traced, const CUpti_Cal
 }
 
 void CallTracer::end_polls() {
+  if (this_thread.polls.row.amount == 0) return;
   this_thread.polls.queue(true);
   this_thread.polls = {};
 }

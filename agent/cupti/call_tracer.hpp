@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "control/settings.hpp"
+#include "cupti/gate.hpp"
 #include "cupti/library.hpp"
 #include "cupti/traced_apis.hpp"
 
@@ -31,10 +32,10 @@ class CallTracer {
   bool was_called_in_window() const { return called_in_window_.load(std::memory_order_relaxed); }
 
   std::uint64_t mapped_host_bytes() const { return mapped_host_bytes_.load(std::memory_order_relaxed); }
+  Gate& gate() { return gate_; }
   GraphWatch& graphs() { return graphs_; }
 
  private:
-  bool is_current(const TracedApi& traced, std::uint32_t recording, std::uint32_t window) const;
   void describe(CallRecord& call, const TracedApi& traced, const CUpti_CallbackData& data);
   void queue(CallRecord& call, const TracedApi& traced, const CUpti_CallbackData& data);
   void poll(CallRecord& call, const TracedApi& traced, const CUpti_CallbackData& data);
@@ -44,9 +45,10 @@ class CallTracer {
   const bool marks_calls_ = !settings().no_host_sampling;
   std::atomic<std::uint64_t> mapped_host_bytes_{0};
   std::atomic<std::uint32_t> recording_{0};  // Changes when callbacks are turned on again after a pause.
-  std::atomic<std::uint32_t> window_{1};     // Changes when a window opens or closes, and is odd while one is open.
+  std::atomic<bool> in_window_{true};
   std::atomic<bool> counts_{false};
   std::atomic<bool> called_in_window_{false};
+  Gate gate_;
   GraphWatch graphs_;
 };
 

@@ -1,5 +1,7 @@
 #include "cupti/client.hpp"
 
+#include <unistd.h>
+
 #include <array>
 #include <cstdlib>
 #include <utility>
@@ -55,25 +57,35 @@ std::optional<Refusal> Client::open(bool late, bool has_open_buffers) {
   return std::nullopt;
 }
 
+// A stop must not wait for long. If a thread stays in its call, the records go off beside it.
 void Client::close(bool taken_over) {
+  constexpr int kTries = 10;
+  constexpr int kRetryMicroseconds = 1000;
   host::CallMarks::set_traced(false);
+  if (!is_subscribed() && !taken_over) TracedApis::disable_records(cupti);
+  for (int tries = 0; is_subscribed() && tries < kTries && !calls.gate().try_to_close(); ++tries)
+    usleep(kRetryMicroseconds);
+  calls.set_counting(false);
+  calls.set_window(false);
+  if (!taken_over) disable_records();
+  calls.gate().open();
   if (is_subscribed()) set_callbacks(false);
-  if (taken_over) return;
-  if (!is_subscribed()) TracedApis::disable_records(cupti);
-  disable_records();
 }
 
-// The records are on whenever calls are stored, so that no stored call lacks its GPU work.
-void Client::set_window(bool open) {
+// The callbacks of launches stay on. If they are switched too, CUPTI 13.0 begins to drop the entry callbacks of other
+// calls after about 2,000 windows.
+std::optional<Ns> Client::try_to_set_window(bool open) {
+  if (!calls.gate().try_to_close()) return std::nullopt;
   if (open) {
     for (const CUpti_ActivityKind kind : kKinds) cupti.enable(kind);
-    apis.set_window_callbacks(cupti, subscriber_, true);
+  } else {
+    disable_records();
   }
   calls.set_window(open);
   host::CallMarks::set_traced(open);
-  if (open) return;
-  apis.set_window_callbacks(cupti, subscriber_, false);
-  disable_records();
+  const Ns time = now();
+  calls.gate().open();
+  return time;
 }
 
 void Client::disable_records() const {

@@ -40,9 +40,9 @@ class Client {
   // Turns off what `open` turned on. If another client has taken over the activity records, they stay enabled for it.
   void close(bool taken_over);
   void unsubscribe();
-  // For a light recording, between `open` and `close`. Turns the GPU's records, and the callbacks that only they need,
-  // on or off.
-  void set_window(bool open);
+  // For a light recording, between `open` and `close`. Turns the GPU's records on or off, and returns the time at which
+  // it did. It returns nothing if a thread is in a call for now.
+  std::optional<Ns> try_to_set_window(bool open);
   // Makes the next `open` note all its sources again, for a new capture.
   void start_afresh() { had_callbacks_ = had_call_records_ = false; }
 

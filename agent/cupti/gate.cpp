@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "process/clock.hpp"
 #include "process/system_call_guard.hpp"
 
@@ -13,6 +15,8 @@ constexpr Ns kPoll = 20 * kMicrosecond;
 constexpr Ns kLongestWaitForOthers = 5 * kMillisecond;
 constexpr Ns kLongestClosing = 100 * kMillisecond;
 constexpr Ns kLongestSwitch = kSecond;
+constexpr Ns kShortestRest = 50 * kMillisecond;
+constexpr Ns kLongestRest = 5 * kSecond;
 
 template <class Condition>
 bool holds_within(Ns time, Condition holds) {
@@ -40,13 +44,21 @@ void Gate::enter() {
 }
 
 bool Gate::try_to_close() {
+  if (inside_ > 0 && read_clock(CLOCK_MONOTONIC) < rest_until_) return false;
   state_ = State::closing;
   bool is_empty = false;
-  holds_within(kLongestClosing, [&] { return (is_empty = inside_ == 0) || state_ != State::closing; });
-  State closing = State::closing;
-  if (is_empty && state_.compare_exchange_strong(closing, State::closed)) return true;
-  open();
-  return false;
+  holds_within(kLongestClosing, [&] {
+    is_empty = inside_ <= 0;
+    return is_empty || state_ != State::closing;
+  });
+  State seen = State::closing;
+  if (!state_.compare_exchange_strong(seen, is_empty ? State::closed : State::open)) {
+    rest_ = std::clamp(2 * rest_, kShortestRest, kLongestRest);
+    rest_until_ = read_clock(CLOCK_MONOTONIC) + rest_;
+    return false;
+  }
+  if (is_empty) rest_ = 0;
+  return is_empty;
 }
 
 }  // namespace memtoll::agent

@@ -97,7 +97,7 @@ void Recorder::on_call(CUpti_CallbackDomain domain, CUpti_CallbackId id, const C
   if (traced->resets_device) {
     if (entering) client_->cupti.flush_all(0);
     client_->calls.graphs().forget_captures();
-    light_state_.resumed_at = now();
+    light_state_.reset_at = now();
   } else if (traced->switches_profiler()) {
     // The runtime's call contains the driver's, so both arrive here. A stop takes effect on entry. A start takes effect
     // when the first of the two returns, because CUDA is certain to be initialized by then.

@@ -45,7 +45,7 @@ class Recorder {
   void choose_light(bool light) { wants_light_ = light; }
   bool is_light() const { return recording_ && wants_light_ && client_->is_subscribed(); }
   // For a light recording, which begins with an open window. Only the flush thread calls these two.
-  void set_window(bool open);
+  std::optional<Ns> try_to_set_window(bool open);
   bool was_called_in_window() const { return client_->calls.was_called_in_window(); }
   LightState& light_state() { return light_state_; }
   // Whether another client has taken over the records since `resume`.

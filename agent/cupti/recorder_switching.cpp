@@ -78,8 +78,8 @@ bool Recorder::open(bool late) {
   return true;
 }
 
-void Recorder::set_window(bool open) {
-  if (!shut_down_ && tracing_) client_->set_window(open);
+std::optional<Ns> Recorder::try_to_set_window(bool open) {
+  return shut_down_ || !tracing_ ? std::nullopt : client_->try_to_set_window(open);
 }
 
 void Recorder::pause() {

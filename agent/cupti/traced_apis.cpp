@@ -55,11 +55,6 @@ CUptiResult TracedApis::set_callbacks(const Cupti& cupti, CUpti_SubscriberHandle
                   [&](auto domain, auto id) { return cupti.enable_callback(on ? 1 : 0, subscriber, domain, id); });
 }
 
-void TracedApis::set_window_callbacks(const Cupti& cupti, CUpti_SubscriberHandle subscriber, bool on) const {
-  set_each([](const TracedApi& traced) { return traced.api.traits.role != ApiRole::other && !traced.is_counted; },
-           [&](auto domain, auto id) { return cupti.enable_callback(on ? 1 : 0, subscriber, domain, id); });
-}
-
 void TracedApis::set_profiler_callbacks(const Cupti& cupti, CUpti_SubscriberHandle subscriber) const {
   set_each([](const TracedApi& traced) { return traced.switches_profiler(); },
            [&](auto domain, auto id) { return cupti.enable_callback(1, subscriber, domain, id); });

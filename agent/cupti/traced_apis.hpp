@@ -13,7 +13,7 @@ struct TracedApi {
   Api api;
   ArgumentReader read = nullptr;
   bool per_thread_stream = false;  // The null stream means the calling thread's own.
-  bool is_counted = false;         // A light recording follows it between its windows too.
+  bool is_counted = false;         // A light recording counts it between its windows too.
   bool resets_device = false;
   bool starts_profiler = false;
   bool stops_profiler = false;
@@ -41,8 +41,6 @@ class TracedApis {
   // Sets the callbacks one by one, because enabling a whole domain would make each cudaGetDevice ten times slower.
   // Returns an error only if all of them fail.
   CUptiResult set_callbacks(const Cupti& cupti, CUpti_SubscriberHandle subscriber, bool on) const;
-  // Sets only the callbacks that a light recording does without between its windows.
-  void set_window_callbacks(const Cupti& cupti, CUpti_SubscriberHandle subscriber, bool on) const;
   void set_profiler_callbacks(const Cupti& cupti, CUpti_SubscriberHandle subscriber) const;
   // Traces calls with activity records, for when the agent cannot have callbacks.
   CUptiResult enable_records(const Cupti& cupti) const;

@@ -1,6 +1,7 @@
 #include "light/call_counter.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace memtoll::agent {
 namespace {
@@ -18,8 +19,7 @@ Direction direction_between(MemoryKind src, MemoryKind dst) {
 void CallCounter::flush(Ns drained_at, bool last) {
   if (waiting_.empty()) return;
   if (!memory_) memory_.emplace();
-  const Ns resumed_at = state_.resumed_at;
-  memory_->begin_round(resumed_at != 0 ? std::optional(resumed_at) : std::nullopt, state_.is_exiting);
+  memory_->begin_round(state_.resumed_at, state_.reset_at, state_.is_exiting);
   std::ranges::stable_sort(waiting_, {}, MemoryMap::effective_time);
   const auto later =
       last ? waiting_.end() : std::ranges::lower_bound(waiting_, drained_at, {}, MemoryMap::effective_time);
@@ -46,9 +46,13 @@ std::optional<CopyKind> CallCounter::kind_of(const CallRecord& copy) {
   const auto kind_at = [&](std::uint64_t address) {
     return memory_->kind_at(address, copy.direction != Direction::unknown, copy.start);
   };
-  CopyKind kind{.src = MemoryKind::device, .dst = MemoryKind::device};
-  if (copy.direction == Direction::dtoh) kind.dst = kind_at(copy.address);
-  if (copy.direction != Direction::dtoh && copy.direction != Direction::dtod) kind.src = kind_at(copy.address);
+  // CUDA also takes pinned or managed memory where a call asks for the GPU's.
+  const auto on_gpu = [&](std::uint64_t address) {
+    return memory_->known_kind(address, copy.start).value_or(MemoryKind::device);
+  };
+  CopyKind kind{.src = copy.direction == Direction::dtod ? on_gpu(copy.address) : kind_at(copy.address),
+                .dst = on_gpu(copy.gpu_side)};
+  if (copy.direction == Direction::dtoh) std::swap(kind.src, kind.dst);
   if (copy.destination != 0) kind.dst = kind_at(copy.destination);
   kind.direction = direction_between(kind.src, kind.dst);
   if (kind.direction == Direction::unknown || kind.src == MemoryKind::managed || kind.dst == MemoryKind::managed)

@@ -13,7 +13,8 @@ namespace memtoll::agent {
 // What the writer thread and the flush thread tell each other in a light recording.
 struct LightState {
   std::atomic<Ns> step{0};
-  std::atomic<Ns> resumed_at{0};  // The end of the last pause, or the last reset of a GPU. 0 if there was neither.
+  std::atomic<Ns> resumed_at{0};
+  std::atomic<Ns> reset_at{0};
   std::atomic<bool> is_exiting{false};
 };
 

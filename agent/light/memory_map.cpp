@@ -25,8 +25,9 @@ MemoryMap::MemoryMap() {
     get_attributes_ = dlsym(driver, "cuPointerGetAttributes");
 }
 
-void MemoryMap::begin_round(std::optional<Ns> watched_since, bool is_exiting) {
-  watched_since_ = watched_since;
+void MemoryMap::begin_round(Ns resumed_at, Ns reset_at, bool is_exiting) {
+  resumed_at_ = resumed_at;
+  reset_at_ = reset_at;
   is_exiting_ = is_exiting;
   answers_.clear();
 }
@@ -53,15 +54,20 @@ void MemoryMap::erase(std::uint64_t start, std::uint64_t end, Ns made_before) {
     block = block->second.since <= made_before ? blocks_.erase(block) : std::next(block);
 }
 
+std::optional<MemoryKind> MemoryMap::known_kind(std::uint64_t address, Ns time) const {
+  const auto after = blocks_.upper_bound(address);
+  if (after == blocks_.begin()) return std::nullopt;
+  const Block& block = std::prev(after)->second;
+  const auto lies_between = [&](Ns event) { return block.since < event && event <= time; };
+  if (address >= block.end || lies_between(reset_at_) || lies_between(resumed_at_)) return std::nullopt;
+  return block.kind;
+}
+
 // Memory that no traced call made is nearly always pageable. But it can also be a module's variable, or belong to
 // another process.
 MemoryKind MemoryMap::kind_at(std::uint64_t address, bool is_host, Ns time) {
-  if (auto after = blocks_.upper_bound(address); after != blocks_.begin()) {
-    const Block& block = std::prev(after)->second;
-    const bool outlived_a_pause = watched_since_ && block.since < *watched_since_ && *watched_since_ <= time;
-    if (address < block.end && !outlived_a_pause) return block.kind;
-  }
-  const bool knows_all = !watched_since_ && !overflowed_ && CallQueue::dropped() == 0;
+  if (const std::optional<MemoryKind> kind = known_kind(address, time)) return *kind;
+  const bool knows_all = resumed_at_ == 0 && !overflowed_ && CallQueue::dropped() == 0;
   if (knows_all && is_host) return MemoryKind::pageable;
   const auto [answer, is_new] = answers_.try_emplace(address);
   if (is_new && !is_exiting_) answer->second = ask_driver(address);

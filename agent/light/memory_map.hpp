@@ -14,12 +14,14 @@ class MemoryMap {
  public:
   MemoryMap();
 
-  // `watched_since` is empty if the agent has seen every call since CUDA started. Otherwise, memory may have come and
-  // gone before that time. The driver is asked about what the calls do not explain, unless the process is exiting.
-  void begin_round(std::optional<Ns> watched_since, bool is_exiting);
+  // Memory may have come and gone before the agent last resumed, and a reset of a GPU frees it. Either time is 0 if
+  // that has not happened. The driver is asked about what the calls do not explain, unless the process is exiting.
+  void begin_round(Ns resumed_at, Ns reset_at, bool is_exiting);
 
   // Give it the calls that succeeded, in the order of `effective_time`.
   void add(const CallRecord& call);
+  // Empty unless a call has made the memory there.
+  std::optional<MemoryKind> known_kind(std::uint64_t address, Ns time) const;
   // `is_host` says that the program named this side of the copy as the host's.
   MemoryKind kind_at(std::uint64_t address, bool is_host, Ns time);
 
@@ -39,7 +41,8 @@ class MemoryMap {
   void* get_attributes_ = nullptr;
   std::map<std::uint64_t, Block> blocks_;                                 // By start. They do not overlap.
   std::unordered_map<std::uint64_t, std::optional<MemoryKind>> answers_;  // The driver's, in this round.
-  std::optional<Ns> watched_since_;
+  Ns resumed_at_ = 0;
+  Ns reset_at_ = 0;
   bool is_exiting_ = false;
   bool overflowed_ = false;
 };

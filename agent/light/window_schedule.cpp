@@ -12,10 +12,11 @@ void WindowSchedule::advance(Ns now, bool was_called, Ns step) {
   const Ns length = window_.value_or(std::max(kShortestWindow, kStepsInWindow * step));
   const Ns before = std::exchange(last_advance_, now);
   if (open_) {
-    if (was_called || began_) began_ = std::min(began_.value_or(now), now);  // The clock can step back.
+    if (was_called || !is_first_) began_ = std::min(began_.value_or(now), now);  // The clock can step back.
     open_ = now < began_.value_or(now) + length;
   } else {
-    began_ = now;
+    began_.reset();
+    is_first_ = false;
     open_ = next_opening(before, length) <= now;
   }
   next_change_ = open_ ? began_.value_or(now) + length : next_opening(now, length);

@@ -34,6 +34,7 @@ class WindowSchedule {
   std::optional<Ns> window_;
   std::optional<Ns> period_;
   bool open_ = true;
+  bool is_first_ = true;
   std::optional<Ns> began_;
   Ns last_advance_ = 0;
   Ns next_change_ = 0;

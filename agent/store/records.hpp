@@ -35,6 +35,7 @@ struct CallRecord {
     std::uint64_t destination = 0;
     Hint hint;
   };
+  std::uint64_t gpu_side = 0;  // Of a copy: the other address, where the call says that it is on the GPU.
   std::uint32_t correlation = 0;
   std::uint32_t thread = 0;
   std::uint32_t stream = 0;

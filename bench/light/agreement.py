@@ -1,6 +1,7 @@
 """Records programs in full and in light mode, and compares the two reports.
 
-Each PROGRAM is FILE:REPS. It is run as `python FILE slow`, with REPS in its environment to make it last.
+Each PROGRAM is FILE:OLD:NEW. A copy of FILE, in which the text NEW replaces OLD to make its loop longer, is run with the
+argument `slow`. It must print a line that begins with "mode=" when its loop has ended.
 """
 
 import argparse
@@ -27,18 +28,24 @@ def record(memtoll: Path, programs: list[str], folder: Path) -> None:
     """All processes make their imports at once, and then run one at a time."""
     waiting = []
     for program in programs:
-        file, reps = program.rsplit(":", 1)
+        file, old, new = program.split(":")
+        script = folder / Path(file).name / Path(file).name
+        shutil.rmtree(script.parent, ignore_errors=True)
+        script.parent.mkdir(parents=True)
+        script.write_text(Path(file).read_text().replace(old, new))
         for mode, options in MODES.items():
-            output = folder / Path(file).name / mode
-            shutil.rmtree(output, ignore_errors=True)
-            command = [memtoll, "run", *options, "-o", output, "--", sys.executable, HOLD, file, "slow"]
-            environment = {**os.environ, "REPS": reps}
+            command = [memtoll, "run", *options, "-o", script.parent / mode, "--", sys.executable, HOLD, script, "slow"]
+            environment = {**os.environ, "PYTHONPATH": str(Path(file).resolve().parent)}
             waiting.append(subprocess.Popen(command, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE))
     for process in waiting:
         assert process.stdout is not None
         process.stdout.readline()
     for process in waiting:
-        process.communicate(b"\n")
+        assert process.stdin is not None and process.stdout is not None
+        os.write(process.stdin.fileno(), b"\n")
+        print(next((line.decode() for line in process.stdout if line.startswith(b"mode=")), "It failed.\n"), end="")
+    for process in waiting:
+        process.communicate()
 
 
 def figures_of(memtoll: Path, folder: Path, mode: str) -> dict[str, Any]:

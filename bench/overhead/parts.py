@@ -107,7 +107,7 @@ class Bench:
 
     def light_programs(self) -> list[Figures]:
         """Real programs that the host limits. BENCH_PROGRAMS names their folder."""
-        return self.compare_torch((self.processes + 1) * [BARE, AGENT, modes.LIGHT], {"ppo": 1, "generate": 1})
+        return self.compare_torch([*(self.processes + 2) * [BARE, modes.LIGHT], AGENT, AGENT], {"ppo": 1, "generate": 1})
 
     def zeroed(self) -> list[Figures]:
         """Whether CUPTI is cheaper if it need not clear the buffers that it is given."""

@@ -16,6 +16,7 @@ class _Options(argparse.ArgumentParser):
         super().__init__(prog="%%memtoll", add_help=False)
         self.add_argument("name", nargs="?")
         self.add_argument("--text", action="store_true")
+        self.add_argument("--light", action="store_true")
         self.add_argument("-o", "--output")
 
     def error(self, message: str) -> NoReturn:
@@ -39,15 +40,16 @@ def load_ipython_extension(shell: Any) -> None:
     def memtoll(line: str, cell: str) -> object:
         """Runs the cell, records its CUDA calls, and shows the report.
 
-        %%memtoll [NAME] [--text] [-o FOLDER]
+        %%memtoll [NAME] [--text] [--light] [-o FOLDER]
 
         NAME       a variable to hold the recording, as in NAME.report.findings
         --text     shows the text report in place of the page
+        --light    records GPU work only in short windows, which costs far less
         -o FOLDER  keeps the capture below this folder
         """
         options = _Options().parse_args(shlex.split(line))
         statements, last = _compile(shell, cell)
-        run = record(output=options.output)
+        run = record(output=options.output, light=options.light)
         if options.name:
             shell.user_ns[options.name] = run
         with run:

@@ -89,6 +89,7 @@ def test_a_captured_copy_keeps_its_line_and_stays_out_of_the_totals(tmp_path):
 def test_no_call_is_lost_or_counted_twice_at_the_edge_of_a_window(tmp_path):
     step = "kernel us=30 ; copy api=cuMemcpyHtoD_v2 bytes=3 us=30 ; graph ; call cudaDeviceSynchronize us=30"
     with live(tmp_path, FLICKERING) as program:
+        program.run("set fragile=1")
         rounds = 0
         while rounds == 0 or program.capture.value("SELECT count(*) FROM recording") < 100:
             program.run(f"threads 3 : repeat 100 : {step}")
@@ -100,6 +101,26 @@ def test_no_call_is_lost_or_counted_twice_at_the_edge_of_a_window(tmp_path):
     inside = """SELECT count(*) FROM api_call c JOIN recording r ON c.start_ns >= r.start_ns AND c.start_ns + c.duration_ns < r.end_ns
                 WHERE api = 'cudaLaunchKernel' AND call_id NOT IN (SELECT call FROM raw_op)"""
     assert (capture.value(inside), capture.losses) == (0, {})
+
+
+def test_a_switch_waits_for_a_long_call_and_does_not_hold_up_the_other_threads(tmp_path):
+    """The copy outlasts the first window, and the other thread must finish before the copy has."""
+    with live(tmp_path, ONE_WINDOW) as program:
+        program.run("set fragile=1\nbackground : copy bytes=9 us=3000000\nsleep us=500000\nkernel count=2000")
+        program.wait_for("SELECT count(*) FROM kernel", 2000)
+        program.wait_for("SELECT count(end_ns) FROM recording", 1)
+        assert program.finish() == ""
+    assert program.capture.value("SELECT end_ns FROM recording") > 3e9
+
+
+def test_a_stop_too_keeps_threads_out_of_their_calls(tmp_path):
+    script = ["set fragile=1", "init", "background : repeat 100000000 : kernel us=200", "repeat 5 : sleep us=3000 ; stop ; start", "_exit 0"]
+    assert play(tmp_path, *script).stderr == ""
+
+
+def test_pinned_memory_in_the_place_of_the_gpus_makes_a_copy_on_the_host(tmp_path):
+    script = [f"malloc kind=pinned address={DEVICE_ADDRESS}", "copy src=device dst=pageable bytes=8"]
+    assert between_windows(tmp_path, *script).rows(COPIES) == [("HtoH", "pinned", "pageable", 1, 8)]
 
 
 def test_a_pause_stops_the_counting_and_leaves_memory_from_before_it_unknown(tmp_path):

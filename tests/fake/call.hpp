@@ -39,6 +39,7 @@ class Call {
       : function_(function_named(command.text("api", usual))),
         inner_(driver_call != nullptr && function_.domain == CUPTI_CB_DOMAIN_RUNTIME_API ? &function_named(driver_call)
                                                                                          : nullptr),
+        has_driver_call_(driver_call != nullptr),
         count_(command.number("count", 1)),
         busy_(command.number("us") * 1000),
         gpu_(command.number("gpu_us") * 1000),
@@ -90,10 +91,13 @@ class Call {
     notify(&function_, CUPTI_API_ENTER, id, parameters);
     notify(inner_, CUPTI_API_ENTER, id, nullptr);
     const std::uint64_t start = now();
+    const int gives_work = has_driver_call_ ? 1 : 0;
+    driver().threads_giving_work += gives_work;
     inside();
     if (busy_ != 0) std::this_thread::sleep_for(std::chrono::nanoseconds(busy_));
     const std::uint64_t end = gpu_ != 0 ? start + gpu_ : now();
     if (result_ == 0 && !captured_) record(timed_ ? on_gpu_clock({id, start, end}) : Work{id, 0, 0});
+    driver().threads_giving_work -= gives_work;
     for (const CallbackName* function : {inner_, &function_}) record_call(function, id, start);
     notify(inner_, CUPTI_API_EXIT, id, nullptr);
     notify(&function_, CUPTI_API_EXIT, id, parameters);
@@ -136,6 +140,7 @@ class Call {
 
   const CallbackName& function_;
   const CallbackName* inner_;
+  bool has_driver_call_;  // True of copies, memsets and launches.
   std::uint64_t count_;
   std::uint64_t busy_;
   std::uint64_t gpu_;

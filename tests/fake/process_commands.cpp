@@ -42,6 +42,7 @@ void set(const Command& command) {
   state.correlation = command.number("correlation", state.correlation);
   state.gpus = static_cast<int>(command.number("gpus", state.gpus));
   state.coherent = command.number("coherent", state.coherent ? 1 : 0) != 0;
+  state.fragile = command.number("fragile", state.fragile ? 1 : 0) != 0;
   state.counts_faults = command.number("counts_faults", state.counts_faults ? 1 : 0) != 0;
   state.excuses_leaks = command.number("excuses_leaks", state.excuses_leaks ? 1 : 0) != 0;
   if (const rlim_t size = command.number("max_file_bytes"))

@@ -196,3 +196,82 @@ def test_counts_that_make_no_sense_are_a_loss(tmp_path):
         database.execute("UPDATE raw_count SET calls = 0 WHERE id = 1")
         database.execute("UPDATE raw_count SET duration = -5 WHERE id = 2")
     assert not_seen(report(light))["bad_rows"]["lost"] == 2
+
+
+def test_a_pause_hides_no_work_that_a_fix_would_leave_queued(tmp_path):
+    full, paused = run(tmp_path, readbacks, window_ms=1000, period_ms=4000)
+    with closing(sqlite3.connect(paused)) as database, database:
+        database.execute("UPDATE raw_info SET key = 'paused_ns', value = 15000000000 WHERE key = 'light'")
+    exact, cut = (report(path)["findings"][0]["saving_per_step_ns"]["expected"] for path in (full, paused))
+    assert cut == pytest.approx(exact, rel=0.05)
+
+
+def with_checkpoints(c, step):
+    uploads(c, step)
+    if step % 1000 == 600:
+        checkpoint(c)
+
+
+@pytest.mark.parametrize(
+    ("options", "status"),
+    [
+        (["--max-pageable-bytes", (32 * STEPS + 2048) * MIB], 0),
+        (["--max-pageable-bytes", (32 * STEPS + 2048) * MIB - 1], 1),
+        (["--max-waits", STEPS], 1),
+        (["--max-waits", 2 * STEPS], 2),
+        (["--max-waits", 3 * STEPS], 0),
+        (["--max-step-copies", 100], 2),
+        (["--max-step-copies", 1], 2),
+        (["--max-step-waits", 100], 2),
+        (["--max-saving", "1000s"], 2),
+        (["--max-saving", "1s"], 1),
+    ],
+)
+def test_a_budget_is_exact_or_cannot_tell(tmp_path_factory, options, status):
+    folder = tmp_path_factory.getbasetemp() / "budgets"
+    if not folder.exists():
+        folder.mkdir()
+        run(folder, with_checkpoints)
+    memtoll("check", folder / "light.sqlite", *options, status=status)
+
+
+def test_a_suppression_takes_out_exactly_the_counted_bytes_of_its_line(tmp_path):
+    def body(c, step):
+        uploads(c, step)
+        if step % 1000 == 600:
+            c.copy("DtoH", 1024 * MIB, host="pageable", line=40, under=[("python", "save", "/home/user/train.py", 5)])
+
+    _, light = run(tmp_path, body)
+    for limit, status in ((32 * STEPS * MIB, 0), (32 * STEPS * MIB - 1, 1)):
+        memtoll("check", light, "--suppress", "pageable-copy:train.py:save=checkpoints", "--max-pageable-bytes", limit, status=status)
+
+
+def test_diff_sees_a_fix_between_two_light_recordings(tmp_path):
+    def deferred(c, step):
+        c.work(2000)
+        for layer in range(4):
+            c.kernel(2000, name=f"layer{layer}", line=11)
+        c.record(0x100 + step % 2, line=12)
+        c.call("cudaEventSynchronize", until=c.events.get(0x101 - step % 2, 0), address=0x101 - step % 2, line=13)
+
+    (tmp_path / "after").mkdir()
+    before, after = run(tmp_path, readbacks)[1], run(tmp_path / "after", deferred)[1]
+    text = " ".join(memtoll("diff", before, after).stdout.split())
+    assert text.startswith("AFTER is faster") and "1 fixed" in text, text
+
+
+def test_the_last_launch_of_a_graph_in_a_window_has_false_times_and_is_left_out(tmp_path):
+    def body(c, step):
+        c.work(2000)
+        c.queue(8000, 7, (0, "compute"), kind="kernel", name=c.string("node"), graph=2)
+        c.call("cudaGraphLaunch", line=11)
+        c.item(line=12)
+
+    full, light = run(tmp_path, body)
+    with closing(sqlite3.connect(light)) as database, database:
+        database.execute("""UPDATE raw_op SET duration = duration + 150000000 WHERE call IN (
+            SELECT max(c.id) FROM raw_call c JOIN raw_origin o ON o.id = origin WHERE api = 'cudaGraphLaunch'
+            GROUP BY c.start / 2000000000 HAVING c.start < 20000000000)""")
+    exact, estimate = (report(path)["findings"][0]["saving_per_step_ns"]["expected"] for path in (full, light))
+    assert estimate == pytest.approx(exact, rel=0.03)
+    assert report(light)["loop"]["duration_ns"] == pytest.approx(report(full)["loop"]["duration_ns"], rel=0.01)

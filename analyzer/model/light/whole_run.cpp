@@ -83,11 +83,8 @@ class Comparison {
     return {locator_.index_of({.api = count.api, .stack = count.stack}), count.api, is_small(count)};
   }
 
-  // Between windows, polls with launches between them look like one long run of polls. So their time proves nothing at
-  // a place that the windows know.
   bool is_rare(const CallCount& count, const CallsAtPlace& place) {
     if (place.in_loop.calls + place.elsewhere.calls == 0) return true;
-    if (is_poll(traits_.of(count.api).role)) return false;
     const Ns time = count.duration / static_cast<Ns>(count.calls);
     return (time >= kMillisecond && time / static_cast<Ns>(kAlike) > place.longest) ||
            count.bytes / count.calls / kAlike > std::max(place.largest, kSmallCopy);
@@ -140,8 +137,12 @@ class Comparison {
       ends.push_back(place.span->end);
     }
     run_.loop = {trace_.light->real_time(loop->start), trace_.light->real_time(loop->span().end)};
-    if (!scales.empty()) run_.loop = hull(run_.loop, {middle_of(starts), middle_of(ends)});
     run_.steps = scales.empty() ? by_time(run_.loop, loop->duration) : middle_of(scales);
+    if (scales.empty()) return;
+    // The first steps can take long to compile. So the loop begins no earlier than its steps need.
+    const Ns end = std::max(run_.loop.end, middle_of(ends));
+    const Ns needed = to_ns(run_.steps * static_cast<double>(loop->duration));
+    run_.loop = {std::min(run_.loop.start, std::max(middle_of(starts), end - needed - needed / 10)), end};
   }
 
   // The first call at one of the loop's places is often slow, as it loads code. That is warm-up.

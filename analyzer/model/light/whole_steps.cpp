@@ -69,7 +69,28 @@ std::optional<CallSignature> find_anchor(const OrderedEvents& events) {
   return anchor;
 }
 
+// After a window, CUPTI 13.0 lets further launches of a graph overwrite the end times of its last recorded launch. So
+// this returns, for each window, when the first launch began that is the last of its graph and outlasts the window.
+std::vector<Ns> ends_of_sound_times(const OrderedEvents& events) {
+  const Trace& trace = events.trace();
+  const std::vector<Interval>& windows = trace.light->windows;
+  std::map<std::pair<std::size_t, std::uint32_t>, Interval> last_launches;  // By window and graph.
+  events.for_each([&](const Event& event) {
+    const std::uint32_t graph = trace.shape(event.op.shape).graph;
+    const auto window = std::ranges::upper_bound(windows, event.time(), {}, &Interval::end);
+    if (graph == 0 || !event.has_call() || window == windows.end() || event.time() < window->start) return;
+    Interval& launch = last_launches[{window - windows.begin(), graph}];
+    launch = {event.time(), launch.start == event.time() ? std::max(launch.end, event.op.end) : event.op.end};
+  });
+  std::vector<Ns> ends(windows.size(), kMaxTime);
+  for (const auto& [key, launch] : last_launches) {
+    if (launch.end > windows[key.first].end) ends[key.first] = std::min(ends[key.first], launch.start);
+  }
+  return ends;
+}
+
 struct WindowContent {
+  Ns sound_until = kMaxTime;
   std::optional<Interval> anchors;  // From its first anchor to its last.
   std::optional<Ns> first_drain;    // The end of its first call that may have waited for work from before the window.
   std::uint64_t calls = 0;
@@ -81,11 +102,13 @@ struct WindowContent {
 std::vector<WindowContent> contents_of(const OrderedEvents& events) {
   const std::optional<CallSignature> anchor = find_anchor(events);
   std::vector<WindowContent> contents(events.trace().light->windows.size());
+  std::ranges::transform(ends_of_sound_times(events), contents.begin(),
+                         [](Ns end) { return WindowContent{.sound_until = end}; });
   for_each_call(events, [&](std::size_t window, const Call& call, ApiRole role) {
     WindowContent& content = contents[window];
     ++content.calls;
     if (!content.first_drain && is_wait(role)) content.first_drain = call.end;
-    if (signature_of(call) == anchor)
+    if (signature_of(call) == anchor && call.start <= content.sound_until)
       content.anchors = {content.anchors ? content.anchors->start : call.start, call.start};
   });
   std::set<CallSignature> in_steps;
@@ -105,17 +128,21 @@ std::vector<WindowContent> contents_of(const OrderedEvents& events) {
 std::vector<Interval> whole_steps(const Trace& trace) {
   const std::vector<WindowContent> contents = contents_of(OrderedEvents(trace));
   const Ns last_seen = trace.facts.number(fact::last_seen_ns).value_or(kMaxTime);
+  const auto first_with_steps =
+      static_cast<std::size_t>(std::ranges::find_if(contents, &WindowContent::has_steps) - contents.begin());
   std::vector<Interval> spans;
   for (std::size_t at = 0; at < contents.size(); ++at) {
     const WindowContent& content = contents[at];
     const Interval window = trace.light->windows[at];
     // Nothing is missing before the start of CUDA, or after the exit.
     const bool begins_run = window.start <= 0, ends_run = window.end >= last_seen;
-    Interval span = window;
+    Interval span{window.start, ends_run ? window.end : std::min(window.end, content.sound_until)};
     if (content.has_steps()) {
       span = {begins_run ? window.start : content.anchors->start, ends_run ? window.end : content.anchors->end};
     } else if (!begins_run) {
-      if (content.calls == 0 || 2 * content.calls_of_steps > content.calls) continue;
+      // A glimpse of compiling or autotuning could pass for a part of the first step.
+      const bool is_before_loop = at < first_with_steps && first_with_steps < contents.size();
+      if (is_before_loop || content.calls == 0 || 2 * content.calls_of_steps > content.calls) continue;
       span.start = content.first_drain.value_or(window.start);
     }
     if (length(span) > 0) spans.push_back(span);

@@ -85,7 +85,7 @@ class LoopFinder {
   std::optional<Found> loop_of(const Rhythm& rhythm) const {
     const std::optional<Cut> cut = cut_by_rhythm(sequence_, rhythm);
     std::optional<Loop> loop = cut ? time_steps(sequence_, *cut, windows_) : std::nullopt;
-    if (!loop || (loop->steps < kFewSteps && loop->paused == 0 && evenness(*loop) < kEvenSteps)) return std::nullopt;
+    if (!loop || (rhythm.count < kFewSteps && loop->paused == 0 && evenness(*loop) < kEvenSteps)) return std::nullopt;
     const double of_the_time = share(loop->duration, sequence_.total.time);
     const double of_the_kernels = share(rhythm.covered.kernel_time, sequence_.total.kernel_time);
     const bool can_be_main =

@@ -156,8 +156,13 @@ void estimate_report(const Trace& trace, const Timeline& timeline, Report& repor
   estimate_time_use(trace, run, report.time);
   estimate_costs(trace, run, report.costs);
   Totals totals = run.totals;
-  totals.kernels = times(report.totals.kernels, run.steps);
-  totals.memsets = times(report.totals.memsets, run.steps);
+  for (GroupId id = 0; id < timeline.groups.size(); ++id) {
+    const Group& group = timeline.groups[id];
+    const std::uint64_t count =
+        times(group.sums.count, light::scale_of(timeline, std::span(&id, 1), group.phase).calls);
+    if (group.has_op && group.kind == OpKind::kernel) totals.kernels += count;
+    if (group.has_op && group.kind == OpKind::memset) totals.memsets += count;
+  }
   for (const auto& [api, cost] : report.costs.apis) totals.calls += is_counted(api_traits(api).role) ? 0 : cost.calls;
   totals.um = report.totals.um;
   report.totals = std::move(totals);

@@ -206,6 +206,7 @@ class Checker {
   void measure_step(BudgetResult& checked) {
     const Budget budget = checked.budget;
     const Loop* loop = run_.loop();
+    if (loop == nullptr && budget == Budget::step_waits && keeps_to_waits_in_all(checked)) return;
     if (loop == nullptr) {
       if (checked.share) checked.limit.reset();
       checked.gaps = gaps_in_times(run_);
@@ -233,6 +234,14 @@ class Checker {
     }
     if (run_.events && totals_.loops() < std::min(run_.report.ranks, run_.events->working))
       checked.gaps.push_back(lacks_loops_of_ranks(run_.report.ranks - totals_.loops()));
+  }
+
+  // No step can wait more often than the whole run does, so this needs no loop.
+  bool keeps_to_waits_in_all(BudgetResult& checked) const {
+    const std::uint64_t most = diff::bounds_of_waits(run_.report).most;
+    if (most > checked.limit || !gaps_in_times(run_).empty() || !gaps_in_pageable_bytes(run_).empty()) return false;
+    checked.amount = most;
+    return true;
   }
 
   // Whether a copy blocks depends on the kind of its memory, so that must be known too.

@@ -136,7 +136,7 @@ class ChangeClassifier {
       if (change.status == DiffStatus::shrank) change.won = 1 - left;
       return;
     }
-    change.gaps = gaps_for_rule(after_, was.rule);
+    change.gaps = gaps_for_finding(after_, was);
     // A missing time span does not matter if the rest of the run shows the same line running without the problem.
     const bool line_still_runs = after_.events && !has_no_location(was.site) && lines_.exists_in_after(was.site) &&
                                  !traits_of_rule(was.rule).unified_memory && ran_enough(was);
@@ -155,7 +155,7 @@ class ChangeClassifier {
 
   void classify_added(Assessment& change) const {
     const Finding& now = *change.after.front();
-    if (change.unreported == nullptr) change.gaps = gaps_for_rule(before_, now.rule);
+    if (change.unreported == nullptr) change.gaps = gaps_for_finding(before_, now);
     change.status = change.gaps.empty() ? DiffStatus::appeared : DiffStatus::could_not_tell;
     // If BEFORE had the problem too, hidden behind another finding or too small to report, only its growth is added.
     const double known =
@@ -179,7 +179,7 @@ class ChangeClassifier {
         change.unreported != nullptr || (is_pageable(change.before.front()) && is_pageable(change.after.front()));
     if (same_cause || change.worse) return;
     change.won = 1;
-    change.cause_fixed = now.expected < was.low && gaps_for_rule(after_, change.before.front()->rule).empty();
+    change.cause_fixed = now.expected < was.low && gaps_for_finding(after_, *change.before.front()).empty();
   }
 
   const Run& before_;
