@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "control/settings.hpp"
+#include "host/call_marks.hpp"
 #include "nvtx/nvtx.hpp"
 #include "process/clock.hpp"
 #include "process/facts.hpp"
@@ -77,6 +78,8 @@ void Controller::follow_schedule() {
   const auto advance = [this] {
     schedule_->advance(read_clock(CLOCK_REALTIME), recorder_.was_called_in_window(), recorder_.light_state().step);
   };
+  // The first window waits for the first call. Until then there is nothing to explain, so the host is not sampled.
+  if (in_window_ && recorder_.was_called_in_window()) host::CallMarks::set_traced(true);
   if (schedule_->is_open() == in_window_) advance();
   if (schedule_->is_open() == in_window_) return;
   const std::optional<Ns> time = recorder_.try_to_set_window(!in_window_);
@@ -96,7 +99,10 @@ Ns Controller::time_to_next_step() const {
 void Controller::enter(Phase phase) {
   schedule_.reset();
   in_window_ = true;
-  if (recorder_.is_light()) schedule_.emplace(settings().light_window, settings().light_period);
+  if (recorder_.is_light()) {
+    schedule_.emplace(settings().light_window, settings().light_period);
+    host::CallMarks::set_traced(false);
+  }
   nvtx::mute_between_windows(false);
   phase_ = phase;
   phase_start_ = read_clock(CLOCK_MONOTONIC);

@@ -1,7 +1,5 @@
 #include "cupti/client.hpp"
 
-#include <unistd.h>
-
 #include <array>
 #include <cstdlib>
 #include <utility>
@@ -59,12 +57,11 @@ std::optional<Refusal> Client::open(bool late, bool has_open_buffers) {
 
 // A stop must not wait for long. If a thread stays in its call, the records go off beside it.
 void Client::close(bool taken_over) {
-  constexpr int kTries = 10;
-  constexpr int kRetryMicroseconds = 1000;
+  constexpr int kTries = 2;
   host::CallMarks::set_traced(false);
   if (!is_subscribed() && !taken_over) TracedApis::disable_records(cupti);
-  for (int tries = 0; is_subscribed() && tries < kTries && !calls.gate().try_to_close(); ++tries)
-    usleep(kRetryMicroseconds);
+  bool is_quiet = !is_subscribed();  // Without callbacks, the gate sees no thread.
+  for (int tries = 0; !is_quiet && tries < kTries; ++tries) is_quiet = calls.gate().try_to_close();
   calls.set_counting(false);
   calls.set_window(false);
   if (!taken_over) disable_records();
@@ -73,7 +70,7 @@ void Client::close(bool taken_over) {
 }
 
 // The callbacks of launches stay on. If they are switched too, CUPTI 13.0 begins to drop the entry callbacks of other
-// calls after about 2,000 windows.
+// calls after one or two thousand windows.
 std::optional<Ns> Client::try_to_set_window(bool open) {
   if (!calls.gate().try_to_close()) return std::nullopt;
   if (open) {

@@ -26,7 +26,7 @@ class alignas(64) Gate {
 
   std::atomic<State> state_{State::open};
   std::atomic<int> inside_{0};
-  Ns rest_ = 0;  // After it has held up a thread in vain, the gate stays open for this long.
+  std::atomic<Ns> rest_{0};  // After it has held up a thread in vain, the gate stays open for this long.
   Ns rest_until_ = 0;
 };
 

@@ -59,8 +59,11 @@ std::optional<CopyKind> CallCounter::kind_of(const CallRecord& copy) {
     kind.direction = copy.direction;
   if (kind.direction == Direction::dtod && copy.api->name.find("Peer") != std::string_view::npos)
     kind.direction = Direction::ptop;
-  // The address is that of the batch's first copy, and says nothing of the others' memory.
-  if (copy.api->traits.batch) kind.src = kind.dst = MemoryKind::unknown;
+  // The address is that of the batch's first copy, and says nothing of the others' memory. And a 3D copy
+  // with an array gives its size in elements, of a size that only CUDA knows.
+  const bool has_array =
+      copy.api->name.find("3D") != std::string_view::npos && copy.gpu_side == 0 && copy.destination == 0;
+  if (copy.api->traits.batch || (has_array && !copy.api->traits.driver)) kind.src = kind.dst = MemoryKind::unknown;
   return kind;
 }
 

@@ -12,7 +12,7 @@ constexpr std::size_t kMostPlaces = 4096;
 // part of the run so far.
 constexpr Ns kAlwaysAffordable = 500 * kMillisecond;
 constexpr Ns kNeverAffordable = 10 * kSecond;
-constexpr Ns kPeriodsInRun = 200;
+constexpr Ns kPeriodsInRun = 50;
 constexpr Ns kSilentPeriods = 3;
 constexpr Ns kLongestSilence = 60 * kSecond;
 

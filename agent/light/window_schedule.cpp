@@ -14,6 +14,7 @@ void WindowSchedule::advance(Ns now, bool was_called, Ns step) {
   if (open_) {
     if (was_called || !is_first_) began_ = std::min(began_.value_or(now), now);  // The clock can step back.
     open_ = now < began_.value_or(now) + length;
+    longest_ = std::max(longest_, now - began_.value_or(now));
   } else {
     began_.reset();
     is_first_ = false;
@@ -24,11 +25,13 @@ void WindowSchedule::advance(Ns now, bool was_called, Ns step) {
 
 // Time is cut into numbered periods, and each has one moment to open a window. That moment varies, so that windows
 // cannot fall into step with the program. Longer windows use every second, fourth or eighth of these moments, so
-// processes with different steps still share theirs.
+// processes with different steps still share theirs. But if no window so far was long enough, the next one comes soon.
 Ns WindowSchedule::next_opening(Ns after, Ns length) const {
   constexpr Ns kLongestInOnePeriod = kShortestWindow + kShortestWindow / 10;
   const Ns period = period_.value_or(kShortestPeriod);
-  const Ns stride = period_ ? 1 : static_cast<Ns>(std::bit_ceil<std::uint64_t>(length / kLongestInOnePeriod + 1));
+  const bool is_urgent = length > 2 * longest_;
+  const Ns stride =
+      period_ || is_urgent ? 1 : static_cast<Ns>(std::bit_ceil<std::uint64_t>(length / kLongestInOnePeriod + 1));
   for (Ns number = after / period / stride * stride;; number += stride) {
     const Ns moment = number * period + static_cast<Ns>(stacks::mix(1, number) % (period / 2 + 1));
     if (moment > after) return moment;

@@ -36,6 +36,7 @@ class WindowSchedule {
   bool open_ = true;
   bool is_first_ = true;
   std::optional<Ns> began_;
+  Ns longest_ = 0;  // Of the windows so far.
   Ns last_advance_ = 0;
   Ns next_change_ = 0;
 };

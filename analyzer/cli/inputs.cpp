@@ -98,6 +98,12 @@ std::vector<std::string> for_each_trace(const InputOptions& options, const Trace
     const std::optional<std::int64_t> pid = trace.facts.number(fact::pid);
     if (pid) pids.insert(*pid);
     const bool wanted = filter.pids.empty() || std::ranges::count(filter.pids, pid) > 0;
+    if (filter.phase && wanted && trace.light) {
+      throw UserError(
+          fmt::format("{} is a light recording, which does not know exactly where its loop begins and ends. Use --from "
+                      "and --to in place of --phase.",
+                      trace.path));
+    }
     if (filter.phase && wanted) trace.phases = find_phases(trace);
     Filtered filtered = apply(filter, std::move(trace));
     matched |= filtered.why_empty.empty();

@@ -157,3 +157,16 @@ def test_the_option_of_run(tmp_path):
 )
 def test_options_that_do_not_fit(tmp_path, options, words):
     assert words in memtoll("run", *options, "-o", tmp_path, "--", "true", status=2).stderr
+
+
+def test_a_window_grows_to_hold_several_long_steps(tmp_path):
+    with live(tmp_path, LIGHT) as program:
+        program.run("background : repeat 1000 : copy ; kernel ; sleep us=400000")
+        longest = "SELECT coalesce(max(end_ns - start_ns), 0) FROM recording WHERE start_ns > 0"
+        wait_until(lambda: program.capture.value(longest) > 1.5e9, pause=0.1)
+        assert program.capture.value("SELECT count(*) FROM kernel") >= 4
+
+
+def test_the_host_is_not_sampled_before_the_first_call(tmp_path):
+    capture = play(tmp_path, "init", "sleep us=300000", "copy", env=LIGHT).capture
+    assert capture.value("SELECT count(*) FROM host_activity WHERE start_ns < (SELECT min(start_ns) FROM api_call)") == 0

@@ -225,6 +225,9 @@ def with_checkpoints(c, step):
         (["--max-step-waits", 100], 2),
         (["--max-saving", "1000s"], 2),
         (["--max-saving", "1s"], 1),
+        (["--max-saving", "7s"], 2),
+        (["--max-blocked-time", "1s"], 2),
+        (["--max-pageable-bytes", 0, "--from", "3s", "--to", "12s"], 2),
     ],
 )
 def test_a_budget_is_exact_or_cannot_tell(tmp_path_factory, options, status):
@@ -275,3 +278,57 @@ def test_the_last_launch_of_a_graph_in_a_window_has_false_times_and_is_left_out(
     exact, estimate = (report(path)["findings"][0]["saving_per_step_ns"]["expected"] for path in (full, light))
     assert estimate == pytest.approx(exact, rel=0.03)
     assert report(light)["loop"]["duration_ns"] == pytest.approx(report(full)["loop"]["duration_ns"], rel=0.01)
+
+
+def test_time_between_steps_that_the_windows_miss_is_shown_and_gives_no_verdict(tmp_path):
+    def body(c, step):
+        uploads(c, step)
+        c.work(800_000 if step % 100 == 99 else 0)
+
+    full, light = run(tmp_path, body)
+    assert report(light)["loop"]["duration_ns"] == pytest.approx(report(full)["loop"]["duration_ns"], rel=0.1)
+    assert "Missed by the windows" in text_of(light) and "cannot tell what limits this loop" in text_of(light)
+
+
+def test_without_steps_nothing_is_scaled_and_nothing_is_said_not_to_have_happened(tmp_path):
+    def body(c, step):
+        if step == 0:
+            c.copy("HtoD", MIB, line=2)
+            c.work(300_000)
+        uploads(c, step)
+
+    _, light = run(tmp_path, body, steps=180)
+    assert "361 copies" in text_of(light) and "at least 0 kernels" in text_of(light)
+    assert not any("kernels" in gap["sources"] and gap["state"] == "nothing_happened" for gap in report(light)["not_seen"])
+
+
+def long_steps(c, step):
+    c.work(50_000)
+    c.copy("HtoD", 1024 * MIB, host="pageable", line=10)
+    for layer in range(100):
+        c.kernel(5000, name=f"layer{layer % 4}", line=11)
+        c.item(line=14)
+
+
+def test_a_stall_that_the_windows_miss_is_neither_lost_nor_called_fixed(tmp_path):
+    full, light = run(tmp_path, long_steps, steps=40)
+    assert 10 in [f["site"]["line"] for f in report(light)["findings"]]
+    text = " ".join(memtoll("diff", full, light).stdout.split())
+    assert " fixed" not in text.split("Predicted")[0] and "AFTER is faster" not in text, text
+
+
+def test_a_second_loop_puts_the_estimates_in_doubt(tmp_path):
+    def body(c, step):
+        if step < STEPS // 2:
+            return uploads(c, step)
+        c.work(3000)
+        c.kernel(1000, name="evaluate", line=31)
+        return c.item(line=32)
+
+    assert "are no part of those steps" in text_of(run(tmp_path, body)[1])
+
+
+def test_commands_that_cannot_use_the_counts_say_so(tmp_path):
+    _, light = run(tmp_path, uploads)
+    assert "only the windows of a light recording" in " ".join(memtoll("stats", light).stdout.split())
+    assert "in place of --phase" in memtoll("report", light, "--phase", "loop", status=2).stderr

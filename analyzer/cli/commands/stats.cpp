@@ -39,7 +39,16 @@ void print_tables(const Options& options, Output& output) {
     const std::size_t colon = std::min(request.find(':'), request.size());
     builder.request(request.substr(0, colon), split({request.substr(colon)}, ':'), options.rows);
   }
-  std::vector<std::string> notes = for_each_trace(options.inputs, [&](Trace&& trace) { builder.add(trace); });
+  bool has_light = false;
+  std::vector<std::string> notes = for_each_trace(options.inputs, [&](Trace&& trace) {
+    has_light = has_light || trace.light;
+    builder.add(trace);
+  });
+  if (has_light) {
+    notes.emplace_back(
+        "These tables cover only the windows of a light recording. Its view call_count has the copies and waits of the "
+        "whole run.");
+  }
   render_stats(
       builder.finish(std::move(notes), options.inputs.filters()),
       from_word<StatsFormat>(options.format).value_or(StatsFormat::text),

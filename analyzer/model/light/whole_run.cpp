@@ -85,6 +85,12 @@ class Comparison {
 
   bool is_rare(const CallCount& count, const CallsAtPlace& place) {
     if (place.in_loop.calls + place.elsewhere.calls == 0) return true;
+    // A glimpse of a place before the loop says little about what it does later.
+    const Loop* loop = timeline_.loop();
+    const auto real = [&](Ns time) { return trace_.light->real_time(time); };
+    if (loop != nullptr && place.in_loop.calls == 0 && count.span.end > real(loop->start) &&
+        count.span.start < real(loop->span().end))
+      return true;
     const Ns time = count.duration / static_cast<Ns>(count.calls);
     return (time >= kMillisecond && time / static_cast<Ns>(kAlike) > place.longest) ||
            count.bytes / count.calls / kAlike > std::max(place.largest, kSmallCopy);
@@ -118,15 +124,7 @@ class Comparison {
   // The calls that most steps make are counted, and so they count the steps. A loop without any is judged by its time.
   void estimate_steps() {
     const Loop* loop = timeline_.loop();
-    const Ns paused = trace_.facts.number(fact::paused_ns).value_or(0);
-    const auto by_time = [&](Interval real, Ns seen) {
-      const Ns lifetime = trace_.facts.number(fact::last_seen_ns).value_or(kMaxTime);
-      return std::max(1.0, share(std::min(length(real), lifetime - std::clamp<Ns>(paused, 0, kMaxTime)), seen));
-    };
-    if (loop == nullptr) {
-      run_.steps = by_time(run_.active, length(timeline_.active));
-      return;
-    }
+    if (loop == nullptr) return;
     std::vector<double> scales;
     std::vector<Ns> starts, ends;
     for (const auto& [key, place] : places_) {
@@ -137,7 +135,10 @@ class Comparison {
       ends.push_back(place.span->end);
     }
     run_.loop = {trace_.light->real_time(loop->start), trace_.light->real_time(loop->span().end)};
-    run_.steps = scales.empty() ? by_time(run_.loop, loop->duration) : middle_of(scales);
+    const Ns paused = std::clamp<Ns>(trace_.facts.number(fact::paused_ns).value_or(0), 0, kMaxTime);
+    const Ns unpaused = trace_.facts.number(fact::last_seen_ns).value_or(kMaxTime) - paused;
+    run_.steps = scales.empty() ? std::max(1.0, share(std::min(length(run_.loop), unpaused), loop->duration))
+                                : middle_of(scales);
     if (scales.empty()) return;
     // The first steps can take long to compile. So the loop begins no earlier than its steps need.
     const Ns end = std::max(run_.loop.end, middle_of(ends));

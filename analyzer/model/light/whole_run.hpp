@@ -47,7 +47,7 @@ struct Scale {
 struct WholeRun {
   std::vector<CountedCalls> calls;
   std::vector<std::optional<Scale>> groups;  // By GroupId. Empty for a group whose calls are not counted.
-  double steps = 1;                          // The scale of the loop's steps, or of the time where there is no loop.
+  double steps = 1;                          // The scale of the loop's steps. It is 1 where there is no loop.
   Interval active;                           // These two are in real time.
   Interval loop;
   Totals totals;                     // Of the calls and copies that were counted.

@@ -35,10 +35,10 @@ std::string as_many_as_fit(const std::vector<Item>& items, std::size_t room, Dra
   return text;
 }
 
-std::string parts_of(const TimeUse& use) {
-  const std::vector<TimeRow> rows = time_rows(use);
+std::string parts_of(const Report& report) {
+  const std::vector<TimeRow> rows = time_rows(report);
   if (rows.empty()) return {};
-  const Table table = time_table(use);
+  const Table table = time_table(report);
   std::string text =
       fmt::format("<div class=card id=parts><table><thead><tr><th>{}<th class=figure>{}<th class=figure>{}<td><tbody>",
                   table.columns[0], table.columns[1], table.columns[2]);
@@ -126,7 +126,7 @@ std::string header_of(const Report& report) {
                      [](std::size_t, const std::string& words) { return "<p>" + prose(words) + "</p>"; });
   const std::string limit = limit_sentence(report);
   return fmt::format("<h1>{}</h1><div class=verdict>{}{}</div>{}", escaped(verdict_sentence(report)),
-                     limit.empty() ? "" : "<p id=limit>" + prose(limit) + "</p>", opening, parts_of(report.time));
+                     limit.empty() ? "" : "<p id=limit>" + prose(limit) + "</p>", opening, parts_of(report));
 }
 
 std::string findings_of(const Report& report, Sources& sources) {

@@ -142,7 +142,7 @@ std::string inert_markdown(std::string_view text) {
 std::string render_markdown(const Report& report, const SourceLines& source) {
   std::string text = fmt::format("### memtoll: {}\n", inert_markdown(verdict_sentence(report)));
   if (const std::string limit = limit_sentence(report); !limit.empty())
-    text += '\n' + inert_markdown(limit) + '\n' + table(time_table(report.time));
+    text += '\n' + inert_markdown(limit) + '\n' + table(time_table(report));
   text += as_many_as_fit(opening_of(report), kRoomForAList, [](std::size_t, const std::string& sentence) {
     return '\n' + inert_markdown(sentence) + '\n';
   });

@@ -10,6 +10,7 @@
 #include "analyzer/findings/not_seen.hpp"
 #include "analyzer/output/text/time_use.hpp"
 #include "analyzer/pipeline/coverage/coverage.hpp"
+#include "analyzer/pipeline/coverage/light.hpp"
 #include "analyzer/trace/filter.hpp"
 #include "memtoll/facts.hpp"
 #include "memtoll/losses.hpp"
@@ -19,10 +20,12 @@ namespace {
 
 constexpr std::size_t kCallersShown = 3;
 
-// True of a light recording whose windows were scaled to the whole run.
-bool is_estimated(const Report& report) {
-  const NotSeen* gap = report.gap(gap_code::between_windows);
-  return gap != nullptr && !gap->touches(Source::copies);
+// True unless something was lost or left out, beyond the copies in graphs.
+bool has_counted_all_copies(const Report& report) {
+  return std::ranges::none_of(report.not_seen, [](const NotSeen& gap) {
+    return gap.code != gap_code::graphs_between_windows &&
+           (gap.touches(Source::copies) || gap.touches(Source::api_calls));
+  });
 }
 
 std::string saving_sentence(const Report& report) {
@@ -138,9 +141,10 @@ std::string verdict_sentence(const Report& report) {
   if (who.empty() || who.front() == ' ') who.insert(0, "The program");
   const std::string_view failed = report.gap(gap_code::run_failed) != nullptr ? " and failed" : "";
   if (report.wall <= 0) return fmt::format("{}: no time was recorded. {}", who, outcome(report));
-  const std::string steps = report.time.loop ? fmt::format(", with {}{}{}", is_estimated(report) ? "about " : "",
-                                                           steps_phrase(*report.time.loop), failed.empty() ? "" : ",")
-                                             : "";
+  const std::string steps = report.time.loop
+                                ? fmt::format(", with {}{}{}", coverage::is_estimated(report) ? "about " : "",
+                                              steps_phrase(*report.time.loop), failed.empty() ? "" : ",")
+                                : "";
   return fmt::format("{} ran {}{}{}. {}", who, format_duration(report.wall), steps, failed, outcome(report));
 }
 
@@ -159,7 +163,9 @@ std::string totals_sentence(const Report& report) {
     text += ')';
   }
   if (migrated > 0) text += fmt::format(", {} of unified memory migrated", format_bytes(migrated));
-  text += (is_estimated(report) ? ", all counted, and about " : " and ") + counted(totals.kernels, "kernel");
+  text += coverage::is_estimated(report) && has_counted_all_copies(report) ? ", all counted, and " : " and ";
+  if (coverage::is_estimated(report)) text += report.time.loop ? "about " : "at least ";
+  text += counted(totals.kernels, "kernel");
   std::set<std::string> gpus;
   for (const ProcessSummary& process : report.processes) {
     for (const auto& [number, facts] : process.devices) gpus.insert(facts.text(fact::name));

@@ -14,9 +14,9 @@
 namespace memtoll {
 namespace {
 
-void draw_time(TextLayout& layout, const TimeUse& use) {
+void draw_time(TextLayout& layout, const Report& report) {
   constexpr double kLongestBar = 18;
-  const std::vector<TimeRow> rows = time_rows(use);
+  const std::vector<TimeRow> rows = time_rows(report);
   if (rows.empty()) return;
   layout.blank_line();
   for (const TimeRow& row : rows) {
@@ -57,7 +57,7 @@ std::string render_text(const Report& report, const TextStyle& style, const Sour
   TextLayout layout(style);
   layout.heading("", verdict_sentence(report));
   layout.paragraph("", limit_sentence(report));
-  draw_time(layout, report.time);
+  draw_time(layout, report);
   for (const std::string& sentence : opening_of(report)) layout.paragraph("", sentence);
   for (std::size_t at = 0; at < report.findings.size(); ++at) draw_finding(layout, at + 1, report.findings[at], source);
 

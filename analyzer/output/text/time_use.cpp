@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "analyzer/output/text/phrases.hpp"
+#include "analyzer/pipeline/coverage/light.hpp"
 
 namespace memtoll {
 namespace {
@@ -90,26 +91,32 @@ std::string_view label_of(TimePart part) {
   return kLabels[static_cast<std::size_t>(part)];
 }
 
-std::vector<TimeRow> time_rows(const TimeUse& use) {
+std::vector<TimeRow> time_rows(const Report& report) {
+  const TimeUse& use = report.time;
   const Ns counted = counted_time(use.parts);
   if (counted <= use.parts[TimePart::idle_host] + use.parts[TimePart::idle_after_wait]) return {};
   const Ns steps = use.loop ? std::max<Ns>(1, static_cast<Ns>(use.loop->steps)) : 1;
   TimeParts parts = use.parts;
   // A pause belongs to no step. The time that a filter leaves out of a step does.
-  parts[TimePart::not_recorded] = use.loop ? std::max<Ns>(0, parts[TimePart::not_recorded] - use.loop->paused) : 0;
+  parts[TimePart::not_recorded] = use.loop ? std::max<Ns>(0, parts[TimePart::not_recorded] - use.loop->paused)
+                                  : coverage::is_estimated(report) ? parts[TimePart::not_recorded]
+                                                                   : 0;
   std::vector<TimeRow> rows;
   for (std::size_t at = 0; at < parts.times.size(); ++at) {
     const auto part = static_cast<TimePart>(at);
     if (parts[part] == 0 && (part == TimePart::untimed || part == TimePart::not_recorded)) continue;
     rows.push_back(
-        {part, label_of(part), parts[part] / steps, share(parts[part], counted + parts[TimePart::not_recorded])});
+        {part,
+         part == TimePart::not_recorded && coverage::is_estimated(report) ? "Missed by the windows" : label_of(part),
+         parts[part] / steps, share(parts[part], counted + parts[TimePart::not_recorded])});
   }
   return rows;
 }
 
-Table time_table(const TimeUse& use) {
+Table time_table(const Report& report) {
+  const TimeUse& use = report.time;
   Table table{.columns = {use.loop ? "In a step" : "While CUDA was in use", "Time", "Share"}};
-  for (const TimeRow& row : time_rows(use))
+  for (const TimeRow& row : time_rows(report))
     table.rows.push_back({std::string(row.label), time_or_zero(row.time), format_percent(row.share)});
   return table;
 }
@@ -123,7 +130,7 @@ std::string steps_phrase(const Loop& loop) {
 
 std::string limit_sentence(const Report& report) {
   const TimeUse& use = report.time;
-  const std::vector<TimeRow> rows = time_rows(use);
+  const std::vector<TimeRow> rows = time_rows(report);
   if (rows.empty()) return {};
   std::array<double, kCountOf<TimePart>> shares{};
   for (const TimeRow& row : rows) shares[static_cast<std::size_t>(row.part)] = row.share;
@@ -138,6 +145,9 @@ std::string limit_sentence(const Report& report) {
   std::string text;
   if (report.visibility(Source::kernels) == Visibility::could_not_see && kernels == 0) {
     text = fmt::format("memtoll could not see kernels, so it cannot tell what limits {}.", what);
+  } else if (coverage::is_estimated(report) && of(TimePart::not_recorded) > 0) {
+    text = fmt::format("The windows account for only {} of {}, so memtoll cannot tell what limits {}.",
+                       format_percent(1 - of(TimePart::not_recorded)), whole, what);
   } else if (of(TimePart::untimed) > kMostUntimed) {
     text = fmt::format("Too much GPU work has no times to tell what limits {}.", what);
   } else if (const double starved = share(idle_for_input(report), counted_time(use.parts)); starved > kStarved) {

@@ -18,8 +18,8 @@ struct TimeRow {
 std::string_view label_of(TimePart part);
 
 // The rows add up. There are none if nothing was timed.
-std::vector<TimeRow> time_rows(const TimeUse& use);
-Table time_table(const TimeUse& use);
+std::vector<TimeRow> time_rows(const Report& report);
+Table time_table(const Report& report);
 
 std::string steps_phrase(const Loop& loop);  // "65 steps of 80.1 ms"
 

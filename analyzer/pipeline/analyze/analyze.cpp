@@ -78,15 +78,15 @@ Report analyze(Trace& trace, const AnalysisObserver& observer) {
 
   if (timeline.whole_run) estimate_findings(trace, timeline, std::move(rare), selected);
   report.time = time_use_of(trace, timeline, selected);
-  if (timeline.whole_run) estimate_report(trace, timeline, report);
-  // A rank is slower in its own windows, so light recordings cannot tell which rank holds up the others.
-  if (trace.light)
-    report.processes.edit([](ProcessSummary& process) { process.kernels = process.collective = process.busy = 0; });
-  if (report.processes.front().collective > 0) report.meetings = meetings_of(trace, timeline, selected);
+  if (!trace.light && report.processes.front().collective > 0) report.meetings = meetings_of(trace, timeline, selected);
   report.saving = selected.saving;
   report.findings = std::move(selected.findings);
   report.not_worth_fixing = std::move(selected.not_worth_fixing);
   report.processes.edit([&](ProcessSummary& process) { process.saving = selected.saving; });
+  if (timeline.whole_run) estimate_report(trace, timeline, report);
+  // A rank is slower in its own windows, so light recordings cannot tell which rank holds up the others.
+  if (trace.light)
+    report.processes.edit([](ProcessSummary& process) { process.kernels = process.collective = process.busy = 0; });
   report.failed_calls = coverage::find_failed_calls(trace);
   std::vector<NotSeen> own = coverage::gaps_of_light_recording(trace, timeline);
   for (const std::optional<NotSeen>& entry :

@@ -4,9 +4,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <ranges>
 
 #include "analyzer/base/text.hpp"
+#include "memtoll/facts.hpp"
 
 namespace memtoll {
 namespace {
@@ -15,6 +17,9 @@ namespace {
 // this share at least.
 constexpr double kLeastErrorOfAWindow = 0.25;
 constexpr double kLargestError = 0.9;
+constexpr double kNotableScale = 1.05;
+// A loop may outlast the steps that its windows show by this share, as chance allows.
+constexpr double kUnexplainedByChance = 0.15;
 
 Ns times(Ns time, double scale) { return to_ns(scale * static_cast<double>(time)); }
 std::uint64_t times(std::uint64_t count, double scale) { return to_ns(scale * static_cast<double>(count) + 0.5); }
@@ -73,18 +78,28 @@ void estimate_finding(const Trace& trace, const Timeline& timeline, std::span<co
   scale_calls(finding, scale);
   if (finding.count == seen && seen > 0) return;
   if (finding.phase == Phase::loop) finding.once = false;
+  if (scale.bytes < kNotableScale) return;
   finding.what +=
       fmt::format(" That is what the windows hold. The whole run has about {:.1f} times as much.", scale.bytes);
 }
 
 void estimate_time_use(const Trace& trace, const light::WholeRun& run, TimeUse& use) {
   for (Ns& time : use.parts.times) time = times(time, run.steps);
-  std::erase_if(use.large_costs, [&](const LargeCost& cost) { return use.loop && cost.phase != Phase::loop; });
+  std::erase_if(use.large_costs, [&](const LargeCost& cost) { return cost.phase != Phase::loop; });
   for (LargeCost& cost : use.large_costs) {
     cost.time = times(cost.time, run.steps);
     cost.calls = times(cost.calls, run.steps);
   }
-  if (!use.loop) return;
+  const auto unexplained = [&](Interval real, Ns explained) {
+    const Ns paused = std::clamp<Ns>(trace.facts.number(fact::paused_ns).value_or(0), 0, kMaxTime);
+    const Ns rest = length(real) - paused - explained;
+    return share(rest, length(real)) > kUnexplainedByChance ? rest : 0;
+  };
+  if (!use.loop) {
+    use.parts[TimePart::not_recorded] =
+        unexplained(run.active, std::reduce(use.parts.times.begin(), use.parts.times.end()));
+    return;
+  }
   Loop& loop = *use.loop;
   const double scale = share(times(loop.steps, run.steps), loop.steps);
   const auto scale_level = [&](LoopLevel& level) {
@@ -93,6 +108,10 @@ void estimate_time_use(const Trace& trace, const light::WholeRun& run, TimeUse& 
   scale_level(loop);
   std::ranges::for_each(loop.inner, scale_level);
   loop.paused = times(loop.paused, scale);
+  // Windows can miss the time between steps, as between epochs or requests.
+  const Ns rest = unexplained(run.loop, loop.duration);
+  loop.duration += rest;
+  use.parts[TimePart::not_recorded] += rest;
   loop.issued = run.loop;
   loop.typical_step = real_span(trace, loop.typical_step);
   use.start_up = std::max<Ns>(0, run.loop.start - run.active.start);
@@ -100,7 +119,9 @@ void estimate_time_use(const Trace& trace, const light::WholeRun& run, TimeUse& 
 }
 
 void estimate_costs(const Trace& trace, const light::WholeRun& run, Costs& costs) {
-  costs.most_blocked = costs.blocked = times(costs.blocked, run.steps);
+  Ns held = 0;
+  for (const light::CountedCalls& calls : run.calls) accumulate(held, calls.held);
+  costs.most_blocked = costs.blocked = std::min(held, times(costs.blocked, run.steps));
   for (auto& [api, cost] : costs.apis) {
     cost = {is_counted(api_traits(api).role) ? 0 : times(cost.calls, run.steps), times(cost.own, run.steps)};
   }
@@ -154,6 +175,11 @@ Finding for_whole_run(const Timeline& timeline, const Proposal& proposal) {
 void estimate_report(const Trace& trace, const Timeline& timeline, Report& report) {
   const light::WholeRun& run = *timeline.whole_run;
   estimate_time_use(trace, run, report.time);
+  for (auto* findings : {&report.findings, &report.not_worth_fixing}) {
+    for (Finding& finding : *findings) {
+      if (finding.main_step_saving() != nullptr && report.time.loop) finding.step_time = report.time.loop->mean_step();
+    }
+  }
   estimate_costs(trace, run, report.costs);
   Totals totals = run.totals;
   for (GroupId id = 0; id < timeline.groups.size(); ++id) {

@@ -8,6 +8,7 @@
 #include "analyzer/base/arithmetic.hpp"
 #include "analyzer/base/text.hpp"
 #include "analyzer/findings/not_seen.hpp"
+#include "analyzer/pipeline/coverage/light.hpp"
 #include "analyzer/pipeline/diff/diff.hpp"
 #include "analyzer/pipeline/diff/rule_matches.hpp"
 #include "analyzer/trace/filter.hpp"
@@ -197,10 +198,23 @@ class Checker {
       subtract_suppressed(checked, report.costs.pageable_bytes);
     }
     if (counts_waits(budget) && run_.events && run_.events->uses_jax) checked.gaps.push_back(lacks_waits_of_jax());
-    checked.outcome = outcome_of(checked.amount && checked.amount > checked.limit, checked.gaps);
+    checked.outcome = outcome_of(is_surely_over(checked), checked.gaps);
     if (checked.outcome == Outcome::could_not_tell && checked.amount == 0) checked.amount.reset();
     if (checked.outcome == Outcome::fail) find_contributors(checked);
     return checked;
+  }
+
+  // What was seen is the least that happened, except where a light recording estimates it.
+  bool is_surely_over(const BudgetResult& checked) const {
+    if (!checked.amount || checked.amount <= checked.limit) return false;
+    const Report& report = run_.report;
+    if (!coverage::is_estimated(report)) return true;
+    const Budget budget = checked.budget;
+    if (budget != Budget::saving && budget != Budget::step_saving)
+      return !is_per_step(budget) && budget != Budget::blocked_time && report.gap(coverage::kCountsDivided) == nullptr;
+    const Saving& saving = budget == Budget::saving ? report.saving : report.time.step_saving;
+    return share(saving.low, saving.expected) * static_cast<double>(*checked.amount) >
+           static_cast<double>(checked.limit.value_or(0));
   }
 
   void measure_step(BudgetResult& checked) {
@@ -224,7 +238,7 @@ class Checker {
     } else if (run_.events) {
       checked.gaps = gaps_in_times(run_);
       // A light recording only estimates its steps, and a count for each step must be exact.
-      if (run_.events->is_light && budget != Budget::step_blocked_time) return;
+      if (coverage::is_estimated(run_.report) && budget != Budget::step_blocked_time) return;
       if (budget == Budget::step_pageable_bytes || budget == Budget::step_waits)
         add_new(checked.gaps, gaps_in_pageable_bytes(run_));
       checked.amount = totals_.counted(budget);
@@ -246,7 +260,7 @@ class Checker {
 
   // Whether a copy blocks depends on the kind of its memory, so that must be known too.
   void measure_waits(BudgetResult& checked) {
-    const bool is_light = run_.report.gap(gap_code::between_windows) != nullptr;
+    const bool is_light = coverage::is_estimated(run_.report);
     checked.gaps = is_light ? gaps_in(run_, {Source::api_calls}) : gaps_in_times(run_);
     add_new(checked.gaps, gaps_in_pageable_bytes(run_));
     std::erase_if(checked.gaps, [](const NotSeen& gap) { return gap.code == gap_code::graphs_between_windows; });

@@ -233,7 +233,7 @@ void add_for_source(Entries& entries, NotSeen entry, Source source) {
   same->what = coverage::name_sources(same->sources);
 }
 
-Entries assess(const Trace& trace, const Totals& totals, const std::optional<NotSeen>& failure,
+Entries assess(const Trace& trace, const Totals& totals, const std::optional<NotSeen>& failure, const Entries& own,
                std::array<Visibility, kCountOf<Source>>& visibilities) {
   const bool any_record = !recorded_nothing(trace);
   Entries missing = any_record ? recording_gaps(trace) : why_nothing(trace);
@@ -247,6 +247,7 @@ Entries assess(const Trace& trace, const Totals& totals, const std::optional<Not
   Entries entries;
   for (const Source source : all_sources()) {
     Visibility& visibility = visibilities[index_of(source)];
+    const auto touches_it = [&](const NotSeen& gap) { return gap.touches(source); };
     if (!trace.source(source).recorded()) {
       NotSeen entry = coverage::describe_reason(with_all_details(trace, trace.source(source).reason), trace.facts);
       if (coverage::is_unified(source)) entry.reason += empty.without_counters();
@@ -254,7 +255,7 @@ Entries assess(const Trace& trace, const Totals& totals, const std::optional<Not
       visibility = Visibility::could_not_see;
     } else if (!empty.is_empty(source)) {
       visibility = Visibility::seen;
-    } else if (std::ranges::any_of(missing, [&](const NotSeen& gap) { return gap.touches(source); })) {
+    } else if (std::ranges::any_of(missing, touches_it) || std::ranges::any_of(own, touches_it)) {
       visibility = Visibility::could_not_see;  // It may all have been in what was lost.
     } else {
       const NotSeen entry = empty.explain(source);
@@ -297,7 +298,8 @@ int severity(const NotSeen& entry) {
 Coverage assess_coverage(const Trace& trace, const Totals& totals, const std::vector<FailedCalls>& failed_calls,
                          std::vector<NotSeen> own) {
   Coverage all{.not_seen = std::move(own)};
-  for (NotSeen& entry : assess(trace, totals, coverage::failure_of(trace, totals, failed_calls), all.sources))
+  for (NotSeen& entry :
+       assess(trace, totals, coverage::failure_of(trace, totals, failed_calls), all.not_seen, all.sources))
     all.not_seen.push_back(std::move(entry));
   std::ranges::stable_sort(all.not_seen, std::greater(), severity);
   return all;

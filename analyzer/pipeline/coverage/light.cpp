@@ -11,21 +11,32 @@
 namespace memtoll::coverage {
 namespace {
 
+constexpr double kManyOutsideSteps = 0.25;
 constexpr const char* kRecordInFull = "To see all of a run, record it without --light.";
 
 std::string what_windows_hold(const Trace& trace, const Timeline& timeline) {
-  Ns kept = 0;
-  for (const LightRecording::Piece& piece : trace.light->pieces) accumulate(kept, length(piece.real));
+  const Ns kept = timeline.recorded_length(timeline.active);
   const Loop* loop = timeline.loop();
   return fmt::format("{}{} in {}", loop != nullptr ? counted(loop->steps, "step") + " and " : "", time_or_zero(kept),
                      counted(trace.light->pieces.size(), "window"));
 }
 
+double share_outside_steps(const light::WholeRun& run) {
+  double all = 0, outside = 0;
+  for (const light::CountedCalls& calls : run.calls) {
+    if (!calls.is_copy && !is_wait(calls.role)) continue;
+    all += static_cast<double>(calls.calls);
+    if (calls.phase != Phase::loop || calls.is_rare) outside += static_cast<double>(calls.calls);
+  }
+  return share(outside, all);
+}
+
 NotSeen between_windows(const Trace& trace, const Timeline& timeline) {
-  NotSeen entry{.what = "the GPU's work between windows",
-                .sources = {Source::kernels, Source::host_faults, Source::host_threads},
-                .code = std::string(gap_code::between_windows),
-                .next_step = kRecordInFull};
+  NotSeen entry{
+      .what = "the GPU's work between windows",
+      .sources = {Source::kernels, Source::allocations, Source::nvtx, Source::host_faults, Source::host_threads},
+      .code = std::string(gap_code::between_windows),
+      .next_step = kRecordInFull};
   const std::string windows = what_windows_hold(trace, timeline);
   if (!timeline.whole_run) {
     entry.sources = all_sources();
@@ -36,14 +47,26 @@ NotSeen between_windows(const Trace& trace, const Timeline& timeline) {
         windows);
     return entry;
   }
-  entry.reason = fmt::format(
-      "This light recording counted every copy, wait and allocation. Steps, kernels, times and savings are estimated "
-      "from {}, and their ranges allow for that.",
-      windows);
+  const bool has_loop = timeline.loop() != nullptr;
+  entry.reason = has_loop ? fmt::format(
+                                "This light recording counted the copies, waits and allocations. Steps, kernels, times "
+                                "and savings are estimated from {}, and the ranges allow for that.",
+                                windows)
+                          : fmt::format(
+                                "This light recording counted the copies, waits and allocations. It found no steps to "
+                                "scale from, so its kernels and times are only those of {}.",
+                                windows);
+  if (const double outside = share_outside_steps(*timeline.whole_run); has_loop && outside > kManyOutsideSteps) {
+    entry.reason +=
+        fmt::format(" But {} of the counted calls are no part of those steps, so the estimates can be far off.",
+                    format_percent(outside));
+  }
   if (trace.facts.number(fact::ranks).value_or(0) > 1) entry.reason += " Ranks are not compared.";
   constexpr std::size_t kFewWindows = 5;
   if (trace.light->pieces.size() < kFewWindows)
-    entry.next_step = "A longer run gives more windows. For a short one, record without --light.";
+    entry.next_step =
+        "For more windows, record for longer, or with --light-window and --light-period. To see all of a run, record "
+        "it without --light.";
   return entry;
 }
 
@@ -70,6 +93,11 @@ NotSeen graphs_between_windows(const Timeline& timeline) {
 
 }  // namespace
 
+bool is_estimated(const Report& report) {
+  const NotSeen* gap = report.gap(gap_code::between_windows);
+  return gap != nullptr && !gap->touches(Source::copies);
+}
+
 std::vector<NotSeen> gaps_of_light_recording(const Trace& trace, const Timeline& timeline) {
   if (!trace.light) return {};
   std::vector<NotSeen> gaps{between_windows(trace, timeline)};
@@ -79,7 +107,7 @@ std::vector<NotSeen> gaps_of_light_recording(const Trace& trace, const Timeline&
   if (trace.light->cut_counts) {
     gaps.push_back({.what = "the exact counts at the ends of this part",
                     .sources = {Source::copies, Source::api_calls},
-                    .code = "counts_divided",
+                    .code = std::string(kCountsDivided),
                     .reason = "A light recording sums its calls over a few seconds. Sums that reach past the filter's "
                               "times were divided in proportion.",
                     .next_step = "For exact counts, drop the filter."});

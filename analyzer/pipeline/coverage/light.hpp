@@ -2,10 +2,15 @@
 #pragma once
 #include <vector>
 
-#include "analyzer/findings/not_seen.hpp"
+#include "analyzer/findings/report.hpp"
 #include "analyzer/model/timeline/timeline.hpp"
 
 namespace memtoll::coverage {
+
+inline constexpr std::string_view kCountsDivided = "counts_divided";
+
+// True of a report whose figures were scaled from the windows of a light recording.
+bool is_estimated(const Report& report);
 
 // Empty for a full recording. The trace's windows must have been joined.
 std::vector<NotSeen> gaps_of_light_recording(const Trace& trace, const Timeline& timeline);

@@ -9,6 +9,7 @@
 #include "analyzer/base/arithmetic.hpp"
 #include "analyzer/base/text.hpp"
 #include "analyzer/findings/not_seen.hpp"
+#include "analyzer/pipeline/coverage/light.hpp"
 #include "analyzer/pipeline/diff/rule_matches.hpp"
 #include "analyzer/trace/filter.hpp"
 #include "reports/rule.hpp"
@@ -143,6 +144,29 @@ class ChangeClassifier {
     if (line_still_runs) std::erase_if(change.gaps, is_missing_time);
     change.status = change.gaps.empty() ? DiffStatus::fixed : DiffStatus::could_not_tell;
     if (change.gaps.empty()) change.won = 1;
+  }
+
+  // The gaps that could hide a finding of the other run. A light recording hides none whose calls it did not count.
+  Gaps gaps_for_finding(const Run& run, const Finding& finding) const {
+    Gaps gaps = gaps_for_rule(run, finding.rule);
+    const std::string api = detail_of(finding, "api");
+    const bool is_of_counted_calls = is_counted(api_traits(api).role) && api_traits(api).role != ApiRole::graph_launch;
+    if (!run.events || !coverage::is_estimated(run.report) || !is_of_counted_calls || has_no_location(finding.site))
+      return gaps;
+    const bool needs_pageable = traits_of_rule(finding.rule).pageable_memory;
+    std::uint64_t count = 0;
+    for (const auto& [key, calls] : run.events->calls) {
+      const bool is_there =
+          &run == &after_ ? lines_.same_line(finding.site, calls.site) : lines_.same_line(calls.site, finding.site);
+      if (is_there && calls.api == api && (!needs_pageable || calls.host_memory == MemoryKind::pageable))
+        count += calls.count;
+    }
+    constexpr std::uint64_t kNextToNone = 10;
+    if (kNextToNone * count >= finding.count) return gaps;
+    std::erase_if(gaps, [](const NotSeen& gap) {
+      return gap.code == gap_code::between_windows || gap.code == gap_code::graphs_between_windows;
+    });
+    return gaps;
   }
 
   bool ran_enough(const Finding& was) const {

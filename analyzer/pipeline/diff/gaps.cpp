@@ -161,17 +161,6 @@ Gaps gaps_for_rule(const Run& run, std::string_view rule) {
   return gaps;
 }
 
-Gaps gaps_for_finding(const Run& run, const Finding& finding) {
-  Gaps gaps = gaps_for_rule(run, finding.rule);
-  const NotSeen* light = run.report.gap(gap_code::between_windows);
-  const bool is_in_every_step = is_in_steps(finding) && finding.steps > 0 && 2 * finding.count >= finding.steps;
-  if (light == nullptr || light->touches(Source::copies) || run.loop() == nullptr || !is_in_every_step) return gaps;
-  std::erase_if(gaps, [](const NotSeen& gap) {
-    return gap.code == gap_code::between_windows || gap.code == gap_code::graphs_between_windows;
-  });
-  return gaps;
-}
-
 const NotSeen* lost_records_of(const Run& run) {
   const auto found = std::ranges::find_if(run.gaps, [](const NotSeen& gap) {
     return gap.lost && !is_missing_time(gap) && !hides_only_graphs(gap) && gap.code != loss::bad_gpu_times &&

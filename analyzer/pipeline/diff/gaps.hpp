@@ -16,8 +16,6 @@ Gaps gaps_in(const Run& run, const std::vector<Source>& sources);
 Gaps gaps_in_times(const Run& run);  // In the calls, the GPU work or their times. Every saving depends on these.
 Gaps gaps_in_pageable_bytes(const Run& run);  // In the copies, or in the kinds of their memory.
 Gaps gaps_for_rule(const Run& run, std::string_view rule);
-// The same for the rule of a finding of another run. The windows of a light recording would show what most steps do.
-Gaps gaps_for_finding(const Run& run, const Finding& finding);
 
 // The first gap that can make several steps look like one, or null.
 const NotSeen* lost_records_of(const Run& run);

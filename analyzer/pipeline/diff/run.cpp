@@ -64,8 +64,8 @@ void merge(std::map<std::string, Finding>& all, const Finding& more) {
   accumulate(match.waited, more.waited);
 }
 
-void add_matches(const std::vector<Proposal>& proposals, std::vector<Calls>& by_group,
-                 const Timeline& timeline, std::map<std::string, Finding>& matches) {
+void add_matches(const std::vector<Proposal>& proposals, std::vector<Calls>& by_group, const Timeline& timeline,
+                 std::map<std::string, Finding>& matches) {
   for (const Proposal& proposal : proposals) {
     merge(matches, timeline.whole_run ? for_whole_run(timeline, proposal) : proposal.finding);
     for (const auto& [group, edit] : proposal.edits.high.by_group) by_group[group].rules.emplace(proposal.finding.rule);
@@ -144,7 +144,6 @@ std::vector<Calls> Events::add(const Analysis& process) {
     if (copy != kNoGroup) own[id].rules.insert(own[copy].rules.begin(), own[copy].rules.end());
   }
   if (timeline.whole_run) own = calls_of_whole_run(trace, timeline, std::move(own));
-  is_light = is_light || trace.light;
   // Drop the groups that a filter excluded. They have no name.
   std::erase_if(own, [](const Calls& some) { return some.api.empty() && some.kernel.empty() && !some.is_copy; });
   for (const Calls& some : own) merge(calls, some);
@@ -160,7 +159,8 @@ std::vector<Calls> Events::add(const Analysis& process) {
   managed_memory = managed_memory || has_managed_memory(trace);
   all_allocations = all_allocations && trace.source(Source::allocations).recorded();
   in_windows = in_windows || !timeline.windows.empty();
-  longest_recorded = std::max(longest_recorded, timeline.whole_run ? length(timeline.whole_run->active) : timeline.recorded_length(timeline.active));
+  longest_recorded = std::max(longest_recorded, timeline.whole_run ? length(timeline.whole_run->active)
+                                                                   : timeline.recorded_length(timeline.active));
   return own;
 }
 

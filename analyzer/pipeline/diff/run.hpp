@@ -67,7 +67,6 @@ struct Events {
   std::uint64_t copies_without_calls = 0;
   bool managed_memory = false;
   bool uses_jax = false;
-  bool is_light = false;  // Some process has only the counts of its calls, and estimates.
   bool all_allocations = true;  // Allocations were recorded, so no managed memory can have gone unnoticed.
   bool in_windows = false;      // Pauses or a filter cut a process into pieces.
   Ns longest_recorded = 0;      // The CUDA activity of the longest process, within those pieces.
