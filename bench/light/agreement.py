@@ -1,7 +1,7 @@
 """Records programs in full and in light mode, and compares the two reports.
 
-Each PROGRAM is FILE:OLD:NEW. A copy of FILE, in which the text NEW replaces OLD to make its loop longer, is run with the
-argument `slow`. It must print a line that begins with "mode=" when its loop has ended.
+Each PROGRAM is FILE:OLD:NEW. A copy of FILE, in which the text NEW replaces OLD to make its loop longer, is run with
+the argument `slow`. It must print a line that begins with "mode=" when its loop has ended.
 """
 
 import argparse
@@ -18,7 +18,8 @@ from typing import Any
 HOLD = Path(__file__).resolve().parents[1] / "savings" / "hold.py"
 MODES = {"full": [], "light": ["--light"]}
 COPIES = {
-    "full": "SELECT direction, src_kind, dst_kind, count(*), sum(bytes) FROM memcpy WHERE graph IS NULL GROUP BY 1, 2, 3",
+    "full": """SELECT direction, src_kind, dst_kind, count(*), sum(bytes) FROM memcpy
+               WHERE graph IS NULL GROUP BY 1, 2, 3""",
     "light": """SELECT direction, src_kind, dst_kind, sum(calls), sum(bytes) FROM call_count
                 WHERE direction IS NOT NULL AND NOT maybe_captured GROUP BY 1, 2, 3""",
 }

@@ -107,11 +107,15 @@ class Bench:
 
     def light_programs(self) -> list[Figures]:
         """Real programs that the host limits. BENCH_PROGRAMS names their folder."""
-        return self.compare_torch([*(self.processes + 2) * [BARE, modes.LIGHT], AGENT, AGENT], {"ppo": 1, "generate": 1})
+        return self.compare_torch(
+            [*(self.processes + 2) * [BARE, modes.LIGHT], AGENT, AGENT], {"ppo": 1, "generate": 1}
+        )
 
     def zeroed(self) -> list[Figures]:
         """Whether CUPTI is cheaper if it need not clear the buffers that it is given."""
-        return self.compare(self.processes * [NULL, modes.ZEROED], self.storm_program, {"launch-1": 4000, "graph": 4000})
+        return self.compare(
+            self.processes * [NULL, modes.ZEROED], self.storm_program, {"launch-1": 4000, "graph": 4000}
+        )
 
     def storms(self) -> list[Figures]:
         repeated = self.processes * [*3 * [BARE, AGENT, PAUSED, NULL], modes.WAITING, modes.STOPPED]

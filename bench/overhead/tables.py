@@ -204,7 +204,11 @@ def targets(part: str, crew: list[Figures]) -> Iterator[Target]:
     for workload, (title, limit) in LIGHT_WORKLOADS.get(part, {}).items():
         yield f"{title}, light", f"{limit:.0%} over bare", partial(light_cost, crew, workload, limit)
     for workload in ("launch-1", "graph") if part == "zeroed" else ():
-        yield f"{workload}, zeroed buffers", "1% under the null client", partial(at_most, crew, workload, ZEROED, NULL, -0.01)
+        yield (
+            f"{workload}, zeroed buffers",
+            "1% under the null client",
+            partial(at_most, crew, workload, ZEROED, NULL, -0.01),
+        )
     if part == "sampler":
         yield (
             "launch-bound eager step",

@@ -36,9 +36,18 @@ def test_between_windows_calls_are_counted_and_not_stored(tmp_path):
     step = "kernel ; memset ; push step ; copy bytes=100 us=50 ; call cudaStreamSynchronize us=200 ; pop"
     capture = between_windows(tmp_path, f"repeat 50 : {step}", env=NVTX)
     sums = "SELECT api, sum(calls), sum(bytes), count(stack_id) > 0 FROM call_count GROUP BY 1"
-    assert capture.rows(sums) == [("cudaMalloc", 1, 1 << 30, 1), ("cudaMemcpy", 50, 5000, 1), ("cudaStreamSynchronize", 50, 0, 1)]
+    assert capture.rows(sums) == [
+        ("cudaMalloc", 1, 1 << 30, 1),
+        ("cudaMemcpy", 50, 5000, 1),
+        ("cudaStreamSynchronize", 50, 0, 1),
+    ]
     assert capture.value("SELECT sum(duration_ns) FROM call_count WHERE api = 'cudaStreamSynchronize'") >= 50 * 200_000
-    assert [capture.value(f"SELECT count(*) FROM {view}") for view in ("api_call", "memcpy", "kernel", "nvtx")] == [1, 0, 0, 0]
+    assert [capture.value(f"SELECT count(*) FROM {view}") for view in ("api_call", "memcpy", "kernel", "nvtx")] == [
+        1,
+        0,
+        0,
+        0,
+    ]
     assert (capture.losses, capture.info["light"], "paused_ns" in capture.info) == ({}, 1, False)
 
 
@@ -98,7 +107,8 @@ def test_no_call_is_lost_or_counted_twice_at_the_edge_of_a_window(tmp_path):
     capture = program.capture
     assert capture.rows("SELECT sum(calls) FROM call_count GROUP BY api") == [(rounds,)] * 3
     assert 0 < capture.value("SELECT count(*) FROM api_call WHERE api = 'cudaLaunchKernel'") < rounds
-    inside = """SELECT count(*) FROM api_call c JOIN recording r ON c.start_ns >= r.start_ns AND c.start_ns + c.duration_ns < r.end_ns
+    inside = """SELECT count(*) FROM api_call c
+                JOIN recording r ON c.start_ns >= r.start_ns AND c.start_ns + c.duration_ns < r.end_ns
                 WHERE api = 'cudaLaunchKernel' AND call_id NOT IN (SELECT call FROM raw_op)"""
     assert (capture.value(inside), capture.losses) == (0, {})
 
@@ -114,7 +124,13 @@ def test_a_switch_waits_for_a_long_call_and_does_not_hold_up_the_other_threads(t
 
 
 def test_a_stop_too_keeps_threads_out_of_their_calls(tmp_path):
-    script = ["set fragile=1", "init", "background : repeat 100000000 : kernel us=200", "repeat 5 : sleep us=3000 ; stop ; start", "_exit 0"]
+    script = [
+        "set fragile=1",
+        "init",
+        "background : repeat 100000000 : kernel us=200",
+        "repeat 5 : sleep us=3000 ; stop ; start",
+        "_exit 0",
+    ]
     assert play(tmp_path, *script).stderr == ""
 
 
@@ -169,4 +185,6 @@ def test_a_window_grows_to_hold_several_long_steps(tmp_path):
 
 def test_the_host_is_not_sampled_before_the_first_call(tmp_path):
     capture = play(tmp_path, "init", "sleep us=300000", "copy", env=LIGHT).capture
-    assert capture.value("SELECT count(*) FROM host_activity WHERE start_ns < (SELECT min(start_ns) FROM api_call)") == 0
+    assert (
+        capture.value("SELECT count(*) FROM host_activity WHERE start_ns < (SELECT min(start_ns) FROM api_call)") == 0
+    )

@@ -100,8 +100,8 @@ int storm() {
   return all_ran ? 3 : 1;
 }
 
-// Keeps threads busy with launches and with graphs, for a light recording to switch beside. It prints the heap's size each second, and
-// at the end the number of copies that it made.
+// Keeps threads busy with launches and with graphs, for a light recording to switch beside. It prints the heap's size
+// each second, and at the end the number of copies that it made.
 int busy() {
   std::atomic<long> copies{0};
   const auto repeat = [&](auto prepare) {

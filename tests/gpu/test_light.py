@@ -13,7 +13,9 @@ RECORDED = """SELECT api, direction, replace(src_kind, 'array', 'device'), repla
                      count(*), sum(bytes) FROM memcpy WHERE graph IS NULL GROUP BY 1, 2, 3, 4"""
 
 
-@pytest.mark.parametrize("command", [["known_copies_static"], ["known_copies_driver"], ["known_copies_static", "reset"]], ids=str)
+@pytest.mark.parametrize(
+    "command", [["known_copies_static"], ["known_copies_driver"], ["known_copies_static", "reset"]], ids=str
+)
 def test_the_counts_are_those_of_a_full_recording(tmp_path, command):
     full = record(tmp_path / "full", program(command[0]), *command[1:]).capture
     light = record(tmp_path / "light", program(command[0]), *command[1:], env={**LIGHT, "MEMTOLL_LIGHT_WINDOW": "1ms"})

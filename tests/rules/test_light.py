@@ -72,7 +72,9 @@ def test_the_windows_give_the_findings_of_the_whole_run(tmp_path, body):
 def test_the_report_says_what_was_counted_and_what_was_estimated(tmp_path):
     _, light = run(tmp_path, uploads)
     text = text_of(light)
-    assert "with about 2,000 steps" in text and "4,000 copies (62.5 GiB, 2,000 pageable), all counted, and about" in text
+    assert (
+        "with about 2,000 steps" in text and "4,000 copies (62.5 GiB, 2,000 pageable), all counted, and about" in text
+    )
     assert "That is what the windows hold. The whole run has about" in text
     assert "Steps, kernels, times and savings are estimated from" in text
 
@@ -164,7 +166,9 @@ def test_filters(tmp_path):
     full, light = run(tmp_path, uploads)
     part, exact = (report(path, "--from", "3s", "--to", "12s") for path in (light, full))
     assert part["totals"]["copies"] == pytest.approx(exact["totals"]["copies"], rel=0.01)
-    assert part["findings"][0]["saving_ns"]["expected"] == pytest.approx(exact["findings"][0]["saving_ns"]["expected"], rel=0.03)
+    assert part["findings"][0]["saving_ns"]["expected"] == pytest.approx(
+        exact["findings"][0]["saving_ns"]["expected"], rel=0.03
+    )
     assert "counts_divided" in not_seen(part)
     one_gpu = report(light, "--device", "0")
     assert one_gpu["totals"]["copies"] < STEPS / 5 and "copies" in not_seen(one_gpu)["between_windows"]["sources"]
@@ -246,7 +250,15 @@ def test_a_suppression_takes_out_exactly_the_counted_bytes_of_its_line(tmp_path)
 
     _, light = run(tmp_path, body)
     for limit, status in ((32 * STEPS * MIB, 0), (32 * STEPS * MIB - 1, 1)):
-        memtoll("check", light, "--suppress", "pageable-copy:train.py:save=checkpoints", "--max-pageable-bytes", limit, status=status)
+        memtoll(
+            "check",
+            light,
+            "--suppress",
+            "pageable-copy:train.py:save=checkpoints",
+            "--max-pageable-bytes",
+            limit,
+            status=status,
+        )
 
 
 def test_diff_sees_a_fix_between_two_light_recordings(tmp_path):
@@ -299,7 +311,9 @@ def test_without_steps_nothing_is_scaled_and_nothing_is_said_not_to_have_happene
 
     _, light = run(tmp_path, body, steps=180)
     assert "361 copies" in text_of(light) and "at least 0 kernels" in text_of(light)
-    assert not any("kernels" in gap["sources"] and gap["state"] == "nothing_happened" for gap in report(light)["not_seen"])
+    assert not any(
+        "kernels" in gap["sources"] and gap["state"] == "nothing_happened" for gap in report(light)["not_seen"]
+    )
 
 
 def long_steps(c, step):

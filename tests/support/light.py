@@ -14,7 +14,8 @@ COUNTED = " OR ".join(
 COUNT = f"""
     INSERT INTO raw_count
     SELECT NULL, min(c.start), max(c.start + c.duration), o.api, o.stack, o.result, s.direction, s.src_kind, s.dst_kind,
-           0, count(*), total(coalesce(p.bytes, iif(o.api GLOB '*Query*', 0, c.amount))), sum(c.duration), max(c.duration)
+           0, count(*), total(coalesce(p.bytes, iif(o.api GLOB '*Query*', 0, c.amount))),
+           sum(c.duration), max(c.duration)
     FROM raw_call c JOIN raw_origin o ON o.id = c.origin
     LEFT JOIN raw_op p ON p.call = c.id AND o.api GLOB '*Memcpy*' LEFT JOIN raw_shape s ON s.id = p.shape
     WHERE {COUNTED}

@@ -46,4 +46,7 @@ def test_every_member_that_a_field_list_binds_is_also_visited():
     lists = re.findall(r"auto& \[(.*?)\] = \w+;(.*?)^}", source, re.DOTALL | re.MULTILINE)
     assert len(lists) == source.count("void fields(") > 0
     for bound, body in lists:
-        assert set(re.findall(r"\w+", bound)) == set(re.findall(r'", (\w+)\);', body))
+        visited = set(re.findall(r'", (\w+)\);', body))
+        if "published" in visited:  # It stands for `details`, with the members that files keep there.
+            visited ^= {"published", "details", "library_switch", "former_rules", "idle_for_input"}
+        assert set(re.findall(r"\w+", bound)) == visited

@@ -126,7 +126,8 @@ class Replay {
   // The program went on during a pause, so work that a fix leaves queued cannot finish there for free. After a pause,
   // no thread is further ahead of its recording than the slowest part of the program was.
   [[gnu::noinline]] void follow_pauses(const TimelineNode& node) {
-    const auto begun = std::ranges::upper_bound(later_windows_, node.start, {}, &Interval::start) - later_windows_.begin();
+    const auto begun =
+        std::ranges::upper_bound(later_windows_, node.start, {}, &Interval::start) - later_windows_.begin();
     later_windows_ = later_windows_.subspan(begun);
     for (std::size_t thread = 0; begun > 0 && thread < replayed_.size(); ++thread)
       replayed_[thread].end = std::max(replayed_[thread].end, recorded_[thread].end + end_ - recorded_end_);
