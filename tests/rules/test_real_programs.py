@@ -34,6 +34,7 @@ def test_a_copy_without_a_fix_stays_out_of_a_bundle_of_switches(tmp_path):
     bundle = findings_of(tmp_path, "hf_trainer-slow")[1]
     assert (bundle["details"]["switch"], bundle["other_rules"]) == ("trainer_non_blocking", ["sync-readback"])
     assert "logging_steps" in bundle["fix"] and "mean loss" in bundle["trap"]
+    assert bundle["trap"].count("At hf_trainer.py:") == 2
     assert not bundle["no_known_fix"] and "the library's" not in bundle["fix"]
 
 

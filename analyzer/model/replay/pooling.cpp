@@ -96,7 +96,13 @@ void add_partner(Finding& lead, const Finding& partner) {
       fmt::format(" It pays only together with {} at {}: {}", partner.rule, place, what.empty() ? partner.what : what);
   if (contains(lead.fix, partner.fix)) return;
   lead.fix += fmt::format(" At {}: {}", place, partner.fix);
-  if (!contains(lead.trap, partner.trap)) lead.trap += lead.trap.empty() ? partner.trap : ' ' + partner.trap;
+  if (contains(lead.trap, partner.trap)) return;
+  const auto labelled = [](const std::string& at, const std::string& trap) {
+    return fmt::format("At {}: {}", at, trap);
+  };
+  if (!lead.trap.empty() && !lead.trap.starts_with("At "))
+    lead.trap = labelled(describe_both_lines(lead.site), lead.trap);
+  lead.trap += (lead.trap.empty() ? "" : " ") + labelled(place, partner.trap);
 }
 
 }  // namespace memtoll
