@@ -8,7 +8,9 @@ from support.timeline import MIB
 PACKAGES = "/venv/lib/python3.12/site-packages"
 XLA = [("native", "xla::Execute", f"{PACKAGES}/jax_plugins/xla_cuda13/xla_cuda_plugin.so")]
 OTHER = [("native", "acme::Transfer", f"{PACKAGES}/acme/libacme.so")]
-USER, HELPER, STEPS = 100, 2, 60
+WAIT = ("python", "wait", "/usr/lib/python3.12/threading.py", 355)
+FUTURE = [WAIT, ("python", "result", "/usr/lib/python3.12/concurrent/futures/_base.py", 451)]
+USER, HELPER, WORKER, STEPS = 100, 2, 3, 60
 BUILD, STEP, READ = 10, 11, 12
 
 
@@ -103,3 +105,76 @@ def test_without_samples_both_are_suspected_and_say_what_was_not_seen(tmp_path):
     assert readback["site"]["line"] == upload["site"]["line"] == STEP
     assert "was not seen" in readback["site"]["note"]
     assert "guess" in upload["basis"]
+
+
+def lines_of(report, rule):
+    found = [each for each in report["findings"] + report["not_worth_fixing"] if each["rule"] == rule]
+    return {site["line"] for each in found for site in (each["site"], *each["other_sites"])}
+
+
+def test_work_between_two_readbacks_is_no_wait(tmp_path):
+    def program(c):
+        loop = Loop(c)
+        for _ in range(STEPS):
+            loop.launch(1000)
+            loop.stand(0, READ, loop.download())
+            loop.stand(0, 13, c.now + 5000, "running")
+            c.on_thread(HELPER, c.now)
+            c.copy("DtoH", 4, api="cuMemcpyDtoHAsync", stream=17)
+            loop.stand(0, 14, c.now + 500)
+
+    slow = analyze(tmp_path, program)
+    (first,) = [each for each in slow["findings"] if each["rule"] == "sync-readback" and each["site"]["line"] == READ]
+    assert first["saving_per_step_ns"]["expected"] == pytest.approx(1_000_000, rel=0.15)
+
+
+@pytest.mark.parametrize("in_one_step", [False, True])
+def test_each_line_that_reads_back_is_named(tmp_path, in_one_step):
+    def program(c):
+        loop = Loop(c)
+        for step in range(STEPS):
+            loop.stand(0, BUILD, c.now + 2500, "running")
+            loop.launch(2000)
+            loop.stand(0, READ if in_one_step or step % 3 else 20, loop.download())
+            if in_one_step:
+                c.on_thread(HELPER, c.now + 1000)
+                c.copy("DtoH", 4, api="cuMemcpyDtoHAsync", stream=17)
+                loop.stand(0, 20, c.now + 20)
+
+    assert lines_of(analyze(tmp_path, program), "sync-readback") == {READ, 20}
+
+
+@pytest.mark.parametrize("late", [60, 4000])
+@pytest.mark.parametrize("up", [False, True])
+def test_a_wait_for_another_python_thread_is_no_wait_for_its_copy(tmp_path, up, late):
+    def program(c):
+        loop = Loop(c)
+        for _ in range(STEPS):
+            loop.launch(2000)
+            done = loop.upload(c.now + 6000) if up else loop.download()
+            c.on_thread(USER)
+            c.host(0, "blocked", "lock", line=BUILD, under=FUTURE, until=done + late)
+
+    report = analyze(tmp_path, program)
+    assert lines_of(report, "sync-readback") == lines_of(report, "pageable-copy") == set()
+
+
+def test_xlas_own_wait_goes_to_the_blocked_thread_and_not_to_a_busy_one(tmp_path):
+    def program(c):
+        Loop(c)
+        for _ in range(STEPS):
+            start = c.now
+            c.on_thread(HELPER, start + 10)
+            for _ in range(2):
+                c.kernel(1000)
+                c.sync()
+                c.work(500)
+            end = c.now
+            c.on_thread(WORKER, start)
+            c.host(0, "running", line=30, until=end)
+            c.on_thread(USER)
+            c.host(0, "blocked", "lock", line=STEP, until=end)
+
+    finding = only(analyze(tmp_path, program), "needless-sync")
+    assert (finding["site"]["line"], finding["no_known_fix"]) == (STEP, True)
+    assert "block_until_ready" not in finding["fix"]

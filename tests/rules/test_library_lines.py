@@ -64,6 +64,33 @@ def test_a_comprehension_goes_by_its_function_and_generated_methods_are_not_the_
     assert (finding["site"]["line"], finding["site"]["library"]["function"]) == (3, "total")
 
 
+def test_an_installed_command_gets_its_librarys_switch(tmp_path):
+    class Installed(Capture):
+        def python_frame(self, function, file, line):
+            own = file.startswith("/home/user")
+            return super().python_frame(*(("<module>", "/venv/bin/acme", 8) if own else (function, file, line)))
+
+    capture = Installed(tmp_path / "run.sqlite")
+    stalls(BOOL + package("transformers/trainer.py", "_run_epoch", 1847) + FIT)(capture)
+    capture.close()
+    finding = only(report(tmp_path / "run.sqlite"), "sync-readback")
+    site = finding["site"]
+    assert (site["line"], site["library"]["line"], site["library"]["package"]) == (1847, 1847, "transformers")
+    assert finding["details"]["switch"] == "keep_bad_losses"
+
+
+def test_the_callers_are_those_of_most_calls_and_not_the_warm_ups(tmp_path):
+    def program(c):
+        under = [*ITEM, ("python", "train", "/home/user/loop.py", 7)]
+        for step in range(50):
+            c.work(1000)
+            c.kernel(1300, line=2)
+            c.item(line=20 if step < 3 else 21, under=under)
+
+    site = only(analyze(tmp_path, program), "sync-readback")["site"]
+    assert [frame["line"] for frame in site["stack"]][:2] == [7, 21]
+
+
 def test_one_line_has_a_finding_for_each_library_line(tmp_path):
     findings = analyze(tmp_path, stalls(MASK + FIT, LOG + FIT))["findings"]
     sites = [site for each in findings if not each["suspected"] for site in (each["site"], *each["other_sites"])]

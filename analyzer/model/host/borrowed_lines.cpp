@@ -4,8 +4,23 @@
 #include <utility>
 
 #include "analyzer/base/function_names.hpp"
+#include "analyzer/model/sites/owner.hpp"
+#include "memtoll/facts.hpp"
 
 namespace memtoll {
+namespace {
+
+// A thread that is blocked under JAX counts this many times as much as the busiest one, which may only load data.
+constexpr std::uint64_t kVotesWhenBlocked = 16;
+
+}  // namespace
+
+Site with_calling_frame(Site line, const Site& own) {
+  Frame frame;
+  frame.function = own.function;
+  line.stack.insert(line.stack.begin(), own.stack.empty() ? frame : own.stack.front());
+  return line;
+}
 
 bool BorrowedLines::is_in_backward(StackId stack) {
   const auto [known, added] = in_backward_.try_emplace(stack);
@@ -17,6 +32,21 @@ bool BorrowedLines::is_in_backward(StackId stack) {
   return known->second;
 }
 
+std::uint64_t BorrowedLines::weight_for_jax(const SampledTime::Stretch& stretch, const SampledTime& samples) {
+  if (timeline_.host.places[stretch.place].activity == HostActivity::threads) {
+    const auto [known, added] = waits_for_jax_.try_emplace({stretch.thread, stretch.stack});
+    if (added) {
+      const Stack& stack = trace_.stack(stretch.stack);
+      const auto is_jax = [](const Frame& frame) { return sites::framework_of(frame) == Framework::jax; };
+      // A jitted function is called without a Python frame of JAX's, so the main thread needs none.
+      const bool is_main = trace_.facts.number(fact::pid) == stretch.thread;
+      known->second = !waits_in_python(stack) && (is_main || std::ranges::any_of(stack, is_jax));
+    }
+    if (known->second) return kVotesWhenBlocked;
+  }
+  return stretch.thread == samples.busiest_python_thread() ? 1 : 0;
+}
+
 void BorrowedLines::vote(const TimelineNode& node, const Call& call, const SampledTime& samples) {
   const std::uint32_t id = timeline_.groups[node.group].location;
   const Location& location = timeline_.locations[id];
@@ -25,8 +55,8 @@ void BorrowedLines::vote(const TimelineNode& node, const Call& call, const Sampl
   for (const SampledTime::Stretch& stretch : samples.recent()) {
     if (stretch.thread == call.thread || stretch.end < node.start) continue;
     if (timeline_.host.places[stretch.place].location.site.line == 0) continue;
-    if (is_jax ? stretch.thread == samples.busiest_python_thread() : is_in_backward(stretch.stack))
-      ++votes_[id][stretch.place];
+    const std::uint64_t weight = is_jax ? weight_for_jax(stretch, samples) : is_in_backward(stretch.stack) ? 1 : 0;
+    if (weight > 0) votes_[id][stretch.place] += weight;
   }
 }
 
@@ -39,7 +69,7 @@ void BorrowedLines::finish() {
     site.library.reset();
     timeline_.locations[id].borrowed = true;
     site.note = "The framework made this call on a thread of its own, while your thread stood at this line.";
-    own = std::move(site);
+    own = with_calling_frame(std::move(site), own);
   }
 }
 

@@ -2,11 +2,16 @@
 #pragma once
 #include <cstdint>
 #include <map>
+#include <utility>
 
 #include "analyzer/model/host/sampled_time.hpp"
 #include "analyzer/model/timeline/timeline.hpp"
 
 namespace memtoll {
+
+// `line` as the site of a call that another thread made at `own`. That thread's frame stays, as the innermost one of
+// the stack, because a suppression can name it.
+Site with_calling_frame(Site line, const Site& own);
 
 class BorrowedLines {
  public:
@@ -18,10 +23,12 @@ class BorrowedLines {
 
  private:
   bool is_in_backward(StackId stack);
+  std::uint64_t weight_for_jax(const SampledTime::Stretch& stretch, const SampledTime& samples);
 
   const Trace& trace_;
   Timeline& timeline_;
   std::map<StackId, bool> in_backward_;
+  std::map<std::pair<std::uint32_t, StackId>, bool> waits_for_jax_;      // By thread and stack.
   std::map<std::uint32_t, std::map<HostPlaceId, std::uint64_t>> votes_;  // By location.
 };
 

@@ -6,7 +6,9 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <span>
 #include <string>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -43,16 +45,26 @@ class HelperCopies {
 
  private:
   // A download is known by the thread's call before it, and an upload by the call after it.
-  using Key = std::pair<Direction, StackId>;
+  struct Key {
+    Direction direction{};
+    StackId stack = 0;
+    std::size_t turn = 0;  // How many waits for downloads came before it since that call.
 
-  // The copies of one run and direction that the thread can have waited for.
+    bool operator<(const Key& other) const {
+      return std::tie(direction, stack, turn) < std::tie(other.direction, other.stack, other.turn);
+    }
+  };
+
+  // The copies of one run and direction that the thread can have waited for at one time.
   struct Wait {
     Key key;
     std::size_t first = 0;  // Indexes into the run.
     std::size_t last = 0;
+    Ns from = 0;  // It cannot have begun earlier.
     Ns end = 0;
     std::uint64_t bytes = 0;
-    bool prompt = false;  // The thread went on as soon as they were made.
+    bool prompt = false;     // The thread went on as soon as they were made.
+    bool elsewhere = false;  // The thread was seen to wait for something else.
     std::optional<HostStretch> sample;
   };
 
@@ -61,10 +73,11 @@ class HelperCopies {
     std::uint64_t count = 0;
     std::uint64_t prompt = 0;
     std::uint64_t sampled = 0;
+    std::uint64_t elsewhere = 0;
     Ns sampled_time = 0;
     Ns longest_possible = 0;  // Their total, if each began with the thread's last call.
     std::map<HostPlaceId, std::uint64_t> places;
-    std::optional<std::uint32_t> location;
+    std::map<HostPlaceId, std::uint32_t> locations;  // Place 0 stands for no sample.
 
     bool is_sampled() const;
     bool is_prompt() const { return 2 * prompt > count; }
@@ -74,9 +87,11 @@ class HelperCopies {
 
   std::vector<Wait> waits_in(const HelperRun& run, Samples& samples);
   std::optional<Wait> wait_for(const HelperRun& run, Direction direction) const;
-  void weigh(const HelperRun& run, const Wait& wait);
+  std::vector<Wait> split(const HelperRun& run, const Wait& downloads, std::span<const HostStretch> seen);
+  void note_sample(Wait& wait, const HostStretch* stretch);
+  void weigh(const Wait& wait);
   bool counts(const Wait& wait);
-  Ns start_of(const Wait& wait, const HelperRun& run);
+  Ns start_of(const Wait& wait);
   std::uint32_t location_of(const Wait& wait, const Call& copy);
   void hand_over(HelperRun& run);
 
@@ -87,7 +102,8 @@ class HelperCopies {
   std::vector<HostPlace> seen_places_{1};
   HostPlaces places_{trace_, seen_places_};
   std::map<Key, Evidence> evidence_;
-  std::map<std::pair<std::string, HelperWait>, std::uint32_t> locations_;
+  // A location's index, and the number of waits of the key whose stack it shows.
+  std::map<std::pair<std::string, HelperWait>, std::pair<std::uint32_t, std::uint64_t>> locations_;
   Samples samples_;
   HelperRuns runs_;
 };

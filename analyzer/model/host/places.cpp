@@ -8,6 +8,7 @@
 #include "analyzer/base/function_names.hpp"
 #include "analyzer/base/text.hpp"
 #include "analyzer/model/sites/owner.hpp"
+#include "analyzer/model/sites/packages.hpp"
 
 namespace memtoll {
 namespace {
@@ -105,9 +106,27 @@ void name_function(const Stack& stack, HostPlace& place) {
 
 }  // namespace
 
+bool waits_in_python(const Stack& stack) {
+  const auto innermost = std::ranges::find(stack, Language::python, &Frame::language);
+  if (innermost == stack.end() || !sites::package_path(innermost->file).empty()) return false;
+  const std::string& file = innermost->file;
+  return sites::in_standard_library(file) &&
+         contains_any(file, {"threading.py", "queue.py", "selectors.py", "concurrent/", "multiprocessing/"});
+}
+
 HostPlaceId HostPlaces::index_of(const HostStretch& stretch) {
   const auto [known, added] = by_sample_.try_emplace({stretch.stack, stretch.state, stretch.cause});
-  if (!added) return known->second;
+  UsualStacks::Use& use = known->second;
+  if (added) use.place = find_or_add(stretch);
+  if (usual_.count(use) && places_[use.place].located) {
+    Site& shown = places_[use.place].location.site;
+    Site usual = locate(trace_, stretch.stack, 0).site;
+    if (site_key(usual) == site_key(shown)) shown.stack = std::move(usual.stack);
+  }
+  return use.place;
+}
+
+HostPlaceId HostPlaces::find_or_add(const HostStretch& stretch) {
   const Stack& stack = trace_.stack(stretch.stack);
   HostPlace place{.activity = activity_of(stack, stretch.state, stretch.cause), .located = !stack.empty()};
   if (place.activity == HostActivity::unseen) return 0;
@@ -118,7 +137,7 @@ HostPlaceId HostPlaces::index_of(const HostStretch& stretch) {
       by_name_.try_emplace({place.activity, fmt::format("{}:{}", site.file, site.line), place.function},
                            static_cast<HostPlaceId>(places_.size()));
   if (is_new) places_.push_back(std::move(place));
-  return known->second = named->second;
+  return named->second;
 }
 
 }  // namespace memtoll

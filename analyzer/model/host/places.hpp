@@ -6,8 +6,13 @@
 #include <vector>
 
 #include "analyzer/model/host/host_use.hpp"
+#include "analyzer/model/sites/usual_stacks.hpp"
 
 namespace memtoll {
+
+// Whether the thread stands in Python's own code for threads, futures or queues. It then waits for another of the
+// program's threads, and not for a library's helper.
+bool waits_in_python(const Stack& stack);
 
 class HostPlaces {
  public:
@@ -17,9 +22,12 @@ class HostPlaces {
   HostPlaceId index_of(const HostStretch& stretch);
 
  private:
+  HostPlaceId find_or_add(const HostStretch& stretch);
+
   const Trace& trace_;
   std::vector<HostPlace>& places_;
-  std::map<std::tuple<StackId, HostState, HostCause>, HostPlaceId> by_sample_;
+  std::map<std::tuple<StackId, HostState, HostCause>, UsualStacks::Use> by_sample_;
+  UsualStacks usual_;
   std::map<std::tuple<HostActivity, std::string, std::string>, HostPlaceId> by_name_;
 };
 

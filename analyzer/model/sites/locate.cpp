@@ -163,7 +163,10 @@ Site site_at(const Trace& trace, const Stack& stack, std::span<const Owner> owne
   }
   const bool own_operation = owners[index] != Owner::user && sites::is_operation(frame);
   site.via = sites::operation_of(std::span(stack).first(own_operation ? index + 1 : index), owners, frame.language);
+  // Without a frame of the user's, as under an installed command, the site is itself a package's line.
   site.library = library_line(std::span(stack).first(index));
+  if (!site.library && rank_of(frame, owners[index]) == Rank::package_line && !sites::is_plumbing(frame))
+    site.library = library_line(std::span(stack).subspan(index));
   site.note = sites::note_on(trace, stack, frame, owners[index], framework);
   site.stack = folded(stack, owners, index);
   return site;

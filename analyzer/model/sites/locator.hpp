@@ -6,10 +6,11 @@
 #include <vector>
 
 #include "analyzer/model/sites/locate.hpp"
+#include "analyzer/model/sites/usual_stacks.hpp"
 
 namespace memtoll {
 
-// Locates each stack once. Stacks that lead to the same line and operation share a number.
+// Stacks that lead to the same line and operation share a number, and the place shows the one with the most calls.
 class Locator {
  public:
   Locator(const Trace& trace, std::vector<Location>& locations) : trace_(trace), locations_(locations) {}
@@ -20,7 +21,8 @@ class Locator {
  private:
   const Trace& trace_;
   std::vector<Location>& locations_;
-  std::unordered_map<std::uint64_t, std::uint32_t> by_stack_;
+  std::unordered_map<std::uint64_t, UsualStacks::Use> by_stack_;
+  UsualStacks usual_;
   std::unordered_map<std::string, std::uint32_t> by_site_;
 };
 

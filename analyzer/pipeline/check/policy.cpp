@@ -138,6 +138,12 @@ bool Suppression::covers(const Site& site) const {
     return (file.empty() || fits_path(file, in_file)) && (function.empty() || fits(function, in_function.c_str()));
   };
   if (fits_place(path, site.function)) return true;
+  // A call on a framework's own thread is shown at the line where the user's thread stood. The frame that made it was
+  // the site in earlier releases.
+  if (site.line != 0 && !site.stack.empty() && site.stack.front().language == Language::native) {
+    const Frame& own = site.stack.front();
+    if (own.line == 0 && fits_place(own.file.empty() ? own.module : own.file, own.function)) return true;
+  }
   if (!site.library) return false;
   // "utils.py" means the user's own, so a pattern must name the package. But where a PyTorch trace has stripped the
   // path, the library's line was the site in earlier releases, and what suppressed it then still does.
