@@ -42,6 +42,13 @@ void advise_switch(const Example& entry, Finding& finding) {
   finding.library_switch = entry.name;
 }
 
+// A JAX program waits for an array on a lock, so a wait in CUDA is not one that it asked for.
+bool is_xlas_own_wait(const RuleInput& input, const Group& group) {
+  const auto asks = [](const Frame& frame) { return contains(frame.function, "block_until_ready"); };
+  return input.timeline.location(group).framework == Framework::jax && is_wait(group.traits.role) &&
+         std::ranges::none_of(input.trace.stack(group.stack), asks);
+}
+
 // Says so if a library, and not the user, wrote the call. Returns whether it did.
 bool blame_library(const RuleInput& input, const Group& group, Finding& finding) {
   const Site& site = input.timeline.location(group).site;
@@ -57,6 +64,10 @@ bool blame_library(const RuleInput& input, const Group& group, Finding& finding)
     finding.fix =
         "The stall is the library's: PyTorch makes this call itself, to compute a gradient. Only another form of the "
         "forward operation of that name avoids it.";
+  } else if (is_xlas_own_wait(input, group)) {
+    finding.fix =
+        "The stall is the library's: XLA makes this wait itself, while it runs a compiled function. "
+        "memtoll knows no switch that turns it off.";
   } else {
     return false;
   }

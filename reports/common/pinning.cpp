@@ -35,6 +35,9 @@ constexpr Advice kSaveThroughBuffer{.fix = "Pass the tensors of the checkpoint t
                                     .edits_the_call = true};
 constexpr Advice kPinInLoader{.example = "pin_in_loader",
                               .fix = "Let the data loader pin each batch, on a thread of its own."};
+constexpr Advice kPinForLibrary{.example = "pin_once",
+                                .fix = "Keep the data in one pinned buffer, and fill that in place.",
+                                .trap = "Wait for the copy to end before you refill the buffer."};
 constexpr Advice kReadIntoBuffers{
     .fix =
         "Do not copy straight from the mapped file. Read it in pieces into two pinned buffers in turn, and send each "
@@ -55,12 +58,16 @@ double staging_threads(const RuleInput& input) {
   return std::clamp<std::int64_t>(input.trace.facts.number(fact::cpus).value_or(kStagingThreads), 1, kStagingThreads);
 }
 
+const std::optional<LibraryLine>& library_of(const RuleInput& input, const SiteCalls& site_calls) {
+  return input.timeline.location(*site_calls.lead).site.library;
+}
+
 // Whether the fixed call returns without waiting. Only an upload can, and only where the advice makes it async.
 bool becomes_async(const RuleInput& input, const SiteCalls& site_calls, Bound bound) {
   if (!site_calls.in_loop || !site_calls.lead->traits.async) return false;
   if (site_calls.wait_sums.count < std::min(kLoop, site_calls.sums.count)) return bound != Bound::low;
   return site_calls.lead->direction == Direction::htod && framework_of(input, site_calls) == Framework::pytorch &&
-         bound != Bound::low;
+         bound != Bound::low && !library_of(input, site_calls);
 }
 
 void copy_from_pinned(const RuleInput& input, const SiteCalls& site_calls, double rate, Bound bound,
@@ -102,6 +109,30 @@ std::string what_stays_locked(const RuleInput& input, const SiteCalls& site_call
                      counted(loader.batches, "batch", "batches"));
 }
 
+void drop_sentence_with(std::string_view word, std::string& text) {
+  const std::size_t at = text.find(word);
+  const std::size_t start = at == std::string::npos ? at : text.rfind(". ", at);
+  if (start != std::string::npos) text.erase(start, std::min(text.find(". ", at), text.size() - 1) - start);
+}
+
+// The user cannot change how a library sends its data, only the memory that it is handed.
+void advise_pinned_uploads(const RuleInput& input, const SiteCalls& site_calls, Pinning how, Finding& finding) {
+  const Framework framework = framework_of(input, site_calls);
+  const std::optional<LibraryLine>& library = library_of(input, site_calls);
+  const bool by_library = library && framework != Framework::julia;  // Julia's advice leaves the call as it is.
+  const bool by_loader = how == Pinning::by_loader;
+  advise(input, site_calls, by_loader ? kPinInLoader : by_library ? kPinForLibrary : kPinUploads, finding);
+  if (!finding.library_switch.empty()) return;
+  if (by_library && !by_loader) {
+    finding.fix =
+        fmt::format("{} makes this call itself, so pin what you hand to it. {}", library->package, finding.fix);
+    if (framework == Framework::pytorch)
+      finding.fix += " Or, if a loader makes the batches:" + further_advice(input, framework, kPinInLoader);
+  }
+  if (by_library) drop_sentence_with("non_blocking", finding.fix);
+  if (by_loader && batches_in_flight(input, site_calls).workers_seen) drop_sentence_with("num_workers", finding.fix);
+}
+
 void advise_pinning(const RuleInput& input, const SiteCalls& site_calls, Pinning how, Finding& finding) {
   const bool upload = site_calls.lead->direction == Direction::htod;
   if (how == Pinning::read_into_buffers) return advise(input, site_calls, kReadIntoBuffers, finding);
@@ -109,8 +140,8 @@ void advise_pinning(const RuleInput& input, const SiteCalls& site_calls, Pinning
     return advise(input, site_calls, kSaveThroughBuffer, finding);
   if (how != Pinning::staged && !site_calls.repeats) return advise(input, site_calls, kPinOneBuffer, finding);
   if (how != Pinning::staged) {
-    advise(input, site_calls, how == Pinning::by_loader ? kPinInLoader : upload ? kPinUploads : kPinDownloads, finding);
-    return;
+    if (upload) return advise_pinned_uploads(input, site_calls, how, finding);
+    return advise(input, site_calls, kPinDownloads, finding);
   }
   const bool sends_a_model = upload && purpose_of(input, *site_calls.lead) == sites::CallPurpose::weights;
   // A library's switch is less work than threads, and a library's own loop over its tensors is not the user's to share.

@@ -5,6 +5,7 @@
 
 #include "analyzer/base/arithmetic.hpp"
 #include "analyzer/base/text.hpp"
+#include "analyzer/model/sites/owner.hpp"
 #include "reports/common/advice.hpp"
 #include "reports/common/idle_time.hpp"
 #include "reports/common/wording.hpp"
@@ -85,11 +86,13 @@ std::string describe_cause(const RuleInput& input, const IdleCause& cause) {
   return site.line == 0 ? text : fmt::format("{} at {}", text, describe(site));
 }
 
-Table table_of(const RuleInput& input, const std::vector<IdleCause>& causes) {
+Table table_of(const RuleInput& input, const std::vector<IdleCause>& causes, Ns total) {
   Table table{.columns = {"Idle", "The host was"}};
   for (const IdleCause& cause : causes) {
-    if (table.rows.size() < kRowsShown && cause.time >= causes.front().time / 20)
-      table.rows.push_back({format_duration(cause.time), describe_cause(input, cause)});
+    const Ns time = std::min(cause.time, total);  // The causes also hold rare gaps, which the total leaves out.
+    if (table.rows.size() == kRowsShown || (!table.rows.empty() && time < causes.front().time / 20)) break;
+    table.rows.push_back({format_duration(time), describe_cause(input, cause)});
+    total -= time;
   }
   return table;
 }
@@ -106,8 +109,9 @@ const Group* explain_launches(const Timeline& timeline, Ns idle, Finding& findin
     auto& [count, first] = by_line[describe(site)];
     count += group.sums.count;
     if (first == nullptr) first = &group;
-    if (site.stack.empty() || site.stack.front().function.empty()) continue;
-    const Frame& frame = site.stack.front();
+    const std::size_t first_own = timeline.location(group).borrowed ? 1 : 0;  // Before it is the other thread's frame.
+    if (site.stack.size() <= first_own || site.stack[first_own].function.empty()) continue;
+    const Frame& frame = site.stack[first_own];
     by_function[frame.file.empty() ? describe(site) : fmt::format("{} ({})", frame.function, base_name(frame.file))] +=
         group.sums.count;
   }
@@ -130,6 +134,12 @@ const Group* explain_launches(const Timeline& timeline, Ns idle, Finding& findin
   return std::ranges::max_element(by_line, {}, [](const auto& entry) { return entry.second.first; })->second.second;
 }
 
+// Compiling a model does not reach the loop of its generate method, which calls the model that was not compiled.
+bool generates_text(const RuleInput& input, const Group& launcher) {
+  return input.timeline.location(launcher).framework == Framework::pytorch &&
+         std::ranges::count(sites::library_frames(input.trace.stack(launcher.stack)), "generate", &Frame::function) > 0;
+}
+
 void explain_cause(const RuleInput& input, const IdleCause& cause, Ns idle, Finding& finding) {
   const Timeline& timeline = input.timeline;
   const Group* next = &timeline.groups[cause.next];
@@ -139,7 +149,9 @@ void explain_cause(const RuleInput& input, const IdleCause& cause, Ns idle, Find
     finding.site.via.clear();
     finding.site.library.reset();
     finding.details["cause"] = "launching";
-    advise(input, {.lead = launcher}, kLaunchLess, finding);
+    if (!generates_text(input, *launcher)) return advise(input, {.lead = launcher}, kLaunchLess, finding);
+    finding.fix = "memtoll knows no fix here: the library launches these kernels from its own loop of generation.";
+    finding.no_known_fix = true;
     return;
   }
   const Wording wording = wording_of(cause.activity);
@@ -189,7 +201,7 @@ void propose(const RuleInput& input, Proposals& proposals) {
                                  format_busy_share(timeline.busy_share(span)), format_duration(time),
                                  counted(all.count, "gap"), format_duration(all.longest)),
              .details = {{"idle_ns", time}, {"longest_gap_ns", all.longest}},
-             .table = table_of(input, idle.causes),
+             .table = table_of(input, idle.causes, time),
              .suspected = true};
   const Group& next = timeline.groups[idle.causes.front().next];
   place_in_run(timeline, next.phase, next.loop, all.count >= recurring, finding);

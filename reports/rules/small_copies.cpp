@@ -17,8 +17,9 @@ constexpr Advice kJoinCopies{
     .trap = "Join only pieces of one data type: an array library converts mixed ones, which can change values.",
     .edits_the_call = true};
 
-constexpr Advice kBuildOnGpu{.example = "build_on_gpu",
-                             .fix = "Create the model on the GPU, so that its tensors need not be sent one by one."};
+// Constructing the model on the GPU only trades each copy for a kernel, and was measured to be no faster.
+constexpr Advice kNoFixForModel{
+    .fix = "These are a model's tensors, which PyTorch sends one by one. memtoll knows no fix for that."};
 
 void merge_bursts(const RuleInput& input, const SiteCalls& site_calls, const Rate& link, Proposal& proposal) {
   const Timeline& timeline = input.timeline;
@@ -64,7 +65,8 @@ void propose(const RuleInput& input, Proposals& proposals) {
     const bool sends_a_model = site_calls.lead->direction == Direction::htod && !site_calls.repeats &&
                                purpose_of(input, *site_calls.lead) == sites::CallPurpose::weights;
     if (sends_a_model) finding.price.clear();
-    advise(input, site_calls, sends_a_model ? kBuildOnGpu : kJoinCopies, finding);
+    advise(input, site_calls, sends_a_model ? kNoFixForModel : kJoinCopies, finding);
+    if (sends_a_model && finding.library_switch.empty()) finding.no_known_fix = true;
     if (site_calls.lead->crosses_link()) finding.basis = describe_pinned_rate(link);
     proposals.push_back(std::move(proposal));
   }

@@ -56,17 +56,21 @@ Reading reading_for(sites::CallPurpose purpose) {
   }
 }
 
-// A single value before an upload is usually a loss that is logged before the next batch. An array is more often an
-// input of the host's own work, unless a whole batch follows.
-const Group* answer_to(const RuleInput& input, const SiteCalls& site_calls, const std::vector<GroupId>& answers) {
-  const GroupId answer = answers[site_calls.lead - input.timeline.groups.data()];
-  if (answer == kNoGroup || site_calls.sums.largest <= kScalar || !input.timeline.groups[answer].small) return nullptr;
-  return &input.timeline.groups[answer];
-}
-
 // An upload further down in the same function belongs to the same step, and so is not the next step's batch.
 bool comes_later_in_the_step(const Site& download, const Site& upload) {
   return download.file == upload.file && download.function == upload.function && download.line < upload.line;
+}
+
+// A single value before an upload is usually a loss that is logged before the next batch, unless the upload is part of
+// the same step. An array is more often an input of the host's own work, unless a whole batch follows.
+const Group* answer_to(const RuleInput& input, const SiteCalls& site_calls, const std::vector<GroupId>& answers) {
+  const Timeline& timeline = input.timeline;
+  const GroupId id = answers[site_calls.lead - timeline.groups.data()];
+  if (id == kNoGroup || !timeline.groups[id].small) return nullptr;
+  const Group& answer = timeline.groups[id];
+  const bool in_step =
+      comes_later_in_the_step(timeline.location(*site_calls.lead).site, timeline.location(answer).site);
+  return site_calls.sums.largest > kScalar || in_step ? &answer : nullptr;
 }
 
 void read_once(const RuleInput& input, const SiteCalls& site_calls, Proposal& proposal) {
@@ -86,7 +90,9 @@ void propose_for_loop(const RuleInput& input, const SiteCalls& site_calls, const
   Finding& finding = proposal.finding;
   const Site* upload = answer == nullptr ? nullptr : &input.timeline.location(*answer).site;
   const bool has_switch = switch_for(input, *site_calls.lead) != nullptr;
-  if (upload != nullptr && !has_switch && comes_later_in_the_step(finding.site, *upload)) {
+  // A single value can still be a logged one, before a constant is sent. So it is only suspected.
+  const bool is_array = site_calls.sums.largest > kScalar;
+  if (upload != nullptr && !has_switch && is_array && comes_later_in_the_step(finding.site, *upload)) {
     finding.why = fmt::format(
         "The host seems to need this result now, for it sends new data at {} before any kernel runs. Such a read "
         "cannot be deferred, and is not in the total. Only moving the host's work to the GPU removes it.",
@@ -134,8 +140,7 @@ void remove_switched_work(const RuleInput& input, const SiteCalls& site_calls, R
 void propose(const RuleInput& input, Proposals& proposals) {
   RemovedWork unclaimed;
   const std::vector<SiteCalls> readbacks = small_copies_of_kind(input.timeline, SmallCopy::readback);
-  const auto reads_arrays = [](const SiteCalls& each) { return each.repeats && each.sums.largest > kScalar; };
-  const std::vector<GroupId> answers = std::ranges::any_of(readbacks, reads_arrays)
+  const std::vector<GroupId> answers = std::ranges::any_of(readbacks, &SiteCalls::repeats)
                                            ? find_answers(input.timeline)
                                            : std::vector(input.timeline.groups.size(), kNoGroup);
   for (const SiteCalls& site_calls : readbacks) {

@@ -113,7 +113,10 @@ def advice_in(finding):
 @pytest.mark.parametrize("step", STEPS)
 @pytest.mark.parametrize("library", LIBRARIES)
 def test_the_advice_is_that_of_the_librarys_example(tmp_path, library, step):
-    finding = finding_for(tmp_path, step, **LIBRARIES[library])
+    capture = LIBRARIES[library]
+    if (library, step) == ("jax", wait_once):  # Any other wait is XLA's own.
+        capture = {"under": [("python", "block_until_ready", f"{PACKAGES}/jax/_src/api.py")]}
+    finding = finding_for(tmp_path, step, **capture)
     if example := EXAMPLES.get(f"{library}/{step.__name__}"):
         assert example.fix in finding["fix"]
         assert example.trap in (finding["trap"] or "")

@@ -16,12 +16,16 @@ SOURCES = sorted([*ROOT.glob("reports/rules/*.?pp"), *ROOT.glob("reports/common/
 QUOTE = re.compile(r"`([^`]*)`")
 LINK = re.compile(r"^Example: \[(\w+)\]\((.*)\)$", re.MULTILINE)
 BLOCK = re.compile(r"^    .*\n(?:\n*    .*\n)*", re.MULTILINE)
+IMPORT = re.compile(r"\nimport .*")
 # A word with an underscore, a dot or a capital inside, a call, a keyword argument, or a macro.
 CODE = re.compile(r"\w*[A-Za-z]_\w*|[A-Za-z]\w*\.[A-Za-z]\w*|\w*[a-z][A-Z]\w*|\w+!?\(|\w+=|@\w+")
 KEYS = "Example|Fix|Trap|Needs|See also|Frame|Line|Range|Copies|Operation|Removes|Checked"
 NAMES = {"PyTorch", "CuPy", "NumPy", "PyG", "OpenACC", "OpenMP", "NaN", "NVLink", "PCIe", "KiB", "MiB", "PtoP"}
 # These concern the machine, and are no part of a program.
-COMMANDS = re.compile(r"memtoll doctor|nvidia-smi topo .*|numactl --cpunodebind=\S+ --membind=\S+|CUDA_VISIBLE_DEVICES")
+COMMANDS = re.compile(
+    r"memtoll doctor|memtoll try -- COMMAND|nvidia-smi topo .*|numactl --cpunodebind=\S+ --membind=\S+"
+    r"|CUDA_VISIBLE_DEVICES"
+)
 
 
 def unquoted_code(text):
@@ -31,6 +35,7 @@ def unquoted_code(text):
 def stray_code(text, sources=()):
     """The code in `text` that is not a quotation from one of the examples. In a quotation, "..." omits something."""
     code = "\n".join(f"{example.slow}\n{example.fixed}" for example in sources)
+    code += "".join(line for path in {example.path for example in sources} for line in IMPORT.findall(path.read_text()))
 
     def is_quoted(quote):
         pattern = ".*".join(map(re.escape, " ".join(quote.split()).split("...")))

@@ -89,12 +89,19 @@ def test_a_result_before_the_next_steps_upload(tmp_path, size, batch, suspected)
     assert only(analyze(tmp_path, program), "sync-readback")["suspected"] == suspected
 
 
+@pytest.mark.parametrize(("size", "suspected"), [(16, True), (MIB, False)])
+def test_a_number_before_a_small_upload_of_the_same_step_may_be_needed_now(tmp_path, size, suspected):
+    program = each_step(lambda c: c.item(line=3), lambda c: c.work(200), lambda c: c.copy("HtoD", size, line=4))
+    assert only(analyze(tmp_path, program), "sync-readback")["suspected"] == suspected
+
+
 def test_a_models_small_tensors_are_not_to_be_joined(tmp_path):
     def program(c):
         for _ in range(2000):
             c.copy("HtoD", KIB, "pageable", line=3, under=TO + package("torch/nn/modules/module.py", "_apply"))
 
-    assert only(analyze(tmp_path, program), "small-copies")["fix"] == EXAMPLES["pytorch/build_on_gpu"].fix
+    finding = only(analyze(tmp_path, program), "small-copies")
+    assert finding["no_known_fix"] and "knows no fix" in finding["fix"]
 
 
 @pytest.mark.parametrize("size", [96 * KIB, 16 * MIB])
@@ -160,6 +167,23 @@ def test_the_loader_is_priced_for_all_batches_in_flight(tmp_path, workers, epoch
     finding = only(analyze(tmp_path, program), "pageable-copy")
     assert finding["details"]["pinned_bytes"] == locked * MIB
     assert f"{2 * workers} batches in flight" in finding["price"]
+    assert finding["fix"] == "Use `DataLoader(..., pin_memory=True)`. Send each batch with `non_blocking=True`."
+
+
+@pytest.mark.parametrize("buffers", [1, 48])
+@pytest.mark.parametrize("in_library", [False, True])
+def test_a_librarys_upload_is_not_told_to_stop_blocking(tmp_path, in_library, buffers):
+    under = TO + (package("acme/move.py", "to_gpu") if in_library else [])
+
+    def program(c):
+        for step in range(48):
+            c.copy("HtoD", 37 * MIB, "pageable", address=(1 << 40) + step % buffers * 64 * MIB, line=3, under=under)
+            c.kernel(2000, line=4)
+            c.item(line=5)
+
+    fix = only(analyze(tmp_path, program), "pageable-copy")["fix"]
+    assert "`DataLoader(..., pin_memory=True)`" in fix and fix.endswith(".")
+    assert ("non_blocking" in fix) != in_library
 
 
 @pytest.mark.parametrize(("function", "blamed"), [("_pin_memory_loop", False), ("pin_memory", True)])

@@ -276,6 +276,20 @@ def test_launch_bound_code(tmp_path):
     assert "torch.compile" in finding["fix"]
 
 
+def test_compiling_is_not_advised_for_a_librarys_generation(tmp_path):
+    under = [("python", "linear", TORCH + "nn/functional.py"), ("python", "generate", TORCH[:-6] + "acme/text.py")]
+
+    def program(c):
+        for _ in range(STEPS):
+            for name in range(50):
+                c.work(25)
+                c.kernel(3, name=f"kernel{name}", line=6, under=under)
+
+    finding = only(analyze(tmp_path, program), "gpu-idle")
+    assert finding["no_known_fix"] and "knows no fix" in finding["fix"]
+    assert "compile" not in finding["fix"]
+
+
 def test_a_call_on_the_autograd_thread_gets_the_line_of_backward(tmp_path):
     def program(c):
         autograd = c.ids["stack"]["autograd"] = len(c.ids["stack"]) + 1
@@ -295,6 +309,10 @@ def test_a_call_on_the_autograd_thread_gets_the_line_of_backward(tmp_path):
             c.host(0, "blocked", "lock", line=11, under=BACKWARD, until=end)
 
     assert only(analyze(tmp_path, program), "sync-readback")["site"]["line"] == 11
+    capture = record(tmp_path / "run.sqlite", program, kind=Capture)
+    for pattern, used in ("::*Engine::thread_main", True), (":libtorch_cpu.so", True), ("::*PowBackward0*", False):
+        result = check(0, "--max-saving", "100s", "--suppress", f"{pattern}=known", capture)
+        assert result["suppressions"][0]["used"] == used
 
 
 def test_the_cost_of_recording_comes_from_the_capture(tmp_path):

@@ -83,9 +83,10 @@ def test_a_sync_just_below_the_threshold_is_named_if_a_library_hides_it(tmp_path
     assert listed == [("acme", True)] * in_library
 
 
-def test_the_library_nearest_to_the_user_has_the_switch(tmp_path):
+@pytest.mark.parametrize("loop", ["get_batch_samples", "evaluation_loop"])
+def test_the_library_nearest_to_the_user_has_the_switch(tmp_path, loop):
     assert switch_in(tmp_path, LOADER, "HtoD", 32 * KIB) == "loader_non_blocking"
-    trainer = package("transformers/trainer.py", "get_batch_samples")
+    trainer = package("transformers/trainer.py", loop)
     assert switch_in(tmp_path, LOADER + trainer, "HtoD", 32 * KIB) == "trainer_non_blocking"
 
 

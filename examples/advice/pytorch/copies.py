@@ -53,21 +53,6 @@ def join_copies(work: Work) -> None:
         work.use(tensor)
 
 
-# Example: build_on_gpu
-# Fix: These are a model's tensors, which PyTorch sends one by one. Construct the model on the GPU, under
-#   `with torch.device("cuda")`.
-# Trap: Random weights then come from the GPU's generator, so the same seed gives other values. Weights from a file must
-#   still be sent.
-def build_on_gpu(work: Work) -> None:
-    work.prepare(steps=300, size=4 * KIB)
-    if work.start() == "slow":
-        model = torch.nn.Sequential(*(torch.nn.LayerNorm(64) for _ in range(work.steps))).to("cuda")
-    else:
-        with torch.device("cuda"):
-            model = torch.nn.Sequential(*(torch.nn.LayerNorm(64) for _ in range(work.steps)))
-    work.use(model(work.features(0, 64)).detach())
-
-
 # Example: send_once
 # Fix: If the tensor has not changed, call `mask.to("cuda")` once, before the loop.
 def send_once(work: Work) -> None:

@@ -57,8 +57,8 @@ def pin_downloads(work: Work) -> None:
 
 
 # Example: pin_in_loader
-# Fix: Use `DataLoader(..., pin_memory=True)`, with `num_workers` above 0 so that it pins on a thread of its own, and
-#   send each batch with `non_blocking=True`.
+# Fix: Use `DataLoader(..., pin_memory=True)`. Set `num_workers` above 0, so that it pins on a thread of its own.
+#   Send each batch with `non_blocking=True`.
 # Trap: Calling `pin_memory()` just before one copy costs more than it saves. Do not change a batch on the host after
 #   you have sent it.
 # See also: pin_once

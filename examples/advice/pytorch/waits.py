@@ -207,7 +207,7 @@ def many_operations(tensor: Array, limit: Array) -> Array:
 
 # Example: launch_less
 # Fix: Use `torch.compile(model, mode="reduce-overhead")`, or a larger batch. That compiles calls of the model itself,
-#   and not its other methods. So where a library runs the loop, as in text generation, use its own option to compile.
+#   and not its other methods.
 # Trap: Compiled code can round differently, and each call overwrites the output of the one before: clone what you keep.
 def launch_less(work: Work) -> None:
     work.prepare(steps=100, size=4 * KIB)

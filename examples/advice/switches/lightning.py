@@ -38,7 +38,8 @@ def fit(work: Work, log: Callable[[LightningModule, Array], None]) -> None:
 # Checked: lightning 2.6.6
 # Fix: Lightning reads back each value that is logged for the progress bar, in every step. Drop `prog_bar=True` from
 #   your calls of `log`.
-# Trap: The bar no longer shows those values. The loggers still get them.
+# Trap: The bar no longer shows those values. The loggers still get them. Time this change: in a small loop that the
+#   host limits, it was no faster.
 def no_progress_values(work: Work) -> None:
     work.prepare(steps=200, size=4 * KIB, kernel_us=1000)
     if work.start() == "slow":

@@ -60,8 +60,9 @@ def skip_validation(work: Work) -> None:
 # Frame: torch/serialization.py _save
 # Copies: DtoH pageable
 # Checked: torch 2.11.0 and 2.13.0
-# Fix: `torch.save` copies each tensor of a checkpoint to pageable memory. Before it, import PyTorch's serialization
-#   utilities and set `torch.utils.serialization.config.save.use_pinned_memory_for_d2h = True`.
+# Fix: `torch.save` copies each tensor of a checkpoint to pageable memory. Add
+#   `import torch.utils.serialization` at the top of the file, and before you save, set
+#   `torch.utils.serialization.config.save.use_pinned_memory_for_d2h = True`.
 # Trap: PyTorch keeps the pinned blocks afterwards, one for each size. Writing the file takes as long as before.
 def save_pinned(work: Work) -> None:
     work.prepare(steps=16, size=16 * MIB)
@@ -85,7 +86,8 @@ def save_pinned(work: Work) -> None:
 # Fix: The gradient scaler reads back whether a gradient overflowed, to decide whether to skip the step. A fused
 #   optimizer decides that on the GPU: construct yours with `fused=True`.
 # Trap: Adam and SGD have a fused form, but not every optimizer. It can round differently. Lightning refuses to clip
-#   gradients for it. Training in bfloat16 needs no scaler at all.
+#   gradients for it. Training in bfloat16 needs no scaler at all. Time this change: in a small loop
+#   that the host limits, it was no faster.
 def fused_optimizer(work: Work) -> None:
     work.prepare(steps=100, size=4 * KIB, kernel_us=200, host_us=200)
     weights, scaler = work.features(0, 8).requires_grad_(), torch.amp.GradScaler("cuda")

@@ -34,9 +34,9 @@ def train(work: Work, **options: Any) -> None:
 # Copies: HtoD once
 # Checked: transformers 5.17.0
 # Fix: These are a model's weights, which are sent one after another. If `from_pretrained` loads them, pass it
-#   `device_map="cuda"` and drop the move: it then sends them from several threads. If they are random, construct the
-#   model on the GPU.
-# Trap: That argument needs the package accelerate.
+#   `device_map="cuda"` and drop the move: it then sends them from several threads.
+# Trap: That argument needs the package accelerate. Time this change: for a model of 500 MB, its gain was within the
+#   noise.
 def load_to_gpu(work: Work) -> None:
     work.prepare(steps=1, size=4 * KIB)
     torch.manual_seed(0)
@@ -82,7 +82,7 @@ def log_less_often(work: Work) -> None:
 
 
 # Example: trainer_non_blocking
-# Frame: transformers/trainer.py get_batch_samples
+# Frame: transformers/trainer.py get_batch_samples evaluation_loop
 # Copies: HtoD pinned awaited
 # Checked: transformers 5.17.0
 # Fix: The trainer waits for each tensor of a batch that it sends. Add `accelerator_config={"non_blocking": True}` to
