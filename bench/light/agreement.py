@@ -35,7 +35,18 @@ def record(memtoll: Path, programs: list[str], folder: Path) -> None:
         script.parent.mkdir(parents=True)
         script.write_text(Path(file).read_text().replace(old, new))
         for mode, options in MODES.items():
-            command = [memtoll, "run", *options, "-o", script.parent / mode, "--", sys.executable, HOLD, script, "slow"]
+            command: list[str | Path] = [
+                memtoll,
+                "run",
+                *options,
+                "-o",
+                script.parent / mode,
+                "--",
+                sys.executable,
+                HOLD,
+                script,
+                "slow",
+            ]
             environment = {**os.environ, "PYTHONPATH": str(Path(file).resolve().parent)}
             waiting.append(subprocess.Popen(command, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE))
     for process in waiting:

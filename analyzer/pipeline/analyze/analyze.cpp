@@ -1,6 +1,7 @@
 #include "analyzer/pipeline/analyze/analyze.hpp"
 
 #include <algorithm>
+#include <iterator>
 
 #include "analyzer/base/arithmetic.hpp"
 #include "analyzer/base/maybe_async.hpp"
@@ -41,9 +42,9 @@ Interval real_activity(const Trace& trace, const Timeline& timeline) {
 
 // Takes out the proposals that need no replay.
 Proposals take_priced(Proposals& proposals) {
-  const auto priced = std::ranges::stable_partition(proposals, std::logical_not(), &Proposal::is_priced);
-  Proposals taken(std::make_move_iterator(priced.begin()), std::make_move_iterator(priced.end()));
-  proposals.erase(priced.begin(), priced.end());
+  Proposals taken;
+  std::ranges::copy_if(proposals, std::back_inserter(taken), &Proposal::is_priced);
+  std::erase_if(proposals, [](const Proposal& proposal) { return proposal.is_priced; });
   return taken;
 }
 

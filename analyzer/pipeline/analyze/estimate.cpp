@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
-#include <ranges>
 
 #include "analyzer/base/text.hpp"
 #include "memtoll/facts.hpp"
@@ -155,7 +154,8 @@ void estimate_findings(const Trace& trace, const Timeline& timeline, std::vector
   }
   std::erase_if(rare, [&](const Proposal& proposal) {
     const auto is_its_own = [&](GroupId group) { return proposal.edits.high.by_group.contains(group); };
-    return std::ranges::any_of(std::views::join(selected.evidence), is_its_own);
+    return std::ranges::any_of(selected.evidence,
+                               [&](const auto& some) { return std::ranges::any_of(some, is_its_own); });
   });
   for (Proposal& proposal : rare) {
     const auto place =
