@@ -39,10 +39,16 @@ void Client::listen_to_profiler_calls() {
   apis.set_profiler_callbacks(cupti, subscriber_);
 }
 
+std::optional<Refusal> Client::subscribe() {
+  if (is_subscribed()) return std::nullopt;
+  const CUptiResult result = cupti.subscribe(&subscriber_, hooks_.on_callback, hooks_.context);
+  if (result == CUPTI_SUCCESS) return std::nullopt;
+  subscriber_ = nullptr;
+  return Refusal{reason_for(result), cupti.path + " answered " + cupti.describe(result)};
+}
+
 std::optional<Refusal> Client::open(bool late, bool has_open_buffers) {
-  if (late && !is_subscribed() && cupti.subscribe(&subscriber_, hooks_.on_callback, hooks_.context) != CUPTI_SUCCESS) {
-    subscriber_ = nullptr;
-  }
+  if (late) subscribe();
   if (late) restore_clock();
   if (!is_subscribed() && cupti.set_thread_ids != nullptr) cupti.set_thread_ids(CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM);
   if (std::optional<Refusal> refusal = enable_records(!is_subscribed() && !has_open_buffers)) {

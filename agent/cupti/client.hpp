@@ -39,6 +39,7 @@ class Client {
   std::optional<Refusal> open(bool late, bool has_open_buffers);
   // Turns off what `open` turned on. If another client has taken over the activity records, they stay enabled for it.
   void close(bool taken_over);
+  std::optional<Refusal> subscribe();
   void unsubscribe();
   // For a light recording, between `open` and `close`. Turns the GPU's records on or off, and returns the time at which
   // it did. It returns nothing if a thread is in a call for now.

@@ -33,6 +33,8 @@ class Recorder {
 
   // Call this in their place before each capture of a block, while no flush thread or writer runs. `resume` follows.
   void start_afresh(bool driver_started);
+  // Says whether `resume` is refused while another client is subscribed. Otherwise it takes that client's records.
+  void need_subscription(bool needs) { needs_subscription_ = needs; }
 
   // Only the flush thread calls these four. After `pause`, records of earlier GPU work still arrive until
   // `release_cupti` frees CUPTI for other clients.
@@ -125,6 +127,7 @@ class Recorder {
   std::uint64_t dropped_by_cupti_ = 0;
   int flushes_left_ = 0;
   bool ever_opened_ = false;
+  bool needs_subscription_ = false;
   bool awaits_driver_ = false;  // The next `open` comes before the CUDA driver has started.
   bool recording_ = false;
   bool wants_light_ = false;

@@ -48,6 +48,7 @@ bool Recorder::resume() {
   if (refusal_ || shut_down_ || !tracing_) return false;
   const bool first = client_ == nullptr;
   if (first) attach(true);
+  if (!refusal_ && needs_subscription_) refusal_ = client_->subscribe();
   const bool opened = !refusal_ && open(true);
   if (first) on_late_attach_();
   return opened;

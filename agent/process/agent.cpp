@@ -119,7 +119,7 @@ bool make_agent(bool injected) {
 }
 
 std::string begin_block(const char* folder, std::uint32_t flags) {
-  if ((flags & ~kLightBlock) != 0)
+  if ((flags & ~(kLightBlock | kSubscriberIsIdle)) != 0)
     return "the agent is older than the Python package.\n  Fix: install memtoll again.";
   if (!Driver::load()) {
     return "this machine has no NVIDIA driver (libcuda.so.1).\n  Fix: run it where `nvidia-smi` shows a GPU.";

@@ -93,6 +93,7 @@ std::string Recording::begin_block(std::uint32_t flags) {
   stacks::start_afresh();
   recorder_.start_afresh(driver_.has_started());
   recorder_.choose_light((flags & kLightBlock) != 0);
+  recorder_.need_subscription((flags & kSubscriberIsIdle) == 0);
   metadata_.start_afresh();
   const Ns origin = now();
   windows_.begin_at(origin, false);
@@ -149,7 +150,8 @@ void Recording::keep_flushing() {
   bool knows_devices = false;
   for (const std::string& error : settings().errors) tell_user("ignoring a setting in", error);
   const auto is_ending = [this] { return ending_since_ != 0 && !has_released_cupti(); };
-  for (tell_of_refusal(); flush_thread_.sleep(is_ending() ? kEndingInterval : controller_.time_to_next_step()); tell_of_refusal()) {
+  for (tell_of_refusal(); flush_thread_.sleep(is_ending() ? kEndingInterval : controller_.time_to_next_step());
+       tell_of_refusal()) {
     controller_.step();
     sampler_.wake_if_recording();
     if (!knows_devices && recorder_.driver_started()) knows_devices = driver_.note_facts(metadata_);

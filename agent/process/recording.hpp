@@ -15,7 +15,9 @@
 
 namespace memtoll::agent {
 
-inline constexpr std::uint32_t kLightBlock = 1;  // The only flag of memtoll_begin_block.
+// The flags of memtoll_begin_block.
+inline constexpr std::uint32_t kLightBlock = 1;
+inline constexpr std::uint32_t kSubscriberIsIdle = 2;  // If another client holds CUPTI, it has no records to lose.
 
 // Flushing and writing have separate threads, so that a stalled disk does not stop the flushes, and a stalled CUPTI
 // does not stop the commits.
