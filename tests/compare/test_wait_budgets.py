@@ -36,6 +36,8 @@ CALLS = {
     "item": (1, lambda c: item(c, 7)),
     "item through pinned memory": (1, lambda c: item(c, 7, "pinned")),
     "item, then a second wait": (2, lambda c: (item(c, 7), c.sync(line=8))),
+    "download, then a wait on another line": (2, lambda c: (c.copy("DtoH", 4, "pageable", line=7), c.sync(line=8))),
+    "download, then another stream's wait": (2, lambda c: (c.copy("DtoH", 4, "pageable", line=7), c.sync(9, line=7))),
     "download to pageable memory": (1, lambda c: c.copy("DtoH", 4, "pageable", line=7)),
     "download to pinned memory": (0, lambda c: c.copy("DtoH", MIB, "pinned", line=7)),
     "synchronous upload": (1, lambda c: c.copy("HtoD", KIB, "pinned", api="cudaMemcpy", line=7)),
