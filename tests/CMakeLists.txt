@@ -9,7 +9,7 @@ include(GoogleTest)
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(memtoll_unit_tests ${unit_sources})
 memtoll_compile_as_one_unit(memtoll_unit_tests)
-target_link_libraries(memtoll_unit_tests PRIVATE memtoll_pipeline GTest::gtest_main)
+target_link_libraries(memtoll_unit_tests PRIVATE memtoll_output memtoll_pipeline GTest::gtest_main)
 gtest_discover_tests(memtoll_unit_tests DISCOVERY_MODE PRE_TEST)
 
 # Helper programs and fakes live in <build>/testing, away from what users run.

@@ -157,21 +157,36 @@ def test_an_ignored_signal_is_no_interruption():
     assert result_of("kill -HUP $PPID", "--env", "A=1", **nohup)["ending"] == "finished"
 
 
-def test_it_measures_memory_and_sees_the_gpu_opened_in_child_processes(tmp_path):
-    """Two children each hold 64 MiB at once. A file stands in for the GPU, and they stay to be sampled."""
+def test_it_measures_memory_in_child_processes_and_takes_no_other_file_for_the_gpu(tmp_path):
+    """Two children each hold 64 MiB at once, and they stay to be sampled."""
     (tmp_path / "dev").mkdir()
     Path("child.py").write_text(
         "import os, time\n"
         "held = b'x' * (64 << 20) if 'A' in os.environ else b''\n"
-        "gpu = open('dev/nvidiactl', 'w') if 'A' in os.environ else None\n"
+        "file = open('dev/nvidiactl', 'w')\n"
         "time.sleep(2.5 if held else 0)\n"
     )
     result = result_of(f"{sys.executable} child.py & {sys.executable} child.py; wait", "--env", "A=1")
     without, [setting] = result["baseline"], result["settings"]
     assert without["peak_memory_bytes"] < 64 << 20 < 128 << 20 < setting["peak_memory_bytes"]
+    assert [run["start_up_ns"] for run in without["runs"] + setting["runs"]] == [None] * 4
+
+
+def test_it_sees_the_gpu_opened_in_a_child_process():
+    """A file in a /dev of the child's own stands in for the GPU."""
+    opens_gpu = "unshare -rm sh -c 'mount -t tmpfs none /dev && exec 9> /dev/nvidiactl && sleep {}'"
+    if subprocess.run(opens_gpu.format(0), shell=True, check=False).returncode != 0:
+        pytest.skip("this machine allows no mount namespace")
+    result = result_of(f'[ -z "$A" ] || {opens_gpu.format(1.5)}', "--env", "A=1")
+    without, [setting] = result["baseline"], result["settings"]
     assert [run["start_up_ns"] for run in without["runs"]] == [None, None]
     assert all(0 < run["start_up_ns"] < run["whole_ns"] for run in setting["runs"])
     assert setting["from_gpu_open"] is None
+
+
+def test_it_notes_a_helper_that_outlives_the_command():
+    [note] = result_of('[ -z "$A" ] || sleep 1 &', "--env", "A=1")["notes"]
+    assert "with A=1, a process outlived the command" in note
 
 
 def test_an_outer_recording_does_not_reach_the_timed_runs():
@@ -188,6 +203,9 @@ def test_an_outer_recording_does_not_reach_the_timed_runs():
         ("--env A=1 -- env A=2", "The command sets A itself"),
         ("--runs 1", "--runs needs a number from 2"),
         ("--env A=1 -o missing/result.json", "cannot write missing/result.json"),
+        ("--env A=1 -o tmp", "it is a folder"),
+        ("--together --env A=1 --env A=2", "cannot try both A=1 and A=2"),
+        ("--together --env GLIBC_TUNABLES=a.b=1 --env GLIBC_TUNABLES=a.b=2", "cannot try both a.b=1"),
         ("--env A=1 -- no-such-program", "cannot run no-such-program: command not found"),
         ("-- no-such-program", "cannot run no-such-program: command not found"),
     ],

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <random>
 
+#include "analyzer/output/trial.hpp"
 #include "analyzer/pipeline/trial/judge.hpp"
 #include "analyzer/pipeline/trial/plan.hpp"
 
@@ -81,7 +82,24 @@ double share_with_a_gain(double without, const Seconds& settings) {
   return static_cast<double>(gains) / kTrials;
 }
 
-TEST(Trial, FindsAGainBehindNoisyImports) { EXPECT_GT(share_with_a_gain(3.2, {1.4, 3.2}), 0.95); }
+// In about one trial of seven, these imports make the whole command look slower, and then no gain is claimed.
+TEST(Trial, FindsAGainBehindNoisyImports) { EXPECT_GT(share_with_a_gain(3.2, {1.4, 3.2}), 0.8); }
+
+TEST(Trial, ClaimsNoChangeThatTheWholeCommandContradicts) {
+  const Runs early = runs_of({2, 2.01, 1.99, 2}, {3, 8, 4, 7}), late = runs_of({1, 1.01, 0.99, 1}, {9, 4.5, 8, 5.5});
+  EXPECT_EQ(judged(early, {late}).candidates[0].verdict, Verdict::could_not_tell);
+  EXPECT_EQ(judged(late, {early}).candidates[0].verdict, Verdict::could_not_tell);
+}
+
+TEST(Trial, TheHeadlineSpeaksOnlyOfTheSpanThatWasJudged) {
+  const Seconds imports{3, 8, 4, 7};
+  const Runs slow = runs_of({2, 2.01, 1.99, 2}, imports), fast = runs_of({1, 1.01, 0.99, 1}, imports);
+  for (const Trial& trial : {judged(slow, {fast}), judged(fast, {slow})}) {
+    const std::string text = render_text(trial, {});
+    EXPECT_LT(text.find("once the GPU is open"), text.find('\n'));
+    EXPECT_EQ(text.find("makes the command"), std::string::npos);
+  }
+}
 
 TEST(Trial, RarelyClaimsAGainOnNoise) {
   EXPECT_LT(share_with_a_gain(3.2, {3.2}), 0.035);

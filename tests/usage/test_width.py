@@ -1,5 +1,7 @@
 """What is printed on a terminal fits it, and loses nothing unsaid."""
 
+import re
+
 import pytest
 
 from support.product import MEMTOLL, ROOT, memtoll
@@ -20,7 +22,8 @@ def shown(*arguments, columns, **options):
 @pytest.mark.parametrize("command", [["report", EXAMPLE], ["explain"], ["stats", "--list"]])
 def test_the_same_words_fit(command, columns):
     text = shown(*command, columns=columns)
-    assert max(map(len, text.splitlines())) <= columns
+    # A setting must be pasted whole, so it gets a line of its own and is never broken.
+    assert [line for line in text.splitlines() if len(line) > columns and not re.fullmatch(r" *`\w+=\S+", line)] == []
     assert text.split() == memtoll(*command).stdout.split()
 
 

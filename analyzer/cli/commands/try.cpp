@@ -63,6 +63,11 @@ std::string how_it_ended(int status) {
   return fmt::format("was ended by signal {} ({})", WTERMSIG(status), strsignal(WTERMSIG(status)));
 }
 
+// Whether its helpers outlived it by 5% of its time, and by more than a process needs just to end.
+bool lingers_long(const FinishedRun& run) {
+  return run.lingered >= std::max(100 * kMillisecond, run.measurement.whole / 20);
+}
+
 // Runs the command as often as the trial needs, and says on standard error what it is doing.
 class Conductor {
  public:
@@ -122,6 +127,11 @@ class Conductor {
       trial_.notes.push_back(
           fmt::format("Run {} left {} running. Their work is not timed, and it can slow the runs after it.", done_,
                       counted(run.survivors, "process", "processes")));
+    } else if (run.survivors == 0 && lingers_long(run) && !std::exchange(noted_helpers_, true)) {
+      trial_.notes.push_back(
+          fmt::format("In run {}, {}, a process outlived the command by {}. That time is in no figure, so work that a "
+                      "setting moves there looks like a gain.",
+                      done_, circumstance, format_duration(run.lingered)));
     }
     if (run.status == 0) return true;
     trial_.ending = Ending::run_failed;
@@ -137,13 +147,16 @@ class Conductor {
   std::size_t done_ = 0;
   Ns spent_ = 0;
   bool noted_survivors_ = false;
+  bool noted_helpers_ = false;
 };
 
 // Many minutes of runs should not be lost to a mistyped path.
 void check_folder_of(const std::string& file) {
   const std::filesystem::path folder = std::filesystem::path(file).parent_path();
-  if (file == "-" || access(file.c_str(), W_OK) == 0 || access(folder.empty() ? "." : folder.c_str(), W_OK) == 0)
-    return;
+  if (file == "-") return;
+  if (std::error_code ignored; std::filesystem::is_directory(file, ignored))
+    throw UserError(fmt::format("cannot write {}: it is a folder, and -o needs a file.", file));
+  if (access(file.c_str(), W_OK) == 0 || access((folder / ".").c_str(), W_OK) == 0) return;
   throw UserError(fmt::format("cannot write {}: {}", file, std::strerror(errno)));
 }
 

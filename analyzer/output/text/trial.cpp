@@ -69,12 +69,15 @@ std::string headline(const Trial& trial) {
   }
   if (trial.best) {
     const Candidate& best = trial.candidates[*trial.best];
-    return fmt::format("{} makes the command faster: {}.", best.name, verdict_in_words(best));
+    if (best.judged_by == Span::whole)
+      return fmt::format("{} makes the command faster: {}.", best.name, verdict_in_words(best));
+    return fmt::format("{} gives {}. The whole command shows no clear gain.", best.name, verdict_in_words(best));
   }
   if (any_is(trial, Verdict::could_not_tell)) return "Could not tell whether a setting makes the command faster.";
   if (trial.candidates.size() > 1) return "No setting makes the command faster.";
-  return any_is(trial, Verdict::loss) ? "The setting makes the command slower."
-                                      : "The setting does not make the command faster.";
+  if (!any_is(trial, Verdict::loss)) return "The setting does not make the command faster.";
+  return trial.candidates.front().judged_by == Span::whole ? "The setting makes the command slower."
+                                                           : "The setting makes it slower once the GPU is open.";
 }
 
 void add_figures(TextLayout& layout, const Trial& trial, const Candidate& candidate) {

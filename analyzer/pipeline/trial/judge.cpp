@@ -51,7 +51,8 @@ Verdict verdict_on(const diff::Change& change) {
 bool shows_a_change(Verdict verdict) { return verdict == Verdict::gain || verdict == Verdict::loss; }
 
 // The whole command decides if it can. But imports take long and vary much, so they often drown a change that is plain
-// in the time after the GPU was opened. That time then decides, unless the start-up clearly takes the change back.
+// in the time after the GPU was opened. That time then decides, unless the start-up clearly takes the change back, or
+// the whole command's estimate points the other way.
 void decide(const Runs& baseline, Candidate& candidate) {
   candidate.verdict = verdict_on(candidate.whole.value());
   if (shows_a_change(candidate.verdict) || !candidate.from_gpu_open) return;
@@ -62,7 +63,8 @@ void decide(const Runs& baseline, Candidate& candidate) {
   if (!shows_a_change(candidate.verdict)) return;
   const diff::Change start_up = change_in(start_up_time, baseline, candidate.runs, 1);
   const double taken_back = (start_up.before - start_up.after) / (later.after - later.before);
-  candidate.start_up_offsets = shows_a_change(verdict_on(start_up)) && taken_back > 0.5;
+  const bool whole_agrees = candidate.whole.value().expected * later.expected > 0;
+  candidate.start_up_offsets = !whole_agrees || (shows_a_change(verdict_on(start_up)) && taken_back > 0.5);
   if (candidate.start_up_offsets) candidate.verdict = Verdict::could_not_tell;
 }
 

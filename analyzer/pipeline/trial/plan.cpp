@@ -74,6 +74,17 @@ bool is_variable_name(const std::string& name) {
   return !name.empty() && !is_digit(name.front()) && std::ranges::all_of(name, allowed);
 }
 
+// Adds a setting to those that are tried together. It must not undo one of them.
+void add_without_conflict(Variables& asked, const std::string& name, const std::string& value) {
+  std::string earlier = overridden_by(asked, name, value);
+  if (value.empty() && asked.contains(name) && !asked.at(name).empty()) earlier = name + '=' + asked.at(name);
+  if (!earlier.empty()) {
+    throw UserError(
+        fmt::format("--together cannot try both {} and {}={}. Leave it out to compare them.", earlier, name, value));
+  }
+  for (const auto& [changed, whole] : changes_for(asked, name, value)) asked[changed] = whole;
+}
+
 }  // namespace
 
 std::vector<Clue> clues_in(const Report& report) {
@@ -111,6 +122,7 @@ void pick_settings(const std::vector<Clue>& clues, const Surroundings& surroundi
 
 void take_own_settings(const std::vector<std::string>& assignments, const Variables& environment, bool together,
                        Trial& trial) {
+  Variables asked;
   for (const std::string& assignment : assignments) {
     const std::size_t equals = assignment.find('=');
     const std::string name = assignment.substr(0, equals);
@@ -119,6 +131,7 @@ void take_own_settings(const std::vector<std::string>& assignments, const Variab
     const std::string value = assignment.substr(equals + 1);
     if (const std::string reason = why_useless(environment, trial.command, name, value); !reason.empty())
       throw UserError(fmt::format("--env {} would change nothing. {}", assignment, reason));
+    if (together) add_without_conflict(asked, name, value);
     add_candidate({.name = assignment}, environment, name, value, together, trial);
   }
 }

@@ -26,11 +26,14 @@ void keep_agent_out() {
 }
 
 // Helpers such as compile workers end a little after their parent, and would slow the start of the next run.
-std::size_t await_helpers(const std::vector<Process>& earlier, const Supervisor& supervisor) {
+void await_helpers(const std::vector<Process>& earlier, const Supervisor& supervisor, FinishedRun& run) {
   constexpr int kLooks = 80;
+  const auto ended = std::chrono::steady_clock::now();
   for (int look = 1;; ++look, std::this_thread::sleep_for(std::chrono::milliseconds(25))) {
-    const std::size_t count = descendants(earlier).size();
-    if (count == 0 || look == kLooks || supervisor.interruption() != 0) return count;
+    const Ns waited = std::chrono::nanoseconds(std::chrono::steady_clock::now() - ended).count();
+    run.survivors = descendants(earlier).size();
+    if (run.survivors > 0) run.lingered = waited;
+    if (run.survivors == 0 || look == kLooks || supervisor.interruption() != 0) return;
   }
 }
 
@@ -84,7 +87,7 @@ FinishedRun Runner::run(const std::function<void()>& prepare, const std::functio
   });
   FinishedRun finished{.status = supervisor_.wait(child, idle)};
   finished.measurement.whole = std::chrono::nanoseconds(std::chrono::steady_clock::now() - started_).count();
-  finished.survivors = await_helpers(earlier, supervisor_);
+  await_helpers(earlier, supervisor_, finished);
   return finished;
 }
 

@@ -15,6 +15,7 @@ struct FinishedRun {
   int status = 0;  // In waitpid's form.
   trial::Measurement measurement;
   std::size_t survivors = 0;  // The processes that it left running.
+  Ns lingered = 0;            // How long its other processes were seen to outlive it.
 };
 
 class Runner {

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "analyzer/base/function_names.hpp"
 #include "memtoll/machine.hpp"
 
 namespace memtoll::record {
@@ -19,7 +18,7 @@ bool has_gpu_open(const Process& process) {
        file.increment(error)) {
     std::error_code closed;
     const std::string target = std::filesystem::read_symlink(file->path(), closed);
-    if (contains(target, "/dev/nvidia") || target == "/dev/dxg" || target == "/dev/nvmap") return true;
+    if (target.starts_with("/dev/nvidia") || target == "/dev/dxg" || target == "/dev/nvmap") return true;
   }
   return false;
 }
