@@ -15,11 +15,12 @@ endif()
 # pip places a wheel's Python package itself. The default folder is where Debian's Python looks below /usr.
 if(NOT SKBUILD)
   set(MEMTOLL_PYTHON_DIR lib/python3/dist-packages CACHE STRING "Where to install the Python package")
-  install(DIRECTORY python/memtoll DESTINATION "${MEMTOLL_PYTHON_DIR}" PATTERN __pycache__ EXCLUDE)
+  install(DIRECTORY python/memtoll python/pytest_memtoll DESTINATION "${MEMTOLL_PYTHON_DIR}"
+          PATTERN __pycache__ EXCLUDE)
   # pytest finds its plugins through this metadata.
   set(metadata "${PROJECT_BINARY_DIR}/memtoll-${PROJECT_VERSION}.dist-info")
   file(WRITE "${metadata}/METADATA" "Metadata-Version: 2.1\nName: memtoll\nVersion: ${PROJECT_VERSION}\n")
-  file(WRITE "${metadata}/entry_points.txt" "[pytest11]\nmemtoll = memtoll._pytest_plugin\n")
+  file(WRITE "${metadata}/entry_points.txt" "[pytest11]\nmemtoll = pytest_memtoll\n")
   install(DIRECTORY "${metadata}" DESTINATION "${MEMTOLL_PYTHON_DIR}")
 endif()
 

@@ -8,10 +8,13 @@
 IPython, `%load_ext memtoll` adds the cell magic `%%memtoll`.
 """
 
-from __future__ import annotations
-
 import importlib
+import sys
 from typing import TYPE_CHECKING, Any
+
+# The wheel installs on any Python 3, for the sake of the command. So this file keeps to the syntax of Python 3.6.
+if sys.version_info < (3, 10):  # noqa: UP036
+    raise ImportError("the package memtoll needs Python 3.10 or later. The `memtoll` command works with any Python.")
 
 if TYPE_CHECKING:
     from memtoll._command import Error

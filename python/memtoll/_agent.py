@@ -15,6 +15,9 @@ from memtoll._command import Error
 
 _LONGEST_REASON = 8192
 _LIGHT_BLOCK = 1
+_SUBSCRIBER_IS_IDLE = 2
+_TORCH_PROFILER = "torch.autograd.profiler"
+_OTHER_CUPTI_CLIENTS = ("cupti", "jax", "tensorflow", "triton.profiler")
 _NVTX_VARIABLE = "NVTX_INJECTION64_PATH"
 # A library's module, and a function there that makes an NVTX mark.
 _NVTX_MARKS = {"torch.cuda.nvtx": "mark", "cupy.cuda.nvtx": "Mark", "nvtx": "mark"}
@@ -45,8 +48,13 @@ def _refuse_beside_other_tools() -> None:
         if Path(injected).name == _command.AGENT_NAME:
             raise Error(_UNDER_MEMTOLL_RUN)
         raise Error(f"another tool is loaded into this process: {injected}.\n  Fix: run without it.")
-    if getattr(sys.modules.get("torch.autograd.profiler"), "_is_profiler_enabled", False):
+    if getattr(sys.modules.get(_TORCH_PROFILER), "_is_profiler_enabled", False):
         raise Error("torch.profiler is recording, and CUPTI serves one tool at a time.\n  Fix: stop it first.")
+
+
+def _only_torch_can_hold_cupti() -> bool:
+    """torch.profiler stays subscribed after it has stopped. CUPTI does not say who its subscriber is."""
+    return _TORCH_PROFILER in sys.modules and not any(name in sys.modules for name in _OTHER_CUPTI_CLIENTS)
 
 
 def _offer_nvtx() -> None:
@@ -73,8 +81,9 @@ def begin_block(folder: Path, light: bool) -> None:
     library = _library()
     _offer_nvtx()
     why = ctypes.create_string_buffer(b"?", _LONGEST_REASON)
+    flags = (_LIGHT_BLOCK if light else 0) | (_SUBSCRIBER_IS_IDLE if _only_torch_can_hold_cupti() else 0)
     try:
-        begun = library.memtoll_begin_block(os.fsencode(folder), _LIGHT_BLOCK if light else 0, why, len(why))
+        begun = library.memtoll_begin_block(os.fsencode(folder), flags, why, len(why))
     except BaseException:  # Python takes a KeyboardInterrupt as the call returns.
         if not why.value:
             end_block(hurry=True)

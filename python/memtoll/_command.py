@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import functools
+import json
 import os
 import shutil
 import subprocess
 from pathlib import Path
+from typing import Any
 
 AGENT_NAME = "libmemtoll.so"
 # From PREFIX/lib/python3.X/site-packages/memtoll up to PREFIX. With `pip install --target`, it is the first.
@@ -38,7 +40,7 @@ def agent() -> Path:
     raise Error(f"{AGENT_NAME} is not installed with {program()}. A build without CUDA's headers has no agent.")
 
 
-def run(*arguments: str | os.PathLike[str]) -> subprocess.CompletedProcess[str]:
+def _run(*arguments: str | os.PathLike[str]) -> subprocess.CompletedProcess[str]:
     command = [program(), *arguments]
     try:
         return subprocess.run(
@@ -48,15 +50,20 @@ def run(*arguments: str | os.PathLike[str]) -> subprocess.CompletedProcess[str]:
         raise Error(f"cannot run {program()}: {error.strerror}.") from error
 
 
-def failure(done: subprocess.CompletedProcess[str]) -> Error:
-    return Error(done.stderr.strip().removeprefix("memtoll: ") or f"memtoll ended with status {done.returncode}.")
+def output(*arguments: str | os.PathLike[str], statuses: tuple[int, ...] = (0,)) -> str:
+    """Where SIGCHLD is ignored, every status reads as 0. So a status alone never shows that the program worked."""
+    done = _run(*arguments)
+    if done.returncode in statuses and done.stdout.strip():
+        return done.stdout
+    ending = f"ended with status {done.returncode}" if done.returncode else "printed nothing"
+    raise Error(done.stderr.strip().removeprefix("memtoll: ") or f"memtoll {ending}.")
 
 
-def output(*arguments: str | os.PathLike[str]) -> str:
-    done = run(*arguments)
-    if done.returncode != 0:
-        raise failure(done)
-    return done.stdout
+def parsed(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except ValueError as error:
+        raise Error(f"memtoll's output is cut short, or is not JSON: {error}.") from error
 
 
 def flags(options: dict[str, object]) -> list[str]:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from types import TracebackType
 from typing import TYPE_CHECKING, TypedDict
 
-from memtoll import _command
+from memtoll import _command, _verdict
 from memtoll._recording import Recording
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ class Budgets(TypedDict, total=False):
     max_step_saving: str | None
     baseline: str | os.PathLike[str] | None
     config: str | os.PathLike[str] | None
-    suppress: str | Sequence[str]
+    suppress: str | Sequence[str] | None
 
 
 class BudgetError(AssertionError):
@@ -41,15 +41,24 @@ class BudgetError(AssertionError):
 class Guard(Recording):
     """What `guard` returns: a recording that is checked as its block ends."""
 
-    def __init__(self, budgets: Budgets, output: str | os.PathLike[str] | None = None) -> None:
+    def __init__(
+        self, budgets: Budgets, output: str | os.PathLike[str] | None = None, steps: int | None = None
+    ) -> None:
         super().__init__(output)
         if unknown := sorted(budgets.keys() - Budgets.__annotations__.keys()):
             raise TypeError(f"{unknown[0]} is no budget. The budgets are {', '.join(Budgets.__annotations__)}.")
         if all(value is None for name, value in budgets.items() if name != "suppress"):
             raise TypeError("there is no budget to check. Give one, such as max_waits=0.")
+        if steps is not None and (type(steps) is not int or steps < 1):
+            raise TypeError(f"steps needs a whole number from 1 up, not {steps!r}.")
+        self.passed = False
+        """True once the block has ended and is known to have kept its budgets."""
+        self.failure: str | None = None
+        """Why the block did not pass, once it has ended."""
+        self._steps = steps
         # The block may change the working folder.
         paths = {"baseline": budgets.get("baseline"), "config": budgets.get("config")}
-        self._flags = _command.flags({**budgets, **{key: os.path.abspath(path) for key, path in paths.items() if path}})
+        self._options = {**budgets, **{key: os.path.abspath(path) for key, path in paths.items() if path}}
 
     def __enter__(self) -> Guard:
         self._begin()
@@ -60,25 +69,35 @@ class Guard(Recording):
     ) -> None:
         __tracebackhide__ = True
         super().__exit__(kind, error, traceback)
-        if kind is None and self._ended and (failure := self._failure()):
-            raise BudgetError(failure)
+        if not self._ended:
+            return
+        if kind is not None:
+            self.failure = f"Could not tell: {kind.__name__} left the block unchecked. Catch it inside the block."
+            return
+        self.failure = self._find_failure()
+        self.passed = self.failure is None
+        if not self.passed:
+            raise BudgetError(self.failure)
 
-    def _failure(self) -> str | None:
+    def _find_failure(self) -> str | None:
         if self.folder is None:
             return f"Could not tell, because memtoll did not record the block: {self.problem}"
-        done = _command.run("check", *self._flags, self.folder)
-        if done.returncode == 0:
-            return None
-        failure = done.stdout.rstrip() or f"Could not tell: {_command.failure(done)}"
-        return failure if self._output is None else f"{failure}\n\nThe capture is in {self.folder}."
+        try:
+            failure = _verdict.failure(self.folder, self._options, self._steps)
+        except _command.Error as error:
+            failure = f"Could not tell: {error}"
+        return failure if failure is None or self._output is None else f"{failure}\n\nThe capture is in {self.folder}."
 
 
-def guard(*, output: str | os.PathLike[str] | None = None, **budgets: Unpack[Budgets]) -> Guard:
+def guard(
+    *, output: str | os.PathLike[str] | None = None, steps: int | None = None, **budgets: Unpack[Budgets]
+) -> Guard:
     """Records a `with` block, and raises BudgetError at its end unless it is known to have kept the budgets.
 
         with memtoll.guard(max_waits=0):
             model(batch)
 
-    An exception in the block passes through, and nothing is checked then. `output` is as for `record`.
+    An exception in the block passes through, and nothing is checked then. `output` is as for `record`. `steps` is the
+    number of steps in the block, for `max_step_waits` and `max_step_pageable_bytes`.
     """
-    return Guard(budgets, output)
+    return Guard(budgets, output, steps)

@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
+import functools
+import inspect
 import shutil
+import sys
 from collections.abc import Callable, Generator
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +16,8 @@ import memtoll
 
 if TYPE_CHECKING:
     from memtoll import Guard
+
+_FIXTURE = "memtoll_guard"
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -28,18 +34,31 @@ def pytest_configure(config: pytest.Config) -> None:
     )
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
+    """Marks the tests that use the fixture, so that `-m` selects them too."""
+    for item in items:
+        if _FIXTURE in getattr(item, "fixturenames", ()):
+            item.add_marker(pytest.mark.memtoll(_FIXTURE))
+
+
+def _users_markers(item: pytest.Item) -> list[pytest.Mark]:
+    return [marker for marker in item.iter_markers("memtoll") if marker.args != (_FIXTURE,)]
+
+
 class _Guards:
-    """Makes the guards of one test."""
+    """Makes the guards of one test, and sees to it that each has passed."""
 
     def __init__(self, item: pytest.Item) -> None:
         self._item = item
         self._made: list[Guard] = []
+        self._test_failed = False
 
     def __call__(self, **budgets: Any) -> Guard:
         """The nearest setting of a budget counts: the block's, the test's, its class's or its module's."""
         __tracebackhide__ = True
         config = self._item.config
-        markers = list(self._item.iter_markers("memtoll"))
+        markers = _users_markers(self._item)
         if any(marker.args for marker in markers):
             raise TypeError("the memtoll marker takes budgets by name, such as max_waits=0.")
         merged: dict[str, Any] = {}
@@ -48,21 +67,44 @@ class _Guards:
         suppressions: list[str] = []
         for given in [*(marker.kwargs for marker in reversed(markers)), budgets]:
             merged.update(given)
-            more = given.get("suppress", ())
+            more = given.get("suppress") or ()
             suppressions += [more] if isinstance(more, str) else more
         if output := config.getoption("memtoll_output"):
             merged.setdefault("output", config.invocation_params.dir / output)
         self._made.append(memtoll.guard(**{**merged, "suppress": suppressions}))
         return self._made[-1]
 
-    def conclude(self) -> None:
-        """Call this if the test has raised nothing."""
-        if not any(guard.folder or guard.problem for guard in self._made):
+    def _entered(self) -> list[Guard]:
+        return [guard for guard in self._made if guard.folder or guard.problem]
+
+    def run_test(self, body: Callable[[], object]) -> None:
+        """A marker guards the body, unless the test itself asks for the fixture to guard blocks with."""
+        __tracebackhide__ = True
+        function = getattr(self._item, "function", None)
+        guards_blocks = function is not None and _FIXTURE in inspect.signature(function).parameters
+        guards_body = not guards_blocks and bool(_users_markers(self._item))
+        by_fixtures = len(self._entered())
+        self._test_failed = True
+        try:
+            with self() if guards_body else contextlib.nullcontext():
+                body()
+        except memtoll.BudgetError as error:
+            raise pytest.fail.Exception(str(error), pytrace=False) from None
+        if len(self._entered()) == (by_fixtures if guards_blocks else 0):
             pytest.fail("Could not tell: the test guards no block. Use `with memtoll_guard(...):`.", pytrace=False)
-        for guard in self._made:
-            # The test may have caught the guard's exception, as `pytest.raises(AssertionError)` does.
-            if guard.problem is not None:
-                pytest.fail(f"Could not tell, because memtoll did not record a block: {guard.problem}", pytrace=False)
+        # The test may have caught a guard's exception, or it may have been raised in another thread.
+        for guard in self._entered():
+            if guard.failure is not None:
+                pytest.fail(guard.failure, pytrace=False)
+        self._test_failed = False
+
+    def finish(self) -> None:
+        """Call this after the test's fixtures, whose blocks can end later than the test."""
+        if self._test_failed:
+            return
+        for guard in self._entered():
+            if not guard.passed:
+                pytest.fail(guard.failure or "Could not tell: a guarded block outlasts the test.", pytrace=False)
         if output := self._item.config.getoption("memtoll_output"):
             for guard in self._made:
                 if guard.folder and guard.folder.parent == self._item.config.invocation_params.dir / output:
@@ -70,35 +112,40 @@ class _Guards:
 
 
 @pytest.fixture
-def memtoll_guard(request: pytest.FixtureRequest) -> Callable[..., Guard]:
+def memtoll_guard(request: pytest.FixtureRequest) -> Generator[Callable[..., Guard], None, None]:
     """`with memtoll_guard(max_waits=0):` holds a block to budgets, and to those of the test's memtoll markers."""
-    return _Guards(request.node)
+    guards = _Guards(request.node)
+    yield guards
+    guards.finish()
+
+
+def _body_of(item: pytest.Item) -> str:
+    """Names the attribute that runs the test's body. For unittest, `runtest` would take in setUp and tearDown."""
+    unittest = sys.modules.get("unittest")
+    is_test_case = unittest is not None and isinstance(getattr(item, "instance", None), unittest.TestCase)
+    return "obj" if is_test_case and not inspect.iscoroutinefunction(getattr(item, "obj", None)) else "runtest"
 
 
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_call(item: pytest.Item) -> Generator[None, Any, None]:
-    guards = getattr(item, "funcargs", {}).get("memtoll_guard")
-    if guards is None and item.get_closest_marker("memtoll") is None:
+    of_fixture = getattr(item, "funcargs", {}).get(_FIXTURE)
+    if of_fixture is None and not _users_markers(item):
         yield
         return
-    run_test = item.runtest
+    name = _body_of(item)
+    body = getattr(item, name)
 
+    @functools.wraps(body)
     def run_guarded() -> None:
         __tracebackhide__ = True
-        own = guards or _Guards(item)
-        try:
-            if guards is None:
-                with own():
-                    run_test()
-            else:
-                run_test()
-        except memtoll.BudgetError as error:
-            raise pytest.fail.Exception(str(error), pytrace=False) from None
-        own.conclude()
+        guards = of_fixture or _Guards(item)
+        guards.run_test(body)
+        if of_fixture is None:
+            guards.finish()
 
     # Older releases of pluggy give a wrapper no other way to fail a test.
-    item.runtest = run_guarded  # type: ignore[method-assign]
+    setattr(item, name, run_guarded)
     try:
         yield
     finally:
-        item.runtest = run_test  # type: ignore[method-assign]
+        setattr(item, name, body)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import html
-import json
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -87,7 +86,7 @@ class Report:
 
 
 def read(source: Input) -> Report:
-    data = json.loads(source.render("json"))
+    data = _command.parsed(source.render("json"))
     return Report(**fields_from(Report, data), json=data, _input=source)
 
 

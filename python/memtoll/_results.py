@@ -79,6 +79,7 @@ class Finding:
     price: str | None
     trap: str | None
     basis: str | None
+    no_known_fix: bool
     details: Mapping[str, Any]
     table: Mapping[str, Any] | None
 

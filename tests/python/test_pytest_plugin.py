@@ -1,5 +1,6 @@
 """The marker and the fixture, in a pytest session of their own on the fake."""
 
+import ast
 import importlib.util
 import re
 
@@ -119,6 +120,100 @@ def test_what_was_not_seen_never_passes(installed):
         assert why in words(printed)
 
 
+def test_every_guard_that_was_entered_must_have_passed(installed):
+    source = """
+        import contextlib, threading
+
+        def test_caught(memtoll_guard):
+            with pytest.raises(AssertionError), memtoll_guard(max_waits=0):
+                item()
+
+        def test_left_by_an_exception(memtoll_guard):
+            with pytest.raises(ValueError), memtoll_guard(max_waits=0):
+                raise ValueError
+
+        def test_in_a_thread(memtoll_guard):
+            def work():
+                with memtoll_guard(max_waits=0):
+                    item()
+            thread = threading.Thread(target=work)
+            thread.start(), thread.join()
+
+        @pytest.fixture
+        def warm(memtoll_guard):
+            with memtoll_guard(max_waits=5):
+                item()
+
+        @pytest.mark.memtoll(max_waits=0)
+        def test_the_marker_holds_beside_a_fixtures_guard(warm):
+            item()
+
+        def test_a_fixtures_block_is_not_the_tests(warm, memtoll_guard):
+            item()
+
+        @pytest.mark.memtoll(max_waits=0, suppress=None)
+        def test_both_kept(warm):
+            cuda("kernel")
+
+        @pytest.fixture
+        def around(memtoll_guard):
+            with contextlib.suppress(AssertionError), memtoll_guard(max_waits=0):
+                yield
+
+        def test_kept_around(around):
+            cuda("kernel")
+
+        def test_broken_around(around):
+            item()
+    """
+    printed = installed.pytest(source, "-v", status=1)
+    assert list(outcomes(printed).values()) == ["FAILED"] * 5 + ["PASSED", "PASSED", "ERROR"]
+    assert "ValueError left the block unchecked" in printed
+    assert "8 deselected" in installed.pytest(source, "-m", "not memtoll", status=5)
+
+
+def test_unittests_set_up_is_not_recorded(installed):
+    source = """
+        import unittest
+
+        @pytest.mark.memtoll(max_waits=0)
+        class TestOld(unittest.TestCase):
+            def setUp(self): item()
+            def tearDown(self): item()
+            def test_kept(self): cuda("kernel")
+            def test_broken(self): item()
+            @unittest.skip("It is off.")
+            def test_skipped(self): item()
+    """
+    printed = installed.pytest(source, "-v", status=1)
+    assert outcomes(printed) == {"test_kept": "PASSED", "test_broken": "FAILED", "test_skipped": "SKIPPED"}
+    assert "1 is over the budget of 0" in printed
+
+
+def test_an_old_python_fails_only_the_guarded_tests(installed):
+    source = """
+        def test_plain():
+            with pytest.raises(ImportError, match="needs Python 3.10"), as_old:
+                import memtoll
+
+        @pytest.mark.memtoll(max_waits=0)
+        def test_marked(): pass
+
+        def test_block(memtoll_guard): pass
+    """
+    pretend = """
+        as_old = unittest.mock.patch("sys.version_info", (3, 9, 0, "final", 0))
+        with as_old:
+            import pytest_memtoll
+    """
+    installed.write("pretend.py", pretend, "import unittest.mock")
+    first_line = "import pytest; from pretend import as_old"
+    printed = installed.pytest(source, "-v", "-p", "pretend", first_line=first_line, status=1)
+    assert list(outcomes(printed).values()) == ["PASSED", "FAILED", "ERROR"]
+    for package in ("memtoll", "pytest_memtoll"):
+        ast.parse((installed.packages / package / "__init__.py").read_text(), feature_version=(3, 6))
+
+
 def test_without_cupti_a_guarded_test_fails(installed):
     source = "\n@pytest.mark.memtoll(max_waits=0)\ndef test_it(): cuda('kernel')"
     assert "found no CUPTI" in installed.pytest(source, status=1, MEMTOLL_CUPTI="/no/libcupti.so.13")
@@ -127,7 +222,7 @@ def test_without_cupti_a_guarded_test_fails(installed):
 def test_other_tests_load_nothing(installed):
     source = """
         def test_plain():
-            assert {name for name in sys.modules if "memtoll" in name} == {"memtoll", "memtoll._pytest_plugin"}
+            assert {name for name in sys.modules if "memtoll." in name} == {"memtoll._pytest_plugin"}
             assert "libmemtoll" not in open("/proc/self/maps").read()
     """
     assert "1 passed" in installed.pytest(source, first_line="import sys")
@@ -136,7 +231,7 @@ def test_other_tests_load_nothing(installed):
 def test_it_works_in_xdists_workers(installed):
     require(importlib.util.find_spec("xdist"), "pytest-xdist")
     source = """
-        @pytest.mark.memtoll(max_step_waits=1)
+        @pytest.mark.memtoll(max_step_waits=1, steps=20)
         @pytest.mark.parametrize("waits", [1] * 7 + [2])
         def test_steps(waits):
             for _ in range(20):
@@ -146,4 +241,4 @@ def test_it_works_in_xdists_workers(installed):
                     cuda("call cudaDeviceSynchronize")
     """
     printed = installed.pytest(source, "-n", 2, status=1)
-    assert "1 failed, 7 passed" in printed and "2 a step is over the budget of 1" in printed
+    assert "1 failed, 7 passed" in printed and "40 is over the budget of 20" in printed

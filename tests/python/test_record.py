@@ -11,6 +11,7 @@ from support.product import AGENT, memtoll, report
 pytestmark = needs_fake
 
 COULD_NOT_SEE = "[entry.code for entry in run.report.not_seen if entry.state == 'could_not_see']"
+IDLE_TORCH = "import sys, types; sys.modules['torch.autograd.profiler'] = types.SimpleNamespace()"
 
 
 @pytest.mark.parametrize("before", ["cuda('copy count=7')", "pass"], ids=["started", "starts-inside"])
@@ -272,8 +273,9 @@ def test_under_memtoll_run_that_recording_stays_whole(installed, hide):
     assert report(installed.folder / "whole")["totals"]["copies"] == 3
 
 
-def test_another_profiler_works_after_a_block_and_a_block_after_it(installed):
+def test_torch_profiler_works_after_a_block_and_a_block_after_it(installed):
     printed = installed.script(f"""
+        {IDLE_TORCH}
         with memtoll.record() as run:
             cuda("copy count=2")
         cuda("profiler start ; copy count=6 ; profiler stop")
@@ -283,6 +285,46 @@ def test_another_profiler_works_after_a_block_and_a_block_after_it(installed):
         assert run.report.totals.copies == 3 and "no_subscription" in {COULD_NOT_SEE}
     """)
     assert printed.stdout == "profiler: 6\n"
+
+
+@pytest.mark.parametrize(
+    "before",
+    ["pass", "with memtoll.record(): cuda('copy')", f"{IDLE_TORCH}; sys.modules['jax'] = sys"],
+    ids=["first", "later", "torch-and-jax"],
+)
+def test_it_takes_nothing_from_another_profiler(installed, before):
+    printed = installed.script(f"""
+        {before}
+        cuda("profiler start ; copy")
+        for _ in range(2):
+            with memtoll.record() as run:
+                cuda("copy")
+            assert "another profiler holds CUPTI" in run.problem
+        cuda("copy ; profiler stop")
+    """)
+    assert printed.stdout == "profiler: 4\n"
+
+
+def test_a_light_block_counts_every_copy_and_the_next_is_full_again(installed):
+    installed.script("""
+        import time
+        for light in (True, False):
+            with memtoll.record(light=light) as run:
+                for _ in range(600):
+                    cuda("copy bytes=1000000 us=100 ; kernel us=100")
+                    time.sleep(0.002)
+            assert (run.report.totals.copies, run.report.totals.bytes) == (600, 600_000_000), run.report.totals
+            assert ("between_windows" in [entry.code for entry in run.report.not_seen]) == light, run.report.not_seen
+    """)
+
+
+def test_a_block_without_nvtx_gets_advice_for_a_block(installed):
+    installed.script("""
+        with memtoll.record() as run:
+            cuda("copy")
+        [step] = [entry.next_step for entry in run.report.not_seen if entry.code == "nvtx_not_injected"]
+        assert "block" in step and "memtoll run" not in step and "CUDA_INJECTION64_PATH" not in step
+    """)
 
 
 def test_it_takes_nothing_from_torch_profiler(installed):

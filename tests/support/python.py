@@ -34,11 +34,11 @@ class Installation:
         self.temporary = folder / "tmp"
         self.prefix = folder / "venv"
         self.packages = self.prefix / "lib/python3/site-packages"
-        shutil.copytree(ROOT / "python/memtoll", self.packages / "memtoll")
+        shutil.copytree(ROOT / "python", self.packages)
         (self.packages / "fake_gpu.py").write_text(FAKE_GPU)
         (metadata := self.packages / "memtoll-0.dist-info").mkdir()
         (metadata / "METADATA").write_text("Name: memtoll\nVersion: 0\n")
-        (metadata / "entry_points.txt").write_text("[pytest11]\nmemtoll = memtoll._pytest_plugin\n")
+        (metadata / "entry_points.txt").write_text("[pytest11]\nmemtoll = pytest_memtoll\n")
         for name, built in (("bin/memtoll", MEMTOLL), ("libexec/memtoll/libmemtoll.so", AGENT)):
             (self.prefix / name).parent.mkdir(parents=True)
             (self.prefix / name).symlink_to(built)

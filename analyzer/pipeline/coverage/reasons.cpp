@@ -67,7 +67,8 @@ constexpr ReasonWords kReasons[] = {
     {reason::sampling_refused, "This system did not let the agent see what threads do between CUDA calls.",
      "Record outside the sandbox, or let it use /proc, close_range and process_vm_readv on the process itself."},
     {reason::nvtx_not_injected, "NVTX did not load the agent.",
-     "Use `memtoll run`, or set NVTX_INJECTION64_PATH to the same path as CUDA_INJECTION64_PATH."},
+     "Set NVTX_INJECTION64_PATH to the path of libmemtoll.so before the program starts. For a block of Python, it is "
+     "enough to import PyTorch, CuPy or nvtx before the block, and to make no NVTX call until then."},
     {reason::no_subscription,
      "CUPTI gave records but no callbacks, as it does after another profiler has used it. The calls behind the copies "
      "can then be missing too.",
