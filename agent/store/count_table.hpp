@@ -15,7 +15,7 @@ struct CopyKind {
   MemoryKind src = MemoryKind::unknown;
   MemoryKind dst = MemoryKind::unknown;
 
-  auto operator<=>(const CopyKind&) const = default;
+  auto operator<=>(const CopyKind&) const = default;  // NOLINT(modernize-use-nullptr): a false alarm.
 };
 
 class CountTable {
@@ -38,7 +38,7 @@ class CountTable {
     int size_class = 0;
     int time_class = 0;
 
-    auto operator<=>(const Key&) const = default;
+    auto operator<=>(const Key&) const = default;  // NOLINT(modernize-use-nullptr): a false alarm.
   };
   struct Sums {
     std::int64_t id = 0;

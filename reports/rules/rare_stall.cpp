@@ -78,7 +78,7 @@ std::vector<Stall> find_stalls(const Timeline& timeline) {
 }
 
 std::string describe_calls(const Trace& trace, const CountedCalls& calls) {
-  const std::string text = fmt::format("{} of {}", counted(calls.calls, "call"), trace.name(calls.api));
+  std::string text = fmt::format("{} of {}", counted(calls.calls, "call"), trace.name(calls.api));
   if (!calls.is_copy) return text;
   const std::string memory =
       calls.host_memory == MemoryKind::unknown ? "the host" : fmt::format("{} memory", word(calls.host_memory));
