@@ -17,9 +17,6 @@ source:
 build:
   number: 0
   skip: not linux
-  # The Python package has no compiled part, so one build serves every Python.
-  python:
-    version_independent: true
   script:
     env:
       CCACHE_DIR: ${{ env.get("CCACHE_DIR", default=".ccache") }}
@@ -30,7 +27,7 @@ build:
       - >-
         cmake -S . -B build -G Ninja $CMAKE_ARGS -DCMAKE_BUILD_TYPE=Release -DCMAKE_INSTALL_PREFIX="$PREFIX"
         -DMEMTOLL_REQUIRE_AGENT=ON -DMEMTOLL_HTML=ON -DMEMTOLL_SQLITE_SOURCE="$SRC_DIR/sqlite"
-        -DCUDAToolkit_ROOT="$PREFIX" -DLIBDW_ARCHIVE= -DMEMTOLL_PYTHON_DIR="$SP_DIR"
+        -DCUDAToolkit_ROOT="$PREFIX" -DLIBDW_ARCHIVE=
       - cmake --build build --parallel "${JOBS:-$CPU_COUNT}"
       - cmake --install build --strip
 
@@ -46,7 +43,6 @@ requirements:
     - elfutils
     - fmt <11
     - nlohmann_json
-    - python
     - zlib
     - zstd
     # For their headers alone.
@@ -55,10 +51,8 @@ requirements:
     - cuda-cudart-dev_${{ target_platform }}
     - cuda-cupti-dev
     - cuda-nvtx-dev
-  run:
-    - python >=3.10
   ignore_run_exports:
-    by_name: [cuda-cudart, cuda-cupti, cuda-nvtx, cuda-version, fmt, libgcc, libstdcxx, libzlib, python_abi]
+    by_name: [cuda-cudart, cuda-cupti, cuda-nvtx, cuda-version, fmt, libgcc, libstdcxx, libzlib]
 
 tests:
   - package_contents:
@@ -68,7 +62,6 @@ tests:
   - script:
       - memtoll --version | grep -F ${{ version }}
       - memtoll report "$PREFIX/share/memtoll/examples/slow-load.sqlite" | grep pageable-copy
-      - python -m memtoll --version | grep -F ${{ version }}
 
 about:
   summary: Finds the memory copies and page faults that make a CUDA program wait
