@@ -12,17 +12,16 @@ if(SKBUILD_SCRIPTS_DIR AND TARGET memtoll_agent)
   install(TARGETS memtoll_agent LIBRARY DESTINATION libexec/memtoll COMPONENT wheel EXCLUDE_FROM_ALL)
 endif()
 
-# pip places a wheel's Python package itself. The default folder is where Debian's Python looks below /usr.
-if(NOT SKBUILD)
-  set(MEMTOLL_PYTHON_DIR lib/python3/dist-packages CACHE STRING "Where to install the Python package")
-  install(DIRECTORY python/memtoll python/pytest_memtoll DESTINATION "${MEMTOLL_PYTHON_DIR}"
-          PATTERN __pycache__ EXCLUDE)
-  # pytest finds its plugins through this metadata.
-  set(metadata "${PROJECT_BINARY_DIR}/memtoll-${PROJECT_VERSION}.dist-info")
-  file(WRITE "${metadata}/METADATA" "Metadata-Version: 2.1\nName: memtoll\nVersion: ${PROJECT_VERSION}\n")
-  file(WRITE "${metadata}/entry_points.txt" "[pytest11]\nmemtoll = pytest_memtoll\n")
-  install(DIRECTORY "${metadata}" DESTINATION "${MEMTOLL_PYTHON_DIR}")
-endif()
+# pip places a wheel's Python package itself, and leaves this component out. The tarball and the .deb come from the
+# wheel's build, and take it. The default folder is where Debian's Python looks below /usr.
+set(MEMTOLL_PYTHON_DIR lib/python3/dist-packages CACHE STRING "Where to install the Python package")
+install(DIRECTORY python/memtoll python/pytest_memtoll DESTINATION "${MEMTOLL_PYTHON_DIR}" COMPONENT python
+        PATTERN __pycache__ EXCLUDE)
+# pytest finds its plugins through this metadata.
+set(metadata "${PROJECT_BINARY_DIR}/memtoll-${PROJECT_VERSION}.dist-info")
+file(WRITE "${metadata}/METADATA" "Metadata-Version: 2.1\nName: memtoll\nVersion: ${PROJECT_VERSION}\n")
+file(WRITE "${metadata}/entry_points.txt" "[pytest11]\nmemtoll = pytest_memtoll\n")
+install(DIRECTORY "${metadata}" DESTINATION "${MEMTOLL_PYTHON_DIR}" COMPONENT python)
 
 set(documents share/doc/memtoll)
 install(FILES include/memtoll/control.h DESTINATION include/memtoll)
