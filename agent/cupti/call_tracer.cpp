@@ -88,7 +88,7 @@ void CallTracer::enter(const TracedApi& traced, const CUpti_CallbackData& data) 
   state.call = {.api = &traced.api,
                 .correlation = data.correlationId,
                 .is_stored = in_window,
-                .is_counted = traced.is_counted && counts_.load(std::memory_order_relaxed)};
+                .is_counted = traced.is_counted && is_counting()};
   if (!in_window && !state.call.is_counted) return;
   if (marks_calls_) host::CallMarks::enter();
   if (in_window && !was_called_in_window()) called_in_window_ = true;

@@ -29,6 +29,7 @@ class CallTracer {
   // and a full recording is one long window. Only the thread that turns callbacks on and off calls these two.
   void set_counting(bool counts) { counts_ = counts; }
   void set_window(bool open);
+  bool is_counting() const { return counts_.load(std::memory_order_relaxed); }
   bool was_called_in_window() const { return called_in_window_.load(std::memory_order_relaxed); }
 
   std::uint64_t mapped_host_bytes() const { return mapped_host_bytes_.load(std::memory_order_relaxed); }

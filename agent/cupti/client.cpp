@@ -75,8 +75,7 @@ void Client::close(bool taken_over) {
   if (is_subscribed()) set_callbacks(false);
 }
 
-// The callbacks of launches stay on. If they are switched too, CUPTI 13.0 begins to drop the entry callbacks of other
-// calls after one or two thousand windows.
+// The callbacks of launches stay on, because the gate must see every launch before the records go on.
 std::optional<Ns> Client::try_to_set_window(bool open) {
   if (!calls.gate().try_to_close()) return std::nullopt;
   if (open) {
@@ -177,7 +176,7 @@ CUptiResult Client::set_callbacks(bool on) {
   set(kStateDomain, kFatalError);
   set(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CONTEXT_CREATED);
   tells_of_driver_start_ = set(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CU_INIT_FINISHED) == CUPTI_SUCCESS;
-  return apis.set_callbacks(cupti, subscriber_, on);
+  return apis.set_callbacks(cupti, subscriber_, on, calls.is_counting());
 }
 
 // Records calls from activity records, because the agent has no callbacks. If an earlier recording window had

@@ -50,9 +50,13 @@ CUptiResult TracedApis::set_each(Wanted wanted, Set set) const {
   return best;
 }
 
-CUptiResult TracedApis::set_callbacks(const Cupti& cupti, CUpti_SubscriberHandle subscriber, bool on) const {
-  return set_each([](const TracedApi& traced) { return !traced.switches_profiler(); },
-                  [&](auto domain, auto id) { return cupti.enable_callback(on ? 1 : 0, subscriber, domain, id); });
+CUptiResult TracedApis::set_callbacks(const Cupti& cupti, CUpti_SubscriberHandle subscriber, bool on,
+                                      bool light) const {
+  return set_each(
+      [&](const TracedApi& traced) {
+        return !traced.switches_profiler() && (!light || traced.is_traced_in_light_mode());
+      },
+      [&](auto domain, auto id) { return cupti.enable_callback(on ? 1 : 0, subscriber, domain, id); });
 }
 
 void TracedApis::set_profiler_callbacks(const Cupti& cupti, CUpti_SubscriberHandle subscriber) const {

@@ -23,6 +23,9 @@ struct TracedApi {
   // Whether to ask for activity records of this function when there are no callbacks. Polls are left out, because their
   // records cannot be merged into runs in time.
   bool needs_record() const { return api.traits.role != ApiRole::other && !is_poll(api.traits.role); }
+  // A light recording sees a launch only in the driver's call, which the runtime's call contains. That halves the
+  // callbacks of the most frequent call.
+  bool is_traced_in_light_mode() const { return api.traits.role != ApiRole::launch || api.traits.driver; }
   bool is_traced() const {
     return api.traits.role != ApiRole::other || resets_device || switches_profiler() || graph_step != GraphStep::none;
   }
@@ -40,7 +43,7 @@ class TracedApis {
 
   // Sets the callbacks one by one, because enabling a whole domain would make each cudaGetDevice ten times slower.
   // Returns an error only if all of them fail.
-  CUptiResult set_callbacks(const Cupti& cupti, CUpti_SubscriberHandle subscriber, bool on) const;
+  CUptiResult set_callbacks(const Cupti& cupti, CUpti_SubscriberHandle subscriber, bool on, bool light) const;
   void set_profiler_callbacks(const Cupti& cupti, CUpti_SubscriberHandle subscriber) const;
   // Traces calls with activity records, for when the agent cannot have callbacks.
   CUptiResult enable_records(const Cupti& cupti) const;

@@ -107,9 +107,9 @@ class Bench:
 
     def light_programs(self) -> list[Figures]:
         """Real programs that the host limits. BENCH_PROGRAMS names their folder."""
-        return self.compare_torch(
-            [*(self.processes + 2) * [BARE, modes.LIGHT], AGENT, AGENT], {"ppo": 1, "generate": 1}
-        )
+        names = [*(self.processes + 1) * [BARE, modes.LIGHT], *self.processes * [AGENT, modes.STOPPED]]
+        counts = {"ppo": 16, "generate": 3}
+        return self.compare(names, [sys.executable, str(HERE / "program_worker.py"), *counts], counts)
 
     def zeroed(self) -> list[Figures]:
         """Whether CUPTI is cheaper if it need not clear the buffers that it is given."""

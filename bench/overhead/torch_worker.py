@@ -9,7 +9,6 @@ import json
 import math
 import mmap
 import os
-import runpy
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -100,15 +99,6 @@ def graph() -> Step:
     return step
 
 
-def program_step(file: str, statement: str) -> Step:
-    """Sets up a program of BENCH_PROGRAMS, whose module `clock` is told to run no timed part."""
-    folder = Path(os.environ["BENCH_PROGRAMS"])
-    sys.path.append(str(folder))
-    os.environ["REPS"] = "0"
-    names = runpy.run_path(str(folder / file))
-    return partial(exec, compile(statement, file, "exec"), names)
-
-
 WORKLOADS: dict[str, Callable[[], Step]] = {
     "train": large_training,
     "readback": with_readback,
@@ -116,8 +106,6 @@ WORKLOADS: dict[str, Callable[[], Step]] = {
     **{name: partial(load, files) for name, files in FILES.items()},
     "eager": lambda: training(4, 128, 4, 32, torch.float32),
     "graph": graph,
-    "ppo": partial(program_step, "ppo.py", "state = iteration(state, 'slow')"),
-    "generate": partial(program_step, "hf_generate.py", "answer('slow')"),
 }
 
 

@@ -106,10 +106,10 @@ def test_no_call_is_lost_or_counted_twice_at_the_edge_of_a_window(tmp_path):
         assert program.finish() == ""
     capture = program.capture
     assert capture.rows("SELECT sum(calls) FROM call_count GROUP BY api") == [(rounds,)] * 3
-    assert 0 < capture.value("SELECT count(*) FROM api_call WHERE api = 'cudaLaunchKernel'") < rounds
+    assert 0 < capture.value("SELECT count(*) FROM api_call WHERE api = 'cuLaunchKernel'") < rounds
     inside = """SELECT count(*) FROM api_call c
                 JOIN recording r ON c.start_ns >= r.start_ns AND c.start_ns + c.duration_ns < r.end_ns
-                WHERE api = 'cudaLaunchKernel' AND call_id NOT IN (SELECT call FROM raw_op)"""
+                WHERE api = 'cuLaunchKernel' AND call_id NOT IN (SELECT call FROM raw_op)"""
     assert (capture.value(inside), capture.losses) == (0, {})
 
 

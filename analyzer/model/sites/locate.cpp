@@ -172,12 +172,24 @@ Site site_at(const Trace& trace, const Stack& stack, std::span<const Owner> owne
   return site;
 }
 
+// A light recording sees a launch only in the driver's call. If the program calls the runtime at all, the launch is
+// taken to have come through it.
+bool is_driver_call(const Trace& trace, const ApiTraits& traits) {
+  if (!trace.light || traits.role != ApiRole::launch) return traits.driver;
+  for (NameId name = 0; name < trace.name_count(); ++name) {
+    const ApiTraits other = api_traits(trace.name(name));
+    if (other.role != ApiRole::other && !other.driver) return false;
+  }
+  return true;
+}
+
 }  // namespace
 
 Location locate(const Trace& trace, StackId stack, NameId api) {
   const Stack& frames = trace.stack(stack);
   const ApiTraits traits = api_traits(trace.name(api));
-  std::vector<Owner> owners = sites::owners_of(frames, traits.role != ApiRole::other && !traits.driver);
+  const bool calls_driver = is_driver_call(trace, traits);
+  std::vector<Owner> owners = sites::owners_of(frames, traits.role != ApiRole::other && !calls_driver);
   if (traits.role == ApiRole::launch) fold_kernels(trace, frames, owners);
   const std::optional<std::size_t> index = choose(frames, owners);
   const std::span beneath = std::span(frames).first(index ? *index + 1 : frames.size());
@@ -185,7 +197,7 @@ Location locate(const Trace& trace, StackId stack, NameId api) {
   std::optional<Framework> framework = framework_in(beneath);
   if (!framework) framework = framework_of_process(trace);
   if (!framework && !index) framework = framework_of_kernels(trace);
-  Location location{.framework = framework.value_or(traits.driver ? Framework::driver : Framework::runtime),
+  Location location{.framework = framework.value_or(calls_driver ? Framework::driver : Framework::runtime),
                     .through_mpi = std::ranges::any_of(beneath, sites::is_mpi),
                     .through_nccl = std::ranges::any_of(beneath, sites::is_nccl)};
   location.site = index ? site_at(trace, frames, owners, *index, location.framework)
