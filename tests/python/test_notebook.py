@@ -27,6 +27,7 @@ def test_a_jupyter_kernel_records_many_cells_and_quotes_their_lines(installed):
         "%%memtoll --wrong\npass",
     ]
     _, _, block, magic, typed, failed, text, wrong = json.loads(installed.python(NOTEBOOK, *cells).stdout)
+    assert [cell["error"] for cell in (block, magic, typed, text)] == [None] * 4
     assert "In[2].py:3" in block["text"] and "# <b>batch</b>" in block["text"]
     assert block["html"].startswith("<iframe") and "&lt;b&gt;batch" in html.unescape(block["html"])
     assert "In[4].py:4" in magic["text"] and "# <b>batch</b>" in magic["text"] and magic["text"].endswith("42")

@@ -14,7 +14,8 @@ def run_cell(client, code):
         shown["text"] += content.get("text", "") + content.get("data", {}).get("text/plain", "")
         shown["html"] += content.get("data", {}).get("text/html", "")
 
-    reply = client.execute_interactive(code, output_hook=note, timeout=300)["content"]
+    # The kernel would otherwise abort a cell that arrives just after an error.
+    reply = client.execute_interactive(code, output_hook=note, timeout=300, stop_on_error=False)["content"]
     if reply["status"] != "ok":
         shown["error"] = f"{reply.get('ename')}: {reply.get('evalue')}"
     return shown
