@@ -91,7 +91,6 @@ void CallTracer::enter(const TracedApi& traced, const CUpti_CallbackData& data) 
                 .is_counted = traced.is_counted && is_counting()};
   if (!in_window && !state.call.is_counted) return;
   if (marks_calls_) host::CallMarks::enter();
-  if (in_window && !was_called_in_window()) called_in_window_ = true;
   state.call.thread = thread_id();
   state.paging.reset();
   if (traced.api.traits.role == ApiRole::copy && traced.read != nullptr && data.functionParams != nullptr) {
@@ -120,6 +119,8 @@ void CallTracer::exit(const TracedApi& traced, const CUpti_CallbackData& data) {
   call.result = result_of(data);
   if (traced.api.traits.role == ApiRole::launch && call.result == CUDA_SUCCESS) graphs_.count_launch();
   if (!is_wanted) return end_polls();
+  // Only now, because the first call may spend longer than a window on creating the context.
+  if (call.is_stored && !was_called_in_window()) called_in_window_ = true;
   const Ns start = call.start;  // A run of polls moves it.
   is_poll(traced.api.traits.role) ? poll(call, traced, data) : queue(call, traced, data);
   if (marks_calls_) host::CallMarks::leave(start, call.end);

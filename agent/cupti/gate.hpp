@@ -1,5 +1,5 @@
 // Keeps the program's threads out of CUDA calls while the flush thread turns CUPTI's records on or off. CUPTI 13.0
-// corrupts its own memory if that happens during a launch or a copy: it leaks, and now and then crashes the program.
+// corrupts its own memory if records go on during a launch or a copy: it leaks, and now and then crashes the program.
 #pragma once
 #include <atomic>
 #include <cstdint>

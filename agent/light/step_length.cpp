@@ -48,7 +48,7 @@ Ns StepLength::guess(Ns now) {
   std::optional<Ns> shortest;
   for (const auto& [stack, place] : places_) {
     const Ns period = place.period();
-    if (period == 0 || now - place.last_call > kSilentPeriods * period + kAlwaysAffordable) continue;
+    if (period == 0 || now - place.last_call > std::max(kSilentPeriods * period, kAlwaysAffordable)) continue;
     if (period <= affordable) longest = std::max(longest, period);
     shortest = std::min(shortest.value_or(period), period);
   }

@@ -20,7 +20,7 @@ class WindowSchedule {
   // A length that is given replaces the schedule's own choice.
   WindowSchedule(std::optional<Ns> window, std::optional<Ns> period) : window_(window), period_(period) {}
 
-  // The schedule begins with an open window, whose time counts from its first call.
+  // The schedule begins with an open window, whose time counts from the end of its first call.
   bool is_open() const { return open_; }
   // `now` is the time since 1970. `was_called` says whether the program has called CUDA in that window. `step` is
   // how long its step seems to be, or 0.

@@ -177,16 +177,16 @@ CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc requ
 CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {
   MAY_REFUSE(":" + std::to_string(kind));
   if (kind == CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER && !fake::driver().started) return CUPTI_ERROR_NOT_READY;
+  // On an H100, CUPTI 13.0 survived this most of the time, but not always.
+  const bool of_gpu_work = kind != CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER && kind != CUPTI_ACTIVITY_KIND_DEVICE;
+  if (of_gpu_work && fake::driver().fragile && fake::driver().threads_giving_work > 0)
+    fake::fail("records were enabled during a call");
   set_kind(kind, true);
   return CUPTI_SUCCESS;
 }
 
 CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) {
   MAY_REFUSE(":" + std::to_string(kind));
-  // On an H100, CUPTI 13.0 survived this most of the time, but not always.
-  const bool of_gpu_work = kind != CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER;
-  if (of_gpu_work && fake::driver().fragile && fake::driver().threads_giving_work > 0)
-    fake::fail("records were disabled during a call");
   set_kind(kind, false);
   return CUPTI_SUCCESS;
 }

@@ -54,7 +54,7 @@ struct Driver {
   std::atomic<bool> whole_graphs{false};
   std::atomic<bool> launched_graph{false};
   std::atomic<bool> graphs_stay_traced{false};  // Kernels of graphs are reported even while kernel records are off.
-  std::atomic<bool> fragile{false};             // Records that are switched during a launch or a copy end the process.
+  std::atomic<bool> fragile{false};             // Records that are enabled during a launch or a copy end the process.
   std::atomic<int> threads_giving_work{0};
   std::atomic<bool> system_thread_ids{false};
   std::atomic<std::int64_t> held_clock{0};          // If not 0, CLOCK_MONOTONIC is frozen at this value.

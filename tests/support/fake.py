@@ -23,7 +23,7 @@ captured=1 (into a graph, so no GPU record):
 
 Others:
     set version=N gpus=N coherent=1 counts_faults=0 excuses_leaks=0 correlation=N max_file_bytes=N
-        max_descriptors=N user=N fragile=1 (records must not be disabled during a launch or a copy)
+        max_descriptors=N user=N fragile=1 (records must not be enabled during a launch or a copy)
     refuse FUNCTION[:KIND] result=N times=N, hang FUNCTION      of CUPTI; or, with an errno,
                                      pwrite, ioctl, F_SETLK or F_OFD.
                                      A hang lasts until `refuse FUNCTION result=0`.
