@@ -25,6 +25,13 @@ COPIES = {
 }
 
 
+def fill_caches(files: list[str]) -> None:
+    """A compiler makes copies of its own while it tunes kernels, and only the first run of a program would have them."""
+    runs = [subprocess.Popen([sys.executable, file, "slow"], stdout=subprocess.DEVNULL) for file in files]
+    for run in runs:
+        run.wait()
+
+
 def record(memtoll: Path, programs: list[str], folder: Path) -> None:
     """All processes make their imports at once, and then run one at a time."""
     waiting = []
@@ -78,6 +85,7 @@ def main() -> None:
     parser.add_argument("--keep", type=Path, required=True, metavar="FOLDER", help="where the captures go")
     options = parser.parse_args()
     memtoll = options.build.resolve() / "bin" / "memtoll"
+    fill_caches([program.split(":")[0] for program in options.programs])
     record(memtoll, options.programs, options.keep)
     print("| Program | Top finding in full | In light mode | Saving for a step | Same copies | Size of the capture |")
     print("|---|---|---|---|---|---|")

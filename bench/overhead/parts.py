@@ -55,6 +55,8 @@ class Bench:
                     worker.pin()
                     if worker.mode == modes.STALLED:
                         worker.stall()
+                    elif worker.mode == modes.STOPPED:
+                        worker.stop_recording(self.build)
                 yield crew
             finally:
                 list(pool.map(Worker.finish, crew))
@@ -103,7 +105,7 @@ class Bench:
         return [worker.figures for worker in crew]
 
     def light(self) -> list[Figures]:
-        return self.compare_torch(2 * [BARE, AGENT, modes.LIGHT], {"graph": 200, "readback": 3})
+        return self.compare_torch(2 * [BARE, AGENT, modes.LIGHT, modes.STOPPED], {"graph": 200, "readback": 3})
 
     def light_programs(self) -> list[Figures]:
         """Real programs that the host limits. BENCH_PROGRAMS names their folder."""

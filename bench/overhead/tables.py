@@ -126,13 +126,16 @@ def at_most(crew: list[Figures], workload: str, mode: str, base: str, limit: flo
     return f"{value:+.1%} ± {doubt:.1%}", verdict(value, limit, doubt)
 
 
-def light_cost(crew: list[Figures], workload: str, limit: float) -> Outcome:
-    """Windows fall into few rounds, so a median would miss them. ± is twice the standard error among like processes."""
+def light_cost(crew: list[Figures], workload: str, limit: float | None) -> Outcome:
+    """Windows fall into few rounds, so a median would miss them. ± is twice the standard error among like processes.
+
+    Without a limit, it is a third of the full mode's cost.
+    """
     sides = [[mean(worker["rounds"][workload]) for worker in sound(crew, mode)] for mode in (BARE, LIGHT)]
     pooled = sum(len(side) * pvariance(side) for side in sides) / max(sum(map(len, sides)) - 2, 1)
     doubt = 2 * math.sqrt(sum(pooled / len(side) for side in sides)) / mean(sides[0])
     light, full = (excess_in_all(crew, workload, mode) for mode in (LIGHT, AGENT))
-    return f"{light:+.1%} ± {doubt:.1%}, and {full:+.1%} in full", verdict(light, limit, doubt)
+    return f"{light:+.1%} ± {doubt:.1%}, and {full:+.1%} in full", verdict(light, limit or full / 3, doubt)
 
 
 def against_peer(crew: list[Figures], workload: str, peers: list[str], share: float, mode: str = AGENT) -> Outcome:
@@ -203,6 +206,8 @@ def targets(part: str, crew: list[Figures]) -> Iterator[Target]:
             yield f"{title}, {state}", "0.5% over bare", partial(at_most, crew, workload, mode, BARE, 0.005)
     for workload, (title, limit) in LIGHT_WORKLOADS.get(part, {}).items():
         yield f"{title}, light", f"{limit:.0%} over bare", partial(light_cost, crew, workload, limit)
+        if part == "light-programs":
+            yield f"{title}, light", "a third of the full mode's cost", partial(light_cost, crew, workload, None)
     for workload in ("launch-1", "graph") if part == "zeroed" else ():
         yield (
             f"{workload}, zeroed buffers",

@@ -32,7 +32,7 @@ def settings(mode: str, build: Path) -> dict[str, str]:
         STALLED: agent,
         PAUSED: {**agent, "MEMTOLL_PAUSED": "1"},
         WAITING: {**agent, "MEMTOLL_TRIGGER_PROFILER_API": "1"},
-        STOPPED: {**agent, "MEMTOLL_DURATION": "1ms"},
+        STOPPED: agent,
         AGENT_WHOLE: {**agent, "MEMTOLL_WHOLE_GRAPHS": "1"},
         UNSAMPLED: {**agent, "MEMTOLL_NO_HOST_SAMPLING": "1"},
         LIGHT: {**agent, "MEMTOLL_LIGHT": "1"},
@@ -114,6 +114,12 @@ class Worker:
         """Puts the main thread of every worker on one core, since cores differ. The other threads stay free."""
         if self.alive:
             os.sched_setaffinity(self.process.pid, {max(os.sched_getaffinity(0))})
+
+    def stop_recording(self, build: Path) -> None:
+        """A stop that came before CUDA had made its context would leave CUPTI cheaper than a real one does."""
+        done = subprocess.run([build / "bin" / "memtoll", "stop", self.folder], capture_output=True, text=True)
+        if done.returncode != 0:
+            self.fail(f"it was not stopped: {done.stderr}")
 
     def stall(self) -> None:
         """Keeps the agent from writing until `finish`, by holding its capture's lock."""
