@@ -1,9 +1,7 @@
 #include "cupti/client.hpp"
 
 #include <array>
-#include <chrono>
 #include <cstdlib>
-#include <thread>
 #include <utility>
 
 #include "control/settings.hpp"
@@ -21,7 +19,6 @@ constexpr auto kPerThreadBuffers = static_cast<CUpti_ActivityAttribute>(9);  // 
 constexpr std::array kKinds{CUPTI_ACTIVITY_KIND_MEMCPY,  CUPTI_ACTIVITY_KIND_MEMCPY2,
                             CUPTI_ACTIVITY_KIND_MEMSET,  CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
                             CUPTI_ACTIVITY_KIND_MEMORY2, CUPTI_ACTIVITY_KIND_DEVICE};
-constexpr auto kTimeForEarlierCalls = std::chrono::milliseconds(2);
 constexpr const char* kSubscriptionTaken = "another profiler kept CUPTI's one subscription while memtoll was paused";
 
 }  // namespace
@@ -52,10 +49,7 @@ std::optional<Refusal> Client::open(bool late, bool has_open_buffers) {
   if (late) subscribe();
   if (late) restore_clock();
   if (!is_subscribed() && cupti.set_thread_ids != nullptr) cupti.set_thread_ids(CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM);
-  calls.forget_open_calls();
-  if (late && is_subscribed()) hold_running_threads();
   if (std::optional<Refusal> refusal = enable_records(!is_subscribed() && !has_open_buffers)) {
-    calls.gate().open();
     listens_ = false;
     unsubscribe();
     return refusal;
@@ -64,31 +58,16 @@ std::optional<Refusal> Client::open(bool late, bool has_open_buffers) {
   // crash in a graph launch.
   if (!late && settings().whole_graphs) cupti.enable(CUPTI_ACTIVITY_KIND_GRAPH_TRACE);
   is_subscribed() ? enable_callbacks() : enable_call_records();
-  calls.gate().open();
   return std::nullopt;
 }
 
-// The gate sees only calls that begin after their callbacks are on. Earlier calls get a moment to return, which is
-// enough for all but long copies and launches into a full queue.
-void Client::hold_running_threads() {
-  calls.set_window(false);
-  apis.set_callbacks(cupti, subscriber_, true, calls.is_counting());
-  std::this_thread::sleep_for(kTimeForEarlierCalls);
-  close_gate_if_possible();
-}
-
-// A start or a stop must not wait for long. If a thread stays in its call, the records are switched beside it.
-void Client::close_gate_if_possible() {
-  constexpr int kTries = 2;
-  for (int tries = 0; tries < kTries; ++tries) {
-    if (calls.gate().try_to_close()) return;
-  }
-}
-
+// A stop must not wait for long. If a thread stays in its call, the records go off beside it.
 void Client::close(bool taken_over) {
+  constexpr int kTries = 2;
   host::CallMarks::set_traced(false);
   if (!is_subscribed() && !taken_over) TracedApis::disable_records(cupti);
-  if (is_subscribed()) close_gate_if_possible();  // Without callbacks, the gate sees no thread.
+  bool is_quiet = !is_subscribed();  // Without callbacks, the gate sees no thread.
+  for (int tries = 0; !is_quiet && tries < kTries; ++tries) is_quiet = calls.gate().try_to_close();
   calls.set_counting(false);
   calls.set_window(false);
   if (!taken_over) disable_records();
@@ -174,6 +153,7 @@ void Client::enable_callbacks() {
   const bool first = !had_callbacks_;
   const bool counts_faults = !first || probe_fault_counters();
   if (first && counts_faults) prepare_map_queries();
+  calls.forget_open_calls();
   calls.set_window(true);
   host::CallMarks::set_traced(true);
   const CUptiResult answer = set_callbacks(true);

@@ -64,8 +64,6 @@ class Client {
   UnifiedMemoryCounters um;
 
  private:
-  void hold_running_threads();
-  void close_gate_if_possible();
   void disable_records() const;
   void restore_clock() const;
   std::optional<Refusal> enable_records(bool closes_buffers);

@@ -1,10 +1,7 @@
 """The agent's light mode: it counts every copy and wait, and stores calls only in windows."""
 
-import subprocess
-
 import pytest
 
-from support.capture import merged_environment
 from support.control import NVTX, PAUSED, STOPPED, play
 from support.fake import DEVICE_ADDRESS, ENVIRONMENT, HOST, HOST_ADDRESS, live, needs_fake, wait_until
 from support.product import memtoll, report
@@ -16,7 +13,6 @@ FLICKERING = {**LIGHT, "MEMTOLL_LIGHT_WINDOW": "1ms", "MEMTOLL_LIGHT_PERIOD": "3
 COPIES = """SELECT direction, src_kind, dst_kind, sum(calls), sum(bytes) FROM call_count
             WHERE direction IS NOT NULL GROUP BY 1, 2, 3"""
 PIN = f"kind=pinned address={HOST_ADDRESS} bytes=4096"
-LAUNCHING = "background : repeat 100000000 : kernel us=200"
 ALLOCATE = f"malloc address={DEVICE_ADDRESS} bytes={1 << 30}"
 
 
@@ -128,16 +124,9 @@ def test_a_switch_waits_for_a_long_call_and_does_not_hold_up_the_other_threads(t
 
 
 def test_a_stop_too_keeps_threads_out_of_their_calls(tmp_path):
+    launching = "background : repeat 100000000 : kernel us=200"
     stop = "sleep us=3000 ; set fragile=1 ; stop ; set fragile=0"
-    assert play(tmp_path, "init", LAUNCHING, f"repeat 5 : {stop} ; start", "_exit 0").stderr == ""
-
-
-def test_a_start_lets_short_calls_return_and_keeps_new_ones_out(tmp_path):
-    """A busy machine can make a short call long, so not every start need succeed. Unguarded, nearly none does."""
-    script = "\n".join(["set fragile=1", "init", LAUNCHING, "sleep us=20000", "start", "_exit 0"])
-    env = merged_environment(tmp_path, {**ENVIRONMENT, **PAUSED})
-    runs = [subprocess.run([HOST], input=script, env=env, text=True, capture_output=True, check=False) for _ in range(20)]
-    assert sum(run.returncode == 0 for run in runs) > 10
+    assert play(tmp_path, "init", launching, f"repeat 5 : {stop} ; start", "_exit 0").stderr == ""
 
 
 def test_the_first_window_outlasts_a_slow_first_call(tmp_path):
