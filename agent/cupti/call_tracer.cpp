@@ -104,7 +104,7 @@ void CallTracer::enter(const TracedApi& traced, const CUpti_CallbackData& data) 
   }
   // Capture the stack of a wait before the call, while the GPU is still busy. Afterwards the GPU would stand idle
   // during the capture.
-  if (is_wait(traced.api.traits.role) && !is_poll(traced.api.traits.role)) state.call.stack = stacks::try_to_capture();
+  if (is_synchronization(traced.api.traits.role)) state.call.stack = stacks::try_to_capture();
   state.call.start = now();
 }
 

@@ -32,7 +32,7 @@ void CallCounter::flush(Ns drained_at, bool last) {
 void CallCounter::count(const CallRecord& call) {
   const ApiRole role = call.api->traits.role;
   if (call.result == 0) memory_->add(call);
-  if (role == ApiRole::copy || role == ApiRole::graph_launch || (is_wait(role) && !is_poll(role)))
+  if (role == ApiRole::copy || role == ApiRole::graph_launch || is_synchronization(role))
     step_.add(call.stack, call.start);
   table_.add(call, role == ApiRole::copy && call.result == 0 ? kind_of(call) : std::nullopt);
 }

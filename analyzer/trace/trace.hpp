@@ -67,6 +67,7 @@ struct LightRecording {
 
   // The real time for a time in the joined windows.
   Ns real_time(Ns joined) const;
+  Interval real_span(Interval joined) const { return {real_time(joined.start), real_time(joined.end)}; }
 };
 
 // All that is known of one process. A reader pushes events in any order and then calls seal().

@@ -38,6 +38,9 @@ constexpr bool is_wait(ApiRole role) {
   return role == ApiRole::device_wait || role == ApiRole::stream_wait || role == ApiRole::event_wait || is_poll(role);
 }
 
+// A wait that blocks. Polls never do, and their number depends on timing.
+constexpr bool is_synchronization(ApiRole role) { return is_wait(role) && !is_poll(role); }
+
 // Whether a light recording counts every such call. It sees the others only in its windows.
 constexpr bool is_counted(ApiRole role) {
   constexpr std::array kCounted{ApiRole::copy, ApiRole::graph_launch, ApiRole::allocate, ApiRole::free,

@@ -23,6 +23,12 @@ def test_the_counts_are_those_of_a_full_recording(tmp_path, command):
     assert (light.capture.losses, light.stderr) == ({}, "")
 
 
+def test_a_launch_is_seen_in_the_drivers_call(tmp_path):
+    capture = record(tmp_path, program("launches"), env={**LIGHT, "MEMTOLL_LIGHT_WINDOW": "10s"}).capture
+    launches = capture.rows("SELECT api, count(stack_id) FROM kernel GROUP BY 1")
+    assert (launches, capture.losses) == ([("cuLaunchKernel", 10), ("cudaGraphLaunch", 20)], {})
+
+
 def test_memory_from_before_the_recording_has_its_kind(tmp_path):
     source = """
 import ctypes, os, time, torch

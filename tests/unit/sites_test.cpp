@@ -46,6 +46,16 @@ class Sites : public testing::Test {
   Trace trace;
 };
 
+TEST_F(Sites, ALaunchOfALightRecordingCameThroughTheRuntimeIfTheProgramUsesIt) {
+  const Stack stripped{native("/home/me/app", "", 0x500), native("/home/me/app", "", 0x90)};
+  trace.light.emplace();
+  EXPECT_EQ(at(stripped, "cuLaunchKernel").framework, Framework::driver);
+  trace.intern("cudaMalloc");
+  const Location launch = at(stripped, "cuLaunchKernel");
+  EXPECT_EQ(launch.framework, Framework::runtime);
+  EXPECT_EQ(launch.site.module, "/home/me/app+0x90");
+}
+
 TEST_F(Sites, PyTorchGivesTheUsersLineAndTheOperationWritten) {
   const Location location =
       at({native(kTorch, "at::_ops::copy_::call(at::Tensor&, at::Tensor const&, bool)"),

@@ -41,7 +41,7 @@ bool HelperRuns::is_helpers(const Event& event) {
   const Call& call = event.call;
   if (!event.has_call() || event.background() || no_helpers_.contains(call.thread)) return false;
   const ApiRole role = traits_.of(call.api).role;
-  const bool waits = is_wait(role) && !is_poll(role);
+  const bool waits = is_synchronization(role);
   const bool helps = call.stack < helper_stacks_.size() && helper_stacks_[call.stack] && !waits &&
                      role != ApiRole::launch && role != ApiRole::graph_launch;
   if (!helps) no_helpers_.insert(call.thread);

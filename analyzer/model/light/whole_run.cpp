@@ -59,8 +59,7 @@ class Comparison {
 
   WholeRun run() {
     const LightRecording& light = *trace_.light;
-    if (length(timeline_.active) > 0)
-      active_ = {light.real_time(timeline_.active.start), light.real_time(timeline_.active.end)};
+    if (length(timeline_.active) > 0) active_ = light.real_span(timeline_.active);
     add_windows();
     light.counts.for_each([&](const CallCount& count) { add_to_totals(count); });
     run_.active = active_.value_or(Interval());
@@ -134,7 +133,7 @@ class Comparison {
       starts.push_back(place.span->start);
       ends.push_back(place.span->end);
     }
-    run_.loop = {trace_.light->real_time(loop->start), trace_.light->real_time(loop->span().end)};
+    run_.loop = trace_.light->real_span(loop->span());
     const Ns paused = std::clamp<Ns>(trace_.facts.number(fact::paused_ns).value_or(0), 0, kMaxTime);
     const Ns unpaused = trace_.facts.number(fact::last_seen_ns).value_or(kMaxTime) - paused;
     run_.steps = scales.empty() ? std::max(1.0, share(std::min(length(run_.loop), unpaused), loop->duration))

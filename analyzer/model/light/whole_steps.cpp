@@ -30,7 +30,7 @@ void for_each_call(const OrderedEvents& events, const VisitCall& visit) {
     while (window < windows.size() && windows[window].end <= event.call.start) ++window;
     const ApiRole role = traits.of(event.call.api).role;
     if (window == windows.size() || event.call.start < windows[window].start) return;
-    if (event.has_op() || (is_wait(role) && !is_poll(role))) visit(window, event.call, role);
+    if (event.has_op() || is_synchronization(role)) visit(window, event.call, role);
   });
 }
 

@@ -37,7 +37,7 @@ Interval lifetime_of(const Trace& trace, Interval active) {
 Interval real_activity(const Trace& trace, const Timeline& timeline) {
   if (timeline.whole_run) return timeline.whole_run->active;
   if (!trace.light) return timeline.active;
-  return {trace.light->real_time(timeline.active.start), trace.light->real_time(timeline.active.end)};
+  return trace.light->real_span(timeline.active);
 }
 
 // Takes out the proposals that need no replay.

@@ -23,14 +23,10 @@ constexpr double kUnexplainedByChance = 0.15;
 Ns times(Ns time, double scale) { return to_ns(scale * static_cast<double>(time)); }
 std::uint64_t times(std::uint64_t count, double scale) { return to_ns(scale * static_cast<double>(count) + 0.5); }
 
-Interval real_span(const Trace& trace, Interval span) {
-  return {trace.light->real_time(span.start), trace.light->real_time(span.end)};
-}
-
 // The share by which the windows' mean may differ from the run's. Steps of one window are alike, so each window counts
 // as one sample, which varies as much as single steps do.
 double sampling_error(const Trace& trace, const Timeline& timeline, const Finding& finding) {
-  const Interval span = real_span(trace, finding.span);
+  const Interval span = trace.light->real_span(finding.span);
   const auto windows = std::ranges::count_if(trace.light->pieces, [&](const LightRecording::Piece& piece) {
     return piece.real.start <= span.end && span.start < piece.real.end;
   });
@@ -71,7 +67,7 @@ void estimate_finding(const Trace& trace, const Timeline& timeline, std::span<co
   if (finding.step_saving)
     finding.step_saving = widened(finding.step_saving->scaled(scale.bytes / steps), error).at_most(finding.step_time);
   finding.steps = times(finding.steps, steps);
-  finding.span = real_span(trace, finding.span);
+  finding.span = trace.light->real_span(finding.span);
   finding.details["count_in_windows"] = static_cast<std::int64_t>(finding.count);
   const std::uint64_t seen = finding.count;
   scale_calls(finding, scale);
@@ -112,7 +108,7 @@ void estimate_time_use(const Trace& trace, const light::WholeRun& run, TimeUse& 
   loop.duration += rest;
   use.parts[TimePart::not_recorded] += rest;
   loop.issued = run.loop;
-  loop.typical_step = real_span(trace, loop.typical_step);
+  loop.typical_step = trace.light->real_span(loop.typical_step);
   use.start_up = std::max<Ns>(0, run.loop.start - run.active.start);
   use.teardown = std::max<Ns>(0, run.active.end - std::max(run.loop.end, loop.span().end));  // The GPU can lag.
 }

@@ -11,9 +11,6 @@
 namespace memtoll::diff {
 namespace {
 
-// Polls never block, and their number depends on timing.
-bool is_synchronization(ApiRole role) { return is_wait(role) && !is_poll(role); }
-
 // The last call of a thread.
 struct LastCall {
   GroupId group = kNoGroup;

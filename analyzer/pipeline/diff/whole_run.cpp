@@ -27,7 +27,7 @@ std::vector<Calls> calls_of_whole_run(const Trace& trace, const Timeline& timeli
     rules[{group.location, group.api}].insert(calls.rules.begin(), calls.rules.end());
   }
   for (const light::CountedCalls& counted : timeline.whole_run->calls) {
-    const bool waits = is_wait(counted.role) && !is_poll(counted.role);
+    const bool waits = is_synchronization(counted.role);
     by_group.push_back({.site = timeline.locations[counted.location].site,
                         .api = trace.name(counted.api),
                         .role = counted.role,
