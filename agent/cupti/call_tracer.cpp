@@ -118,7 +118,14 @@ void CallTracer::exit(const TracedApi& traced, const CUpti_CallbackData& data) {
   if (std::exchange(state.is_inside_gate, false)) gate_.leave();
   call.result = result_of(data);
   if (traced.api.traits.role == ApiRole::launch && call.result == CUDA_SUCCESS) graphs_.count_launch();
-  if (!is_wanted) return end_polls();
+  // Any call that fails is counted, so that a broken run does not look sound.
+  if (call.result != CUDA_SUCCESS && is_counting()) call.is_counted = true;
+  if (!is_wanted) {
+    if (!call.is_counted) return end_polls();
+    call.start = call.end = now();
+    state.paging.reset();
+    return queue(call, traced, data);
+  }
   // Only now, because the first call may spend longer than a window on creating the context.
   if (call.is_stored && !was_called_in_window()) called_in_window_ = true;
   const Ns start = call.start;  // A run of polls moves it.

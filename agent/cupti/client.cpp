@@ -70,7 +70,7 @@ void Client::close(bool taken_over) {
   for (int tries = 0; !is_quiet && tries < kTries; ++tries) is_quiet = calls.gate().try_to_close();
   calls.set_counting(false);
   calls.set_window(false);
-  if (!taken_over) disable_records();
+  if (!taken_over) disable_records(is_quiet);
   calls.gate().open();
   if (is_subscribed()) set_callbacks(false);
 }
@@ -81,7 +81,7 @@ std::optional<Ns> Client::try_to_set_window(bool open) {
   if (open) {
     for (const CUpti_ActivityKind kind : kKinds) cupti.enable(kind);
   } else {
-    disable_records();
+    disable_records(true);
   }
   calls.set_window(open);
   host::CallMarks::set_traced(open);
@@ -90,8 +90,9 @@ std::optional<Ns> Client::try_to_set_window(bool open) {
   return time;
 }
 
-void Client::disable_records() const {
+void Client::disable_records(bool is_quiet) const {
   for (const CUpti_ActivityKind kind : kKinds) cupti.disable(kind);
+  if (!is_quiet) return;  // Records must not go on during a call, even for a moment.
   // CUPTI 13 keeps tracing the kernels of graphs that were created while tracing was on, unless kernel tracing is
   // disabled a second time.
   cupti.enable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);

@@ -64,7 +64,7 @@ class Client {
   UnifiedMemoryCounters um;
 
  private:
-  void disable_records() const;
+  void disable_records(bool is_quiet) const;
   void restore_clock() const;
   std::optional<Refusal> enable_records(bool closes_buffers);
   void enable_callbacks();

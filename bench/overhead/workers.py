@@ -35,7 +35,9 @@ def settings(mode: str, build: Path) -> dict[str, str]:
         STOPPED: agent,
         AGENT_WHOLE: {**agent, "MEMTOLL_WHOLE_GRAPHS": "1"},
         UNSAMPLED: {**agent, "MEMTOLL_NO_HOST_SAMPLING": "1"},
-        LIGHT: {**agent, "MEMTOLL_LIGHT": "1"},
+        # The agent would take a whole round for a step, and choose too few windows to average over. This is the most
+        # of a run that it records by itself.
+        LIGHT: {**agent, "MEMTOLL_LIGHT": "1", "MEMTOLL_LIGHT_WINDOW": "100ms", "MEMTOLL_LIGHT_PERIOD": "2s"},
         NULL: null,
         ZEROED: {**null, "NULL_CLIENT_VARIANT": "zeroed-buffers"},
         NO_CALLBACKS: {**null, "NULL_CLIENT_VARIANT": "no-callbacks"},

@@ -41,7 +41,7 @@ constexpr bool is_wait(ApiRole role) {
 // A wait that blocks. Polls never do, and their number depends on timing.
 constexpr bool is_synchronization(ApiRole role) { return is_wait(role) && !is_poll(role); }
 
-// Whether a light recording counts every such call. It sees the others only in its windows.
+// Whether a light recording counts every such call. It sees the others only in its windows, or if they fail.
 constexpr bool is_counted(ApiRole role) {
   constexpr std::array kCounted{ApiRole::copy, ApiRole::graph_launch, ApiRole::allocate, ApiRole::free,
                                 ApiRole::trim, ApiRole::pin,          ApiRole::unpin,    ApiRole::vmm};

@@ -79,6 +79,13 @@ def test_calls_that_copy_nothing_are_no_copies(tmp_path):
     assert capture.rows("SELECT result, calls FROM call_count WHERE api = 'cudaMemcpy' ORDER BY 1") == [(0, 1), (1, 1)]
 
 
+def test_a_launch_that_fails_between_windows_is_counted(tmp_path):
+    capture = between_windows(tmp_path, "kernel count=5", "kernel result=701 count=3")
+    launches = "SELECT api, result, sum(calls), min(stack_id) > 0 FROM call_count WHERE api LIKE '%Launch%' GROUP BY 2"
+    assert capture.rows(launches) == [("cuLaunchKernel", 701, 3, 1)]
+    assert "run_failed" in {entry["code"] for entry in report(tmp_path)["not_seen"]}
+
+
 def test_a_run_of_polls_is_counted_once(tmp_path):
     capture = between_windows(tmp_path, "call cudaStreamQuery result=600 us=15000", "call cudaStreamQuery", "copy")
     time = capture.value("SELECT sum(duration_ns) FROM call_count WHERE api = 'cudaStreamQuery'")
@@ -127,6 +134,11 @@ def test_a_stop_too_keeps_threads_out_of_their_calls(tmp_path):
     launching = "background : repeat 100000000 : kernel us=200"
     stop = "sleep us=3000 ; set fragile=1 ; stop ; set fragile=0"
     assert play(tmp_path, "init", launching, f"repeat 5 : {stop} ; start", "_exit 0").stderr == ""
+
+
+def test_a_stop_that_cannot_wait_for_a_copy_turns_nothing_on(tmp_path):
+    script = ["init", "set fragile=1", "background : copy us=100000000", "sleep us=100000", "stop", "_exit 0"]
+    assert play(tmp_path, *script).stderr == ""
 
 
 def test_the_first_window_outlasts_a_slow_first_call(tmp_path):

@@ -175,14 +175,47 @@ def test_filters(tmp_path):
     assert "all counted" not in text_of(light, "--device", "0")
 
 
-def test_a_call_that_fails_between_windows_is_named(tmp_path):
+@pytest.mark.parametrize("api", ["cudaMemcpyAsync", "cuLaunchKernel"])
+def test_calls_that_fail_in_and_between_windows_are_counted_once(tmp_path, api):
     def body(c, step):
         uploads(c, step)
-        if step == 600:
-            c.call("cudaMemcpyAsync", result=1, line=77)
+        if step in (3, 600):
+            c.call(api, result=1, line=77)
 
     [failed] = report(run(tmp_path, body)[1])["failed_calls"]
-    assert (failed["api"], failed["count"], failed["site"]["line"]) == ("cudaMemcpyAsync", 1, 77)
+    assert (failed["api"], failed["count"], failed["site"]["line"]) == (api, 2, 77)
+
+
+@pytest.mark.parametrize(("failures", "harmless"), [(20, True), (200, False)])
+def test_failed_launches_are_weighed_against_those_of_the_whole_run(tmp_path, failures, harmless):
+    def body(c, step):
+        uploads(c, step)
+        for _ in range(failures if step == 600 else 0):
+            c.call("cuLaunchKernel", result=701, line=77)
+
+    assert [report(path)["failed_calls"][0]["harmless"] for path in run(tmp_path, body)] == [harmless] * 2
+
+
+def test_a_copy_at_start_up_is_not_scaled_like_the_loop(tmp_path):
+    def body(c, step):
+        if step == 0:
+            c.copy("HtoD", 256 * MIB, host="pageable", line=3)
+        readbacks(c, step)
+
+    full, light = run(tmp_path, body)
+    exact, estimate = (report(path)["processes"][0]["blocked_ns"] for path in (full, light))
+    assert estimate == pytest.approx(exact, rel=0.05)
+    [row] = [line for line in memtoll("diff", full, light).stdout.splitlines() if "HtoD pageable" in line]
+    assert row.count("(1)") == 2
+
+
+def test_a_loop_without_copies_or_waits_is_not_taken_to_run_through_its_pauses(tmp_path):
+    def body(c, step):
+        c.work(30_000 if step % 20 == 0 else 100)
+        c.kernel(50, name="tick", line=11)
+
+    full, light = map(report, run(tmp_path, body, steps=20_000, window_ms=20, period_ms=310))
+    assert light["totals"]["kernels"] == pytest.approx(full["totals"]["kernels"], rel=0.3)
 
 
 def test_a_summary_and_every_format_keep_the_estimate(tmp_path):
@@ -240,6 +273,14 @@ def test_a_budget_is_exact_or_cannot_tell(tmp_path_factory, options, status):
         folder.mkdir()
         run(folder, with_checkpoints)
     memtoll("check", folder / "light.sqlite", *options, status=status)
+
+
+def test_waits_have_no_upper_bound_where_calls_were_lost(tmp_path):
+    _, light = run(tmp_path, uploads)
+    with closing(sqlite3.connect(light)) as database, database:
+        database.execute("INSERT INTO raw_loss VALUES ('calls', 5, NULL)")
+    text = " ".join(memtoll("check", light, "--max-waits", 9 * STEPS, status=2).stdout.split())
+    assert "2,001 was seen, and there may be more" in text and "tells only" not in text
 
 
 def test_a_suppression_takes_out_exactly_the_counted_bytes_of_its_line(tmp_path):

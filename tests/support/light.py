@@ -18,7 +18,7 @@ COUNT = f"""
            sum(c.duration), max(c.duration)
     FROM raw_call c JOIN raw_origin o ON o.id = c.origin
     LEFT JOIN raw_op p ON p.call = c.id AND o.api GLOB '*Memcpy*' LEFT JOIN raw_shape s ON s.id = p.shape
-    WHERE {COUNTED}
+    WHERE o.result <> 0 OR {COUNTED}
     GROUP BY c.start / 5000000000, o.api, o.stack, o.result, s.direction, s.src_kind, s.dst_kind,
              class_of(p.bytes, 262145), class_of(c.duration, 1000000)"""
 

@@ -120,6 +120,17 @@ class Comparison {
     place.span = hull(place.span.value_or(count.span), count.span);
   }
 
+  // The time in the loop's windows in which no step ran. Cutting a window to whole steps explains up to two of them.
+  Ns time_without_steps(const Loop& loop) const {
+    Ns rest = 0;
+    for (const Interval window : trace_.light->windows) {
+      const Ns inside = overlap(window, run_.loop);
+      if (inside > 0) rest += inside - 2 * loop.mean_step();
+    }
+    for (const LightRecording::Piece& piece : trace_.light->pieces) rest -= overlap(piece.real, run_.loop);
+    return std::max<Ns>(0, rest);
+  }
+
   // The calls that most steps make are counted, and so they count the steps. A loop without any is judged by its time.
   void estimate_steps() {
     const Loop* loop = timeline_.loop();
@@ -136,8 +147,10 @@ class Comparison {
     run_.loop = trace_.light->real_span(loop->span());
     const Ns paused = std::clamp<Ns>(trace_.facts.number(fact::paused_ns).value_or(0), 0, kMaxTime);
     const Ns unpaused = trace_.facts.number(fact::last_seen_ns).value_or(kMaxTime) - paused;
-    run_.steps = scales.empty() ? std::max(1.0, share(std::min(length(run_.loop), unpaused), loop->duration))
-                                : middle_of(scales);
+    run_.steps =
+        scales.empty()
+            ? std::max(1.0, share(std::min(length(run_.loop), unpaused), loop->duration + time_without_steps(*loop)))
+            : middle_of(scales);
     if (scales.empty()) return;
     // The first steps can take long to compile. So the loop begins no earlier than its steps need.
     const Ns end = std::max(run_.loop.end, middle_of(ends));
@@ -215,6 +228,10 @@ Scale scale_of(const Timeline& timeline, std::span<const GroupId> groups, std::o
   if (weights > 0) return {sum.calls / weights, sum.bytes / weights};
   const double steps = phase.value_or(Phase::loop) == Phase::loop ? timeline.whole_run->steps : 1;
   return {steps, steps};
+}
+
+Scale scale_of(const Timeline& timeline, GroupId group) {
+  return scale_of(timeline, std::span(&group, 1), timeline.groups[group].phase);
 }
 
 }  // namespace memtoll::light

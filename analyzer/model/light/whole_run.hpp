@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "analyzer/base/arithmetic.hpp"
 #include "analyzer/findings/totals.hpp"
 #include "analyzer/model/timeline/node.hpp"
 #include "analyzer/trace/trace.hpp"
@@ -44,6 +45,12 @@ struct Scale {
   double bytes = 1;
 };
 
+// A scale of 1 leaves even the largest value exact.
+inline Ns times(Ns time, double scale) { return scale == 1 ? time : to_ns(scale * static_cast<double>(time)); }
+inline std::uint64_t times(std::uint64_t count, double scale) {
+  return scale == 1 ? count : to_ns(scale * static_cast<double>(count) + 0.5);
+}
+
 struct WholeRun {
   std::vector<CountedCalls> calls;
   std::vector<std::optional<Scale>> groups;  // By GroupId. Empty for a group whose calls are not counted.
@@ -59,5 +66,6 @@ WholeRun whole_run_of(const OrderedEvents& events, const Timeline& timeline, Loc
 
 // The scale of the calls behind a finding. Groups count by the time that they held the host.
 Scale scale_of(const Timeline& timeline, std::span<const GroupId> groups, std::optional<Phase> phase);
+Scale scale_of(const Timeline& timeline, GroupId group);
 
 }  // namespace memtoll::light

@@ -3,14 +3,19 @@
 #include <algorithm>
 #include <bit>
 #include <deque>
+#include <map>
 #include <queue>
+#include <span>
 #include <utility>
+#include <vector>
 
 #include "analyzer/base/arithmetic.hpp"
 #include "analyzer/model/timeline/timeline.hpp"
 
 namespace memtoll {
 namespace {
+
+using light::times;
 
 // The length of the union of intervals. They may arrive out of order, but each must be added at a time `now` that is no
 // later than its start.
@@ -54,16 +59,33 @@ class IntervalUnion {
   Ns covered_ = 0;
 };
 
-void add_calls(const Trace& trace, const Timeline& timeline, Costs& costs) {
-  for (const Group& group : timeline.groups) {
+// By GroupId. Each is 1 unless the recording is a light one.
+std::vector<light::Scale> scales_of_groups(const Timeline& timeline) {
+  std::vector<light::Scale> scales(timeline.groups.size());
+  for (GroupId id = 0; timeline.whole_run && id < scales.size(); ++id) scales[id] = light::scale_of(timeline, id);
+  return scales;
+}
+
+void add_calls(const Trace& trace, const Timeline& timeline, std::span<const light::Scale> scales, Costs& costs) {
+  for (GroupId id = 0; id < timeline.groups.size(); ++id) {
+    const Group& group = timeline.groups[id];
     if (group.api == 0 || group.sums.calls == 0) continue;
-    accumulate(costs.blocked, blocked_in(timeline, group));
+    accumulate(costs.blocked, times(blocked_in(timeline, group), scales[id].bytes));
     ApiCost& api = costs.apis[trace.name(group.api)];
-    api.calls += group.sums.calls;
+    if (!timeline.whole_run || !is_counted(group.traits.role)) api.calls += times(group.sums.calls, scales[id].calls);
     // A wait that follows a copy measures the GPU's time, not the latency of the call.
-    if (group.follows == kNoGroup) accumulate(api.own, std::max<Ns>(group.sums.own, 0));
+    if (group.follows == kNoGroup) accumulate(api.own, times(std::max<Ns>(group.sums.own, 0), scales[id].bytes));
   }
   costs.most_blocked = costs.blocked;
+}
+
+// Calls that no window shows have only their whole time, which is their own unless they wait for the GPU.
+void add_counted_calls(const Trace& trace, const light::WholeRun& run, Costs& costs) {
+  for (const light::CountedCalls& calls : run.calls) {
+    ApiCost& api = costs.apis[trace.name(calls.api)];
+    api.calls += calls.calls;
+    if (calls.is_rare && !is_wait(calls.role) && !calls.small) accumulate(api.own, calls.held);
+  }
 }
 
 }  // namespace
@@ -78,9 +100,12 @@ Ns blocked_in(const Timeline& timeline, const Group& group) {
 
 void measure_costs(const Trace& trace, const Timeline& timeline, Report& report) {
   Costs& costs = report.costs;
-  add_calls(trace, timeline, costs);
-  costs.pageable_bytes = pageable_bytes(timeline.totals);
+  const std::vector<light::Scale> scales = scales_of_groups(timeline);
+  add_calls(trace, timeline, scales, costs);
+  if (timeline.whole_run) add_counted_calls(trace, *timeline.whole_run, costs);
+  costs.pageable_bytes = pageable_bytes(timeline.whole_run ? timeline.whole_run->totals : timeline.totals);
 
+  std::map<std::pair<CopyKind, double>, CopyCost> copies;  // By kind and scale.
   IntervalUnion kernels, collective, busy;
   bool started = false;  // Calls before the first GPU operation are skipped, since CUDA's start-up time is random.
   timeline.nodes.for_each([&](const TimelineNode& node) {
@@ -94,11 +119,19 @@ void measure_costs(const Trace& trace, const Timeline& timeline, Report& report)
     busy.add(node.start, op);
     if (group.kind == OpKind::kernel || group.kind == OpKind::graph) kernels.add(node.start, op);
     if (!group.is_copy()) return;
-    CopyCost& cost = costs.copies[{group.direction, group.host_memory, std::bit_floor(node.bytes)}];
+    CopyCost& cost =
+        copies[{{group.direction, group.host_memory, std::bit_floor(node.bytes)}, scales[node.group].calls}];
     ++cost.copies;
     cost.bytes += node.bytes;
     accumulate(cost.gpu, node.op_duration());
   });
+  for (const auto& [key, seen] : copies) {
+    const auto& [kind, scale] = key;
+    CopyCost& cost = costs.copies[kind];
+    cost.copies += times(seen.copies, scale);
+    cost.bytes += times(seen.bytes, scale);
+    accumulate(cost.gpu, times(seen.gpu, scale));
+  }
   report.processes.edit([&](ProcessSummary& process) {
     process.blocked = costs.blocked;
     process.kernels = kernels.finish();

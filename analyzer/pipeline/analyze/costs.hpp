@@ -8,10 +8,9 @@ namespace memtoll {
 struct Group;
 struct Timeline;
 
-// Fills in `report.costs`, and the times in the summary of the report's only process.
+// Fills in `report.costs`, and the times in the summary of the report's only process. The costs of a light recording
+// are estimates for its whole run.
 void measure_costs(const Trace& trace, const Timeline& timeline, Report& report);
-
-// Whether a kernel is one of NCCL's.
 
 // How long a group's calls blocked the host for copies, not counting their wait for earlier GPU work.
 Ns blocked_in(const Timeline& timeline, const Group& group);

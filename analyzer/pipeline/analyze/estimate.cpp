@@ -20,8 +20,7 @@ constexpr double kNotableScale = 1.05;
 // A loop may outlast the steps that its windows show by this share, as chance allows.
 constexpr double kUnexplainedByChance = 0.15;
 
-Ns times(Ns time, double scale) { return to_ns(scale * static_cast<double>(time)); }
-std::uint64_t times(std::uint64_t count, double scale) { return to_ns(scale * static_cast<double>(count) + 0.5); }
+using light::times;
 
 // The share by which the windows' mean may differ from the run's. Steps of one window are alike, so each window counts
 // as one sample, which varies as much as single steps do.
@@ -113,19 +112,6 @@ void estimate_time_use(const Trace& trace, const light::WholeRun& run, TimeUse& 
   use.teardown = std::max<Ns>(0, run.active.end - std::max(run.loop.end, loop.span().end));  // The GPU can lag.
 }
 
-void estimate_costs(const Trace& trace, const light::WholeRun& run, Costs& costs) {
-  Ns held = 0;
-  for (const light::CountedCalls& calls : run.calls) accumulate(held, calls.held);
-  costs.most_blocked = costs.blocked = std::min(held, times(costs.blocked, run.steps));
-  for (auto& [api, cost] : costs.apis) {
-    cost = {is_counted(api_traits(api).role) ? 0 : times(cost.calls, run.steps), times(cost.own, run.steps)};
-  }
-  for (const light::CountedCalls& calls : run.calls) costs.apis[trace.name(calls.api)].calls += calls.calls;
-  for (auto& [kind, cost] : costs.copies)
-    cost = {times(cost.copies, run.steps), times(cost.bytes, run.steps), times(cost.gpu, run.steps)};
-  costs.pageable_bytes = pageable_bytes(run.totals);
-}
-
 }  // namespace
 
 void share_one_time_costs(const Timeline& timeline, std::vector<Proposal>& proposals) {
@@ -176,12 +162,10 @@ void estimate_report(const Trace& trace, const Timeline& timeline, Report& repor
       if (finding.main_step_saving() != nullptr && report.time.loop) finding.step_time = report.time.loop->mean_step();
     }
   }
-  estimate_costs(trace, run, report.costs);
   Totals totals = run.totals;
   for (GroupId id = 0; id < timeline.groups.size(); ++id) {
     const Group& group = timeline.groups[id];
-    const std::uint64_t count =
-        times(group.sums.count, light::scale_of(timeline, std::span(&id, 1), group.phase).calls);
+    const std::uint64_t count = times(group.sums.count, light::scale_of(timeline, id).calls);
     if (group.has_op && group.kind == OpKind::kernel) totals.kernels += count;
     if (group.has_op && group.kind == OpKind::memset) totals.memsets += count;
   }
@@ -190,7 +174,6 @@ void estimate_report(const Trace& trace, const Timeline& timeline, Report& repor
   report.totals = std::move(totals);
   report.processes.edit([&](ProcessSummary& process) {
     process.gpu_busy = std::min(times(process.gpu_busy, run.steps), length(run.active));
-    process.blocked = report.costs.blocked;
   });
 }
 

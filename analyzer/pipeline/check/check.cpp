@@ -276,8 +276,9 @@ class Checker {
       NotSeen gap = lacks_events(fmt::format("where between {} and {} the number of waits lies", least, most));
       return checked.gaps.push_back(is_light ? lacks_order_of_calls(gap.what) : gap);
     }
-    subtract_suppressed(checked, most <= allowed ? most : least);
-    if (least != most) {
+    const bool has_upper_bound = checked.gaps.empty();
+    subtract_suppressed(checked, has_upper_bound && most <= allowed ? most : least);
+    if (has_upper_bound && least != most) {
       result_.notes.push_back(fmt::format("{} tells only that the host waited {} to {} times.",
                                           is_light ? "A light recording" : "A summary", least, most));
     }

@@ -124,8 +124,15 @@ std::string bad_ending(const Facts& facts) {
   return fmt::format("The command was ended by signal {} ({}).", signal, strsignal(static_cast<int>(signal)));
 }
 
-// Visits the calls in order, as sums. A light recording gives its counts in place of the calls that they
-// cover.
+// How many calls of the whole run each call in the windows stands for.
+std::uint64_t weight_of_windows(const LightRecording& light) {
+  Ns read = 0;
+  for (const LightRecording::Piece& piece : light.pieces) accumulate(read, length(piece.real));
+  return read > 0 ? std::max<Ns>(1, length(hull(light.pieces.front().real, light.pieces.back().real)) / read) : 1;
+}
+
+// Visits the calls in order, as sums. A light recording gives its counts in place of the calls that they cover, and
+// those include all that failed.
 void for_each_outcome(const Trace& trace, const std::function<void(const CallCount&)>& visit) {
   const bool has_counts = trace.light && trace.light->has_counts;
   struct ByEnd {
@@ -133,12 +140,13 @@ void for_each_outcome(const Trace& trace, const std::function<void(const CallCou
   };
   Sorter<CallCount, ByEnd> sorted;
   ApiTraitsCache traits(trace);
+  const std::uint64_t weight = has_counts ? weight_of_windows(*trace.light) : 1;
   trace.calls.for_each([&](const Call& call) {
-    CallCount one{.calls = 1, .api = call.api, .stack = call.stack, .result = call.result};
+    CallCount one{.calls = weight, .api = call.api, .stack = call.stack, .result = call.result};
     if (call.background && call.result != 0) return;
     if (!has_counts) return visit(one);
     one.span.end = trace.light->real_time(call.end);
-    if (!is_counted(traits.of(call.api).role)) sorted.push(one);
+    if (!is_counted(traits.of(call.api).role) && call.result == 0) sorted.push(one);
   });
   if (!has_counts) return;
   trace.light->counts.for_each([&](const CallCount& count) { sorted.push(count); });

@@ -15,7 +15,7 @@ std::vector<Calls> calls_of_whole_run(const Trace& trace, const Timeline& timeli
   for (GroupId id = 0; id < by_group.size(); ++id) {
     const Group& group = timeline.groups[id];
     Calls& calls = by_group[id];
-    const light::Scale scale = light::scale_of(timeline, std::span(&id, 1), group.phase);
+    const light::Scale scale = light::scale_of(timeline, id);
     // The copies in graphs are in no total, and the counts stand for the other calls that they cover.
     const bool keeps_count = !is_counted(group.traits.role) || (group.in_graph && !group.is_copy());
     calls.count = keeps_count ? std::llround(scale.calls * static_cast<double>(calls.count)) : 0;
