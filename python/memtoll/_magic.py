@@ -44,7 +44,7 @@ def load_ipython_extension(shell: Any) -> None:
 
         NAME       a variable to hold the recording, as in NAME.report.findings
         --text     shows the text report in place of the page
-        --light    records GPU work only in short windows, which costs far less
+        --light    records GPU work only in short windows, which costs less
         -o FOLDER  keeps the capture below this folder
         """
         options = _Options().parse_args(shlex.split(line))

@@ -106,6 +106,6 @@ def record(*, output: str | os.PathLike[str] | None = None, light: bool = False)
 
     The capture is temporary, unless `output` names a folder to keep it below. If the block cannot be recorded, it runs
     all the same, after a NotRecordedWarning. With `light`, every copy and wait is counted, but GPU work is recorded
-    only in short windows, which costs far less.
+    only in short windows, which costs less.
     """
     return Recording(output, light)
