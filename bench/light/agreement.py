@@ -26,7 +26,7 @@ COPIES = {
 
 
 def fill_caches(files: list[str]) -> None:
-    """A compiler makes copies of its own while it tunes kernels, and only the first run of a program would have them."""
+    """A compiler makes copies of its own while it tunes kernels, and only a first run would have them."""
     runs = [subprocess.Popen([sys.executable, file, "slow"], stdout=subprocess.DEVNULL) for file in files]
     for run in runs:
         run.wait()
