@@ -171,7 +171,7 @@ def test_the_report_says_who_lost_what_to_another_profiler(tmp_path):
 def test_no_start_succeeds_once_the_disk_has_refused(tmp_path, env):
     with live(tmp_path, env) as program:
         program.run("copy")
-        program.wait_for("SELECT count(*) FROM info WHERE key = 'last_seen_ns'", 1)
+        program.wait_for("SELECT count(*) > 0 FROM raw_clock", 1)  # Before its first commit, a capture is discarded.
         program.run("refuse pwrite result=28 times=1")
         program.wait_for("SELECT count(*) FROM loss WHERE name = 'write_failed'", 1)
         assert "cannot record" in memtoll("start", tmp_path, status=1).stderr
