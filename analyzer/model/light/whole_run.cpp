@@ -154,7 +154,7 @@ class Comparison {
     if (scales.empty()) return;
     // The first steps can take long to compile. So the loop begins no earlier than its steps need.
     const Ns end = std::max(run_.loop.end, middle_of(ends));
-    const Ns needed = to_ns(run_.steps * static_cast<double>(loop->duration));
+    const Ns needed = times(loop->duration, run_.steps);
     run_.loop = {std::min(run_.loop.start, std::max(middle_of(starts), end - needed - needed / 10)), end};
   }
 

@@ -1,6 +1,5 @@
 #include "analyzer/pipeline/diff/whole_run.hpp"
 
-#include <cmath>
 #include <map>
 #include <utility>
 
@@ -18,11 +17,11 @@ std::vector<Calls> calls_of_whole_run(const Trace& trace, const Timeline& timeli
     const light::Scale scale = light::scale_of(timeline, id);
     // The copies in graphs are in no total, and the counts stand for the other calls that they cover.
     const bool keeps_count = !is_counted(group.traits.role) || (group.in_graph && !group.is_copy());
-    calls.count = keeps_count ? std::llround(scale.calls * static_cast<double>(calls.count)) : 0;
+    calls.count = keeps_count ? light::times(calls.count, scale.calls) : 0;
     calls.bytes = 0;
     calls.waits = {};
-    calls.blocked = to_ns(scale.bytes * static_cast<double>(calls.blocked));
-    calls.gpu = to_ns(scale.bytes * static_cast<double>(calls.gpu));
+    calls.blocked = light::times(calls.blocked, scale.bytes);
+    calls.gpu = light::times(calls.gpu, scale.bytes);
     calls.span = {real(calls.span.start), real(calls.span.end)};
     rules[{group.location, group.api}].insert(calls.rules.begin(), calls.rules.end());
   }
