@@ -57,7 +57,8 @@ def words(text):
 
 
 def test_it_says_how_often_it_runs_and_takes_turns():
-    done = attempt('echo "${A-}${B-}." >> seen; echo chatter; echo chatter >&2', "--env", "A=a", "--env", "B=b")
+    # The report quotes the command if chance favours a setting, so the command must not spell out what it prints.
+    done = attempt('echo "${A-}${B-}." >> seen; echo chat""ter; echo chat""ter >&2', "--env", "A=a", "--env", "B=b")
     warm_up, *timed = [line.strip(".") or "-" for line in seen()]
     assert (warm_up, "".join(timed)) == ("-", "-ab" + "ba-" + "ab-" + "-ba" + "b-a" + "a-b")
     assert done.stderr.startswith("memtoll: the command will run 19 times")
